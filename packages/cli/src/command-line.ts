@@ -27,7 +27,7 @@ export async function parseCommandLine(argv: readonly string[]): Promise<Invocat
 
   function count(text: string): number {
     if (/^[1-9]\d*$/.test(text)) return Number(text);
-    throw new InvalidArgumentError("Expected a whole number from 1 up.");
+    throw new InvalidArgumentError("Expected a positive integer.");
   }
 
   const root = new Command("longshore")

@@ -1,5 +1,5 @@
-import { LongshoreError } from "@longshore/core";
-import { plural, revealAll, throwIfAborted } from "@longshore/core/internal";
+import { LongshoreError, revealAll } from "@longshore/core";
+import { plural, throwIfAborted } from "@longshore/core/internal";
 import type { RunOptions } from "@longshore/engine";
 import { approveWithin } from "./approval.js";
 import type { CommandName, Invocation } from "./command-line.js";

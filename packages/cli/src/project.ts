@@ -1,7 +1,6 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { LongshoreError } from "@longshore/core";
-import { is, messageOf } from "@longshore/core/internal";
+import { is, LongshoreError, messageOf } from "@longshore/core";
 import type { ProgramFor, Stack } from "@longshore/engine";
 
 /** What the user's file exports. */

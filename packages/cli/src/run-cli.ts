@@ -1,6 +1,6 @@
 import { constants } from "node:os";
-import { LongshoreError } from "@longshore/core";
-import { messageOf, throwIfAborted } from "@longshore/core/internal";
+import { LongshoreError, messageOf } from "@longshore/core";
+import { throwIfAborted } from "@longshore/core/internal";
 import { type Invocation, parseCommandLine } from "./command-line.js";
 import { runCommand } from "./commands.js";
 import { jsonDisplay } from "./display/json.js";

@@ -27,6 +27,11 @@ export {
   type ResourceContext,
   type ResourceOptions,
 } from "./resource.js";
-export { isSecret, type MaybeSecret, reveal, type Secret, secret } from "./secret.js";
+export { isSecret, type MaybeSecret, reveal, revealAll, type Secret, secret } from "./secret.js";
 export type { StandardResult, StandardSchema } from "./standard-schema.js";
 export type { Json, LockedState, StateStore } from "./state-store.js";
+export * as is from "./validators.js";
+export { changedPaths } from "./internal/compare.js";
+export { messageOf } from "./internal/failures.js";
+export { abortable } from "./internal/signals.js";
+export { isPlainObject } from "./internal/values.js";

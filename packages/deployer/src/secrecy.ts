@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
-import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { isPlainObject, isRecord, MASK, messageOf, redact } from "@longshore/core/internal";
+import { isLongshoreError, isPlainObject, LongshoreError, messageOf } from "@longshore/core";
+import { isRecord, MASK, redact } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
 import { isSecretKind } from "./objects/identity.js";
 

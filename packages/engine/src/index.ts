@@ -24,5 +24,5 @@ export {
 export { createStack, type ProgramFor, type Stack } from "./stack.js";
 export type { RefreshOptions, RunOptions, StackOptions, UpOptions } from "./stack-options.js";
 export { type Cipher, keyCipher } from "./state/cipher.js";
-export { fileState, type FileStateOptions } from "./stores/file.js";
-export { memoryState } from "./stores/memory.js";
+export { fileState, type FileStateOptions } from "./state/file-store.js";
+export { memoryState } from "./state/memory-store.js";

@@ -2,11 +2,13 @@ import {
   type ExtensionPoint,
   type InputIssue,
   invalidInput,
+  is,
   LongshoreError,
+  messageOf,
   type Plugin,
   type Resource,
 } from "@longshore/core";
-import { is, isRecord, joinPath, messageOf } from "@longshore/core/internal";
+import { isRecord, joinPath } from "@longshore/core/internal";
 import { NAME, type ResourceName } from "./address.js";
 
 export type AnyResource = Resource<unknown, unknown, unknown>;
@@ -42,7 +44,7 @@ export function indexPlugins(stack: string, all: readonly Plugin[]): PluginSet {
   };
 }
 
-const contributions = is.listOf(
+const contributions = is.arrayOf(
   is.rule(
     (value) => isRecord(value) && typeof value.point === "string",
     "what an extension point's contribute() returns",
@@ -50,7 +52,7 @@ const contributions = is.listOf(
 );
 
 const methodFaults = (owner: Record<string, unknown>, path: string, names: string[]) =>
-  names.flatMap((name) => (owner[name] === undefined ? [] : is.callable(owner[name], `${path}.${name}`)));
+  names.flatMap((name) => (owner[name] === undefined ? [] : is.func(owner[name], `${path}.${name}`)));
 
 function faultsOf(plugin: unknown, path: string): InputIssue[] {
   if (typeof plugin === "function") return [{ path, message: "is a factory: call it to get the plugin" }];

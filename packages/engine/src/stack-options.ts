@@ -1,5 +1,4 @@
-import type { Change, Plugin, ResourceOptions, StateStore } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { type Change, is, type Plugin, type ResourceOptions, type StateStore } from "@longshore/core";
 import type { Clock } from "@longshore/waiter";
 import type { StackEvent } from "./events.js";
 import { parsePath } from "./run/paths.js";
@@ -49,42 +48,46 @@ export interface RefreshOptions extends Omit<RunOptions, "approve"> {
 
 const having = (what: string, ...methods: string[]) =>
   is.rule((value) => is.hasMethods(value, ...methods), what);
-const concurrency: is.Shape = (value, path) => (value === Infinity ? [] : is.count(value, path));
+const concurrency: is.Validator = (value, path) =>
+  value === Infinity ? [] : is.positiveInteger(value, path);
 
-export const stackShape = is.fields(
+export const stackShape = is.object(
   {
-    name: is.text,
-    plugins: is.listOf(is.anything),
+    name: is.nonEmptyString,
+    plugins: is.arrayOf(is.anything),
     state: having('a store, such as fileState(".longshore")', "read", "lock"),
     cipher: having("a cipher, such as keyCipher(key)", "encrypt", "decrypt"),
     concurrency,
-    holder: is.text,
-    keepPluginsOpen: is.flag,
-    onEvent: is.callable,
+    holder: is.nonEmptyString,
+    keepPluginsOpen: is.boolean,
+    onEvent: is.func,
     clock: is.clock,
-  } satisfies is.Shapes<StackOptions>,
+  } satisfies is.Validators<StackOptions>,
   "name",
   "plugins",
   "state",
 );
 
-const reading = { signal: is.signal, onEvent: is.callable, concurrency };
-const run = { ...reading, approve: is.callable };
+const reading = { signal: is.signal, onEvent: is.func, concurrency };
+const run = { ...reading, approve: is.func };
 
-export const runShape = is.fields(run satisfies is.Shapes<RunOptions>);
-export const upShape = is.fields({ ...run, refresh: is.flag } satisfies is.Shapes<UpOptions>);
-export const refreshShape = is.fields({ ...reading, preview: is.flag } satisfies is.Shapes<RefreshOptions>);
-export const signalShape = is.fields({ signal: is.signal });
+export const runShape = is.object(run satisfies is.Validators<RunOptions>);
+export const upShape = is.object({ ...run, refresh: is.boolean } satisfies is.Validators<UpOptions>);
+export const refreshShape = is.object({
+  ...reading,
+  preview: is.boolean,
+} satisfies is.Validators<RefreshOptions>);
+export const signalShape = is.object({ signal: is.signal });
 
-export const resourceShape = is.fields({
-  protect: is.flag,
-  retainOnDelete: is.flag,
+export const resourceShape = is.object({
+  protect: is.boolean,
+  retainOnDelete: is.boolean,
   timeout: is.duration,
-  ignoreChanges: is.listOf(
+  ignoreChanges: is.arrayOf(
     is.rule(
       (path) => typeof path === "string" && Boolean(parsePath(path)?.length),
       'a path such as "spec.ports[0].name"',
     ),
   ),
-  formerId: is.text,
-} satisfies is.Shapes<ResourceOptions>);
+  formerId: is.nonEmptyString,
+} satisfies is.Validators<ResourceOptions>);

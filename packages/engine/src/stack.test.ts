@@ -192,7 +192,7 @@ describe("plugins", () => {
     ],
     [{ state: ".longshore" }, "state: expected a store"],
     [{ concurency: 2 }, "did you mean concurrency?"],
-    [{ concurrency: 0 }, "concurrency: expected a whole number"],
+    [{ concurrency: 0 }, "concurrency: expected an integer"],
   ])("createStack refuses %j", (options, message) => {
     expect(() =>
       createStack({ name: "s", plugins: [], state: memoryState(), ...(options as object) }),
@@ -204,7 +204,7 @@ describe("plugins", () => {
     await expect(stack.up(undefined as never)).rejects.toThrow("program: expected a function");
     await expect(stack.up(() => 0, { preview: true } as never)).rejects.toThrow("preview: unknown option");
     await expect(stack.destroy({ preview: true } as never)).rejects.toThrow("preview: unknown option");
-    await expect(stack.forget("notes.note:a" as never)).rejects.toThrow("addresses: expected a list");
+    await expect(stack.forget("notes.note:a" as never)).rejects.toThrow("addresses: expected an array");
     expect(writes).toEqual([]);
   });
 

@@ -1,5 +1,5 @@
-import type { InputIssue, Plugin } from "@longshore/core";
-import { createEmitter, is } from "@longshore/core/internal";
+import { type InputIssue, is, type Plugin } from "@longshore/core";
+import { createEmitter } from "@longshore/core/internal";
 import { indexPlugins } from "./plugins.js";
 import type { DestroyResult, PreviewResult, RefreshResult, StoredResource, UpResult } from "./results.js";
 import { requirePlugins } from "./run/missing-plugins.js";
@@ -60,7 +60,7 @@ export function createStack<const Plugins extends readonly Plugin[]>(
   const tell = (message: string) => warn({ emit: createEmitter(options.onEvent) }, name, message);
 
   const check = (operation: string, ...issues: InputIssue[][]) =>
-    is.refuse(`${operation} of stack "${name}"`, issues.flat());
+    is.throwIfInvalid(`${operation} of stack "${name}"`, issues.flat());
 
   async function read(operation: string, given: { signal?: AbortSignal }) {
     check(operation, signalShape(given, ""));
@@ -73,7 +73,7 @@ export function createStack<const Plugins extends readonly Plugin[]>(
     name,
 
     async up<Outputs>(program: Program<Plugins, Outputs>, given: UpOptions = {}) {
-      check("up", is.callable(program, "program"), upShape(given, ""));
+      check("up", is.func(program, "program"), upShape(given, ""));
       const result = await inSession(options, plugins, { ...given, preview: false }, (run) =>
         up(run, program, given.refresh ?? false),
       );
@@ -81,7 +81,7 @@ export function createStack<const Plugins extends readonly Plugin[]>(
     },
 
     async preview<Outputs>(program: Program<Plugins, Outputs>, given: UpOptions = {}) {
-      check("preview", is.callable(program, "program"), upShape(given, ""));
+      check("preview", is.func(program, "program"), upShape(given, ""));
       const result = await inSession(options, plugins, { ...given, preview: true }, (run) =>
         preview(run, program, given.refresh ?? false),
       );
@@ -113,7 +113,7 @@ export function createStack<const Plugins extends readonly Plugin[]>(
     resources: async (given = {}) => listResources(await read("resources", given)),
 
     async forget(addresses, given = {}) {
-      check("forget", is.listOf(is.text)(addresses, "addresses"), signalShape(given, ""));
+      check("forget", is.arrayOf(is.nonEmptyString)(addresses, "addresses"), signalShape(given, ""));
       await withLock(options, given.signal, tell, (held) => forget(name, held, addresses));
     },
   };

@@ -1,5 +1,5 @@
-import { invalidInput, isLongshoreError, LongshoreError } from "@longshore/core";
-import { abortable, mapConcurrent, messageOf } from "@longshore/core/internal";
+import { abortable, invalidInput, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { mapConcurrent } from "@longshore/core/internal";
 import type { ApiResource, KindRef, RequestOptions } from "./cluster.js";
 import type { Api } from "./http/api.js";
 import type { Call } from "./http/call.js";

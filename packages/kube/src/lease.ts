@@ -1,11 +1,13 @@
 import {
   type Duration,
   formatDuration,
+  is,
   isLongshoreError,
   LongshoreError,
+  messageOf,
   parseDuration,
 } from "@longshore/core";
-import { is, linkAbort, messageOf, throwIfAborted } from "@longshore/core/internal";
+import { linkAbort, throwIfAborted } from "@longshore/core/internal";
 import { type Clock, createDeadline, systemClock } from "@longshore/waiter";
 import type { Cluster, LiveObject } from "./cluster.js";
 import { type Claim, claimOn, isOurs, isVacant, leaseRef, readHolder } from "./lease-claim.js";
@@ -46,16 +48,16 @@ export const leaseDurationShape = is.refined(is.duration, (given: Duration) => {
   return (duration < 1000 || duration > 2 ** 31) && "expected from 1 second to 24 days";
 });
 
-const optionsShape = is.fields(
+const optionsShape = is.object(
   {
-    name: is.text,
-    namespace: is.text,
-    holder: is.text,
+    name: is.nonEmptyString,
+    namespace: is.nonEmptyString,
+    holder: is.nonEmptyString,
     duration: leaseDurationShape,
     labels: is.labels,
     signal: is.signal,
     clock: is.clock,
-  } satisfies is.Shapes<LeaseOptions>,
+  } satisfies is.Validators<LeaseOptions>,
   "name",
   "holder",
 );

@@ -1,5 +1,4 @@
-import { secret } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { is, secret } from "@longshore/core";
 import type { Cluster, ObjectSelector, RequestOptions } from "./cluster.js";
 import { loadProfile } from "./config/profile.js";
 import type { ConnectOptions } from "./connect-options.js";

@@ -1,5 +1,5 @@
-import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { isRecord, mapConcurrent, messageOf, sha256 } from "@longshore/core/internal";
+import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { isRecord, mapConcurrent, sha256 } from "@longshore/core/internal";
 import type { Cluster, LiveObject, RequestOptions } from "./cluster.js";
 
 const SECRET = { apiVersion: "v1", kind: "Secret" };

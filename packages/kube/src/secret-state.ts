@@ -1,11 +1,13 @@
 import {
   type Duration,
+  is,
   isLongshoreError,
   type LockedState,
   LongshoreError,
+  messageOf,
   type StateStore,
 } from "@longshore/core";
-import { is, messageOf, onAbort, sha256 } from "@longshore/core/internal";
+import { onAbort, sha256 } from "@longshore/core/internal";
 import type { Clock } from "@longshore/waiter";
 import type { Cluster } from "./cluster.js";
 import { acquireLease, type Lease, leaseDurationShape } from "./lease.js";
@@ -25,18 +27,18 @@ export interface SecretStateOptions {
   clock?: Clock;
 }
 
-const optionsShape = is.fields(
+const optionsShape = is.object(
   {
     cluster: is.rule(
       (value) => is.hasMethods(value, "get", "replace"),
       "a cluster from `await connectCluster()`",
     ),
-    namespace: is.text,
+    namespace: is.nonEmptyString,
     labels: is.labels,
     leaseDuration: leaseDurationShape,
     lease: is.rule((value) => is.hasMethods(value, "confirm"), "a lease from `await acquireLease()`"),
     clock: is.clock,
-  } satisfies is.Shapes<SecretStateOptions>,
+  } satisfies is.Validators<SecretStateOptions>,
   "cluster",
 );
 

@@ -1,6 +1,12 @@
 export type * from "@longshore/core";
 export {
   LongshoreError,
+  abortable,
+  changedPaths,
+  is,
+  isPlainObject,
+  messageOf,
+  revealAll,
   defineExtensionPoint,
   definePlugin,
   defineResource,

@@ -1,4 +1,4 @@
-import { is } from "@longshore/core/internal";
+import { is } from "@longshore/core";
 import type { KindRef, LiveObject, WatchEvent } from "@longshore/kube";
 import type { ObjectKey } from "./kind.js";
 import { CHILD_OF, isDeleting } from "./marks.js";
@@ -22,15 +22,15 @@ export interface ChildWatch extends KindRef {
 }
 
 export const childWatchShape = is.refined(
-  is.fields(
+  is.object(
     {
-      apiVersion: is.text,
-      kind: is.text,
-      owners: is.callable,
+      apiVersion: is.nonEmptyString,
+      kind: is.nonEmptyString,
+      owners: is.func,
       labels: selectorShape,
-      namespaced: is.flag,
-      plural: is.text,
-    } satisfies is.Shapes<ChildWatch>,
+      namespaced: is.boolean,
+      plural: is.nonEmptyString,
+    } satisfies is.Validators<ChildWatch>,
     "apiVersion",
     "kind",
   ),

@@ -1,5 +1,4 @@
-import { isLongshoreError } from "@longshore/core";
-import { abortable, messageOf } from "@longshore/core/internal";
+import { abortable, isLongshoreError, messageOf } from "@longshore/core";
 import type { KindRef, Lease, ObjectSelector, WatchEvent, WatchOptions } from "@longshore/kube";
 import { backoffDelay } from "@longshore/waiter";
 import { type ChildWatch, editsOfChildren } from "./children.js";

@@ -1,5 +1,5 @@
-import { LongshoreError } from "@longshore/core";
-import { isRecord, messageOf } from "@longshore/core/internal";
+import { LongshoreError, messageOf } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
 import { isBuiltIn, type KindDefinition, pluralOf, splitApiVersion } from "./kind.js";
 import { toStructural } from "./structural-schema.js";

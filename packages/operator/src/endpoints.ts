@@ -1,8 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { LongshoreError } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { LongshoreError, messageOf } from "@longshore/core";
 import type { Metrics } from "./metrics.js";
 
 /** Serves `/healthz`, `/readyz` and `/metrics`. */

@@ -1,5 +1,4 @@
-import type { StandardSchema } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { is, type StandardSchema } from "@longshore/core";
 import type { KindRef, LiveObject, ObjectRef } from "@longshore/kube";
 
 /** The kind that an operator serves. All but `apiVersion`, `kind` and `schema` only shape the generated CRD and RBAC rules. */
@@ -66,30 +65,30 @@ export const refOf = ({ apiVersion, kind }: KindRef, { name, namespace }: Object
   namespace,
 });
 
-export const kindShape = is.fields(
+export const kindShape = is.object(
   {
-    apiVersion: is.text,
-    kind: is.text,
+    apiVersion: is.nonEmptyString,
+    kind: is.nonEmptyString,
     schema: is.rule(
       (value) => "~standard" in Object(value),
       "a Standard Schema, such as one of zod, valibot or arktype",
     ),
     jsonSchema: is.anyObject,
-    namespaced: is.flag,
-    plural: is.text,
-    shortNames: is.listOf(is.text),
-    columns: is.listOf(
-      is.fields(
+    namespaced: is.boolean,
+    plural: is.nonEmptyString,
+    shortNames: is.arrayOf(is.nonEmptyString),
+    columns: is.arrayOf(
+      is.object(
         {
-          name: is.text,
-          jsonPath: is.text,
+          name: is.nonEmptyString,
+          jsonPath: is.nonEmptyString,
           type: is.oneOf("string", "integer", "number", "boolean", "date"),
         },
         "name",
         "jsonPath",
       ),
     ),
-  } satisfies is.Shapes<KindDefinition>,
+  } satisfies is.Validators<KindDefinition>,
   "apiVersion",
   "kind",
 );

@@ -1,5 +1,4 @@
-import { isLongshoreError } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { isLongshoreError, messageOf } from "@longshore/core";
 import { acquireLease, type Lease } from "@longshore/kube";
 import { retry } from "@longshore/waiter";
 import type { Settings } from "./settings.js";

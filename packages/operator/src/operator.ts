@@ -1,4 +1,5 @@
-import { is, linkAbort } from "@longshore/core/internal";
+import { is } from "@longshore/core";
+import { linkAbort } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
 import { crdOf } from "./crd.js";
 import { type RbacOptions, rbacOf } from "./rbac.js";
@@ -26,9 +27,9 @@ export interface Operator<Outputs = unknown> {
   rbac(options: RbacOptions): Manifest[];
 }
 
-const callShape = is.fields({ signal: is.signal });
-const texts = is.listOf(is.rule((value) => typeof value === "string", "a text"));
-const ruleShape = is.fields(
+const callShape = is.object({ signal: is.signal });
+const texts = is.arrayOf(is.rule((value) => typeof value === "string", "a string"));
+const ruleShape = is.object(
   { apiGroups: texts, resources: texts, verbs: texts, resourceNames: texts },
   "apiGroups",
   "resources",
@@ -52,7 +53,10 @@ export function createOperator(recipe: Recipe): Operator {
     },
     async reconcile(object, options = {}) {
       is.assert("reconcile", options, callShape);
-      is.refuse("reconcile", is.text((object as typeof object | undefined)?.metadata?.name, "metadata.name"));
+      is.throwIfInvalid(
+        "reconcile",
+        is.nonEmptyString((object as typeof object | undefined)?.metadata?.name, "metadata.name"),
+      );
       const { reconcileAlone } = await import("./reconcile-alone.js");
       return reconcileAlone(settings, object.metadata as { name: string }, options.signal);
     },
@@ -61,7 +65,7 @@ export function createOperator(recipe: Recipe): Operator {
       is.assert(
         "rbac",
         options,
-        is.fields({ serviceAccount: is.text, rules: is.listOf(ruleShape) }, "serviceAccount"),
+        is.object({ serviceAccount: is.nonEmptyString, rules: is.arrayOf(ruleShape) }, "serviceAccount"),
       );
       return rbacOf(settings, options);
     },

@@ -1,5 +1,4 @@
-import { type Duration, parseDuration } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { type Duration, is, parseDuration } from "@longshore/core";
 import type { Cipher } from "@longshore/engine";
 import { leaseDurationShape } from "@longshore/kube/internal";
 import type { Backoff, Clock } from "@longshore/waiter";
@@ -52,10 +51,10 @@ const period = is.refined(
   (value: Duration) => parseDuration(value) === 0 && "expected more than 0; give Infinity to turn it off",
 );
 
-export const selectorShape: is.Shape = (value, path) =>
+export const selectorShape: is.Validator = (value, path) =>
   typeof value === "string" ? [] : is.labels(value, path);
 
-export const optionsShape = is.fields({
+export const optionsShape = is.object({
   name: matching(
     new RegExp(`^(?!.*(?:\\.[.-]|-\\.))${NAME}$`),
     "a DNS name in lower case, of at most 63 characters",
@@ -65,21 +64,21 @@ export const optionsShape = is.fields({
     'a domain, a slash and a name of at most 63 characters, such as "example.com/shop"',
   ),
   namespaces: is.refined(
-    is.listOf(namespace),
+    is.arrayOf(namespace),
     (list: string[]) => list.length === 0 && "expected at least one; leave it out to serve all",
   ),
   labels: selectorShape,
   stateNamespace: namespace,
   cipher: is.rule((value) => is.hasMethods(value, "encrypt", "decrypt"), "a cipher, such as keyCipher(key)"),
-  installCrd: is.flag,
-  concurrency: is.count,
+  installCrd: is.boolean,
+  concurrency: is.positiveInteger,
   resync: period,
   timeout: period,
   backoff: backoffShape,
   leaseDuration: leaseDurationShape,
   shutdownGrace: is.duration,
-  holder: is.text,
-  endpoints: is.fields({ port: is.integer, host: is.text }, "port"),
-  onEvent: is.callable,
+  holder: is.nonEmptyString,
+  endpoints: is.object({ port: is.integer, host: is.nonEmptyString }, "port"),
+  onEvent: is.func,
   clock: is.clock,
-} satisfies is.Shapes<OperatorOptions>);
+} satisfies is.Validators<OperatorOptions>);

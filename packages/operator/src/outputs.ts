@@ -1,5 +1,4 @@
-import { LongshoreError } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { is, LongshoreError } from "@longshore/core";
 import type { KindRef, LiveObject, ObjectRef } from "@longshore/kube";
 import { describe, type ObjectKey, splitApiVersion } from "./kind.js";
 import type { Settings } from "./settings.js";
@@ -10,8 +9,13 @@ export const isServedKind = ({ kind }: Settings, other: KindRef): boolean =>
   other.kind === kind.kind &&
   splitApiVersion(other.apiVersion).group === splitApiVersion(kind.apiVersion).group;
 
-const sourceShape = is.fields(
-  { name: is.text, namespace: is.text, apiVersion: is.text, kind: is.text },
+const sourceShape = is.object(
+  {
+    name: is.nonEmptyString,
+    namespace: is.nonEmptyString,
+    apiVersion: is.nonEmptyString,
+    kind: is.nonEmptyString,
+  },
   "name",
 );
 

@@ -1,5 +1,5 @@
-import { isLongshoreError, parseDuration } from "@longshore/core";
-import { abortError, messageOf, plural, runCheck } from "@longshore/core/internal";
+import { isLongshoreError, messageOf, parseDuration } from "@longshore/core";
+import { abortError, plural, runCheck } from "@longshore/core/internal";
 import type { ResourceChange, RunOptions } from "@longshore/engine";
 import type { Lease, LiveObject, ObjectRef } from "@longshore/kube";
 import { createDeadline } from "@longshore/waiter";

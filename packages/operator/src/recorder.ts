@@ -1,5 +1,4 @@
-import { isLongshoreError } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { isLongshoreError, messageOf } from "@longshore/core";
 import type { LiveObject } from "@longshore/kube";
 import { describe, refOf } from "./kind.js";
 import { fingerprint } from "./revision.js";

@@ -1,4 +1,5 @@
-import { canonicalJson, revealAll, sha256 } from "@longshore/core/internal";
+import { revealAll } from "@longshore/core";
+import { canonicalJson, sha256 } from "@longshore/core/internal";
 import type { LiveObject } from "@longshore/kube";
 import { isDeleting, isSuspended } from "./marks.js";
 

@@ -1,5 +1,5 @@
-import { LongshoreError } from "@longshore/core";
-import { abortable, linkAbort, messageOf, onAbort } from "@longshore/core/internal";
+import { abortable, LongshoreError, messageOf } from "@longshore/core";
+import { linkAbort, onAbort } from "@longshore/core/internal";
 import type { Lease } from "@longshore/kube";
 import { waitUntil } from "@longshore/waiter";
 import { startController } from "./controller.js";

@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
-import { parseDuration, type Plugin } from "@longshore/core";
-import { createEmitter, is } from "@longshore/core/internal";
+import { is, parseDuration, type Plugin } from "@longshore/core";
+import { createEmitter } from "@longshore/core/internal";
 import { type Cipher, createStack, memoryState } from "@longshore/engine";
 import type { Cluster } from "@longshore/kube";
 import { type Backoff, type Clock, systemClock } from "@longshore/waiter";
@@ -42,7 +42,7 @@ export interface Settings
   emit: (event: OperatorEvent) => void;
 }
 
-const recipeShape = is.fields(
+const recipeShape = is.object(
   {
     cluster: is.rule(
       (value) => is.hasMethods(value, "watch", "apply"),
@@ -50,11 +50,11 @@ const recipeShape = is.fields(
     ),
     kind: kindShape,
     plugins: is.anything,
-    program: is.callable,
-    status: is.callable,
-    watches: is.listOf(childWatchShape),
+    program: is.func,
+    status: is.func,
+    watches: is.arrayOf(childWatchShape),
     options: optionsShape,
-  } satisfies is.Shapes<Recipe>,
+  } satisfies is.Validators<Recipe>,
   "cluster",
   "kind",
   "program",
@@ -69,7 +69,7 @@ export function settle(recipe: Recipe): Settings {
     name = [kind.kind.toLowerCase(), group].filter(Boolean).join("."),
     stateNamespace = cluster.namespace,
   } = options;
-  is.refuse("an operator", optionsShape({ name }, "options"));
+  is.throwIfInvalid("an operator", optionsShape({ name }, "options"));
   // Refuses bad plugins now, and not in the first run.
   createStack({ name, plugins, state: memoryState() });
 

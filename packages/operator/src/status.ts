@@ -1,5 +1,5 @@
-import { isSecret } from "@longshore/core";
-import { codeOf, isPlainObject, isRecord, messageOf } from "@longshore/core/internal";
+import { isPlainObject, isSecret, messageOf } from "@longshore/core";
+import { codeOf, isRecord } from "@longshore/core/internal";
 import type { LiveObject } from "@longshore/kube";
 import { isDeleting, requestOf } from "./marks.js";
 import { causesOf } from "./terminal.js";

@@ -1,5 +1,4 @@
-import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
 import type { FailureDetails } from "@longshore/engine";
 
 /** An error to throw when only a new spec can help. The object becomes `Stalled`, and is not tried again until it is edited. */

@@ -1,4 +1,5 @@
-import { isRecord, messageOf } from "@longshore/core/internal";
+import { messageOf } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import { groupOf, textAt } from "./fields.js";
 import type { KubeObject } from "./object.js";
 import { covers, type Rule } from "./rule.js";

@@ -1,5 +1,4 @@
-import { invalidInput } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { invalidInput, messageOf } from "@longshore/core";
 
 /** Gives every value that a path matches in a document, in order. */
 export type JsonPathQuery = (document: unknown) => unknown[];

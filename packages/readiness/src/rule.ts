@@ -1,5 +1,4 @@
-import { defineExtensionPoint, type ExtensionPoint } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { defineExtensionPoint, type ExtensionPoint, is } from "@longshore/core";
 import type { KubeObject } from "./object.js";
 import type { Verdict } from "./verdict.js";
 
@@ -17,15 +16,15 @@ export interface Rule<T extends KubeObject = KubeObject> {
 }
 
 /** What a rule must look like, for those who take rules as an option. */
-export const ruleShape: is.Shape = is.fields(
+export const ruleShape: is.Validator = is.object(
   {
     group: is.rule(
       (group) => typeof group === "string" && !group.includes("/") && group !== "v1",
       'a group with no version, such as "apps", or "" for core',
     ),
-    kind: is.oneOrMany(is.text),
-    assess: is.callable,
-  } satisfies is.Shapes<Rule>,
+    kind: is.oneOrMany(is.nonEmptyString),
+    assess: is.func,
+  } satisfies is.Validators<Rule>,
   "group",
   "assess",
 );

@@ -1,5 +1,5 @@
-import { isLongshoreError, isSecret, reveal } from "@longshore/core";
-import { is, isRecord, joinPath } from "@longshore/core/internal";
+import { is, isLongshoreError, isSecret, reveal } from "@longshore/core";
+import { isRecord, joinPath } from "@longshore/core/internal";
 import { backoffShape } from "@longshore/waiter/internal";
 import type { RegistryClient } from "./api.js";
 import { credentialsShape } from "./auth/credentials.js";
@@ -15,9 +15,9 @@ const bytes = is.rule(
   (value) => value === Infinity || (Number.isSafeInteger(value) && Number(value) >= 0),
   "a number of bytes",
 );
-const anyText = is.rule((value) => typeof value === "string", "a text");
+const anyText = is.rule((value) => typeof value === "string", "a string");
 const orFalse =
-  (shape: is.Shape): is.Shape =>
+  (shape: is.Validator): is.Validator =>
   (value, path) =>
     value === false ? [] : shape(value, path);
 
@@ -37,36 +37,36 @@ const mirror = is.rule((value) => {
 }, "a host such as mirror.example.com, with a scheme and a path if need be, and no login");
 
 const host = is.refined<HostOptions>(
-  is.fields({
+  is.object({
     ca: pem,
     cert: pem,
     key: pem,
-    insecureSkipTlsVerify: is.flag,
-    plainHttp: is.flag,
-    mirrors: is.listOf(mirror),
-    tagsFromMirrors: is.flag,
-  } satisfies is.Shapes<HostOptions>),
+    insecureSkipTlsVerify: is.boolean,
+    plainHttp: is.boolean,
+    mirrors: is.arrayOf(mirror),
+    tagsFromMirrors: is.boolean,
+  } satisfies is.Validators<HostOptions>),
   ({ cert, key }) => (cert === undefined) !== (key === undefined) && "cert and key must be given together",
 );
 
-const hosts: is.Shape = (value, path) => [
+const hosts: is.Validator = (value, path) => [
   ...Object.keys(isRecord(value) ? value : {})
     .filter((key) => !isHost(key))
     .map((key) => ({
       path: joinPath(path, key),
       message: "expected a host as the key, with no scheme or path",
     })),
-  ...is.mapOf(host)(value, path),
+  ...is.recordOf(host)(value, path),
 ];
 
-const networkShapes: is.Shapes<NetworkOptions> = {
+const networkShapes: is.Validators<NetworkOptions> = {
   hosts,
   ca: pem,
-  proxy: orFalse(is.textOrSecret),
+  proxy: orFalse(is.stringOrSecret),
   noProxy: anyText,
   stallTimeout: is.duration,
-  retry: is.fields({
-    attempts: is.count,
+  retry: is.object({
+    attempts: is.positiveInteger,
     backoff: backoffShape,
   }),
   env: is.anyObject,
@@ -78,30 +78,30 @@ const source = is.rule(
   "a source of credentials, with a name and a get method",
 );
 
-const credentials: is.Shape = (value, path) => {
-  if (Array.isArray(value)) return is.listOf(source)(value, path);
+const credentials: is.Validator = (value, path) => {
+  if (Array.isArray(value)) return is.arrayOf(source)(value, path);
   if (!isRecord(value) || !["username", "password", "token", "refreshToken"].some((key) => key in value)) {
-    return is.mapOf(credentialsShape)(value, path);
+    return is.recordOf(credentialsShape)(value, path);
   }
   // A login for whichever registry a name points at would go to any host that a name can be made to hold.
   return [{ path, message: 'expected credentials by registry, as in { "ghcr.io": { username, password } }' }];
 };
 
-export const clientShapes: is.Shapes<RegistryClientOptions> = {
+export const clientShapes: is.Validators<RegistryClientOptions> = {
   ...networkShapes,
   credentials,
-  dockerConfig: orFalse(is.text),
-  cache: is.fields({ dir: is.text, maxSize: bytes } satisfies is.Shapes<CacheOptions>),
-  concurrency: is.count,
-  foreignLayers: is.flag,
-  onEvent: is.callable,
+  dockerConfig: orFalse(is.nonEmptyString),
+  cache: is.object({ dir: is.nonEmptyString, maxSize: bytes } satisfies is.Validators<CacheOptions>),
+  concurrency: is.positiveInteger,
+  foreignLayers: is.boolean,
+  onEvent: is.func,
 };
 
 const onePlatform = is.rule(
   (value) => typeof value === "string" && parsePlatform(value) !== undefined,
   "a platform such as linux/amd64 or linux/arm/v7",
 );
-const platform: is.Shape = (value, path) =>
+const platform: is.Validator = (value, path) =>
   value === "all"
     ? []
     : is.refined<{ length: number }>(is.oneOrMany(onePlatform), ({ length }) => length === 0 && "is empty")(
@@ -110,13 +110,13 @@ const platform: is.Shape = (value, path) =>
       );
 const format = is.oneOf("layout", "tar");
 
-const callShapes: is.Shapes<RegistryCallOptions> = {
+const callShapes: is.Validators<RegistryCallOptions> = {
   credentials,
   timeout: is.duration,
   signal: is.signal,
-  onEvent: is.callable,
+  onEvent: is.func,
 };
-const inspectShapes: is.Shapes<InspectOptions> = { ...callShapes, platform };
+const inspectShapes: is.Validators<InspectOptions> = { ...callShapes, platform };
 const destination = is.rule(
   (value) => (typeof value === "string" && value !== "") || is.hasMethods(value, "write", "end"),
   "a path or a writable stream",
@@ -131,20 +131,20 @@ function formatFault({ to, format }: PullOptions): string | false {
 
 export type Method = Exclude<keyof RegistryClient, "close">;
 
-export const methodOptions: Record<Method, is.Shape> = {
-  resolve: is.fields(callShapes),
-  manifest: is.fields(callShapes),
-  inspect: is.fields(inspectShapes),
-  config: is.fields(inspectShapes),
-  tags: is.fields(callShapes),
-  referrers: is.fields({ ...callShapes, artifactType: is.text }),
-  readBlob: is.fields({ ...callShapes, maxSize: bytes }),
-  streamBlob: is.fields(callShapes),
+export const methodOptions: Record<Method, is.Validator> = {
+  resolve: is.object(callShapes),
+  manifest: is.object(callShapes),
+  inspect: is.object(inspectShapes),
+  config: is.object(inspectShapes),
+  tags: is.object(callShapes),
+  referrers: is.object({ ...callShapes, artifactType: is.nonEmptyString }),
+  readBlob: is.object({ ...callShapes, maxSize: bytes }),
+  streamBlob: is.object(callShapes),
   pull: is.refined(
-    is.fields({ ...inspectShapes, to: destination, format } satisfies is.Shapes<PullOptions>),
+    is.object({ ...inspectShapes, to: destination, format } satisfies is.Validators<PullOptions>),
     formatFault,
   ),
-  streamTar: is.fields(inspectShapes),
+  streamTar: is.object(inspectShapes),
 };
 
 /** Other properties are let through, since any descriptor will do. */
@@ -154,12 +154,12 @@ export function checkBlob(given: BlobReference | string): BlobReference {
   is.assert(
     "a blob",
     { digest, size, urls },
-    is.fields({ digest: is.text, size: bytes, urls: is.listOf(anyText) }, "digest"),
+    is.object({ digest: is.nonEmptyString, size: bytes, urls: is.arrayOf(anyText) }, "digest"),
   );
   return blob as BlobReference;
 }
 
-const imageName: is.Shape = (value, path) => {
+const imageName: is.Validator = (value, path) => {
   if (typeof value !== "string") return anyText(value, path);
   try {
     requestName(value);
@@ -171,6 +171,9 @@ const imageName: is.Shape = (value, path) => {
 };
 
 export const imageInput = is.refined(
-  is.fields({ name: imageName, to: is.text, format, platform } satisfies is.Shapes<ImageInput>, "name"),
+  is.object(
+    { name: imageName, to: is.nonEmptyString, format, platform } satisfies is.Validators<ImageInput>,
+    "name",
+  ),
   formatFault,
 );

@@ -1,5 +1,4 @@
-import { type ImageName, invalidInput } from "@longshore/core";
-import { abortable, is } from "@longshore/core/internal";
+import { abortable, type ImageName, invalidInput, is } from "@longshore/core";
 import type { RegistryClient } from "./api.js";
 import { checkBlob, clientShapes, type Method, methodOptions } from "./check-options.js";
 import { invalidManifest } from "./oci/manifest.js";
@@ -16,7 +15,7 @@ import { createRunner } from "./runner.js";
 
 /** Makes a client. It opens nothing until it is used. */
 export function createRegistryClient(options: RegistryClientOptions = {}): RegistryClient {
-  is.assert("createRegistryClient()", options, is.fields(clientShapes));
+  is.assert("createRegistryClient()", options, is.object(clientShapes));
   const runner = createRunner(options);
 
   async function call<T>(

@@ -1,12 +1,12 @@
 import { realpath, rm, stat } from "node:fs/promises";
 import {
   formatImageName,
+  is,
   LongshoreError,
   type Prior,
   type Resource,
   type ResourceContext,
 } from "@longshore/core";
-import { is } from "@longshore/core/internal";
 import { registryCredentials } from "./auth/credentials.js";
 import { imageInput } from "./check-options.js";
 import { type Image, type ImageInfo, type PlatformOption, readImage } from "./pull/image.js";

@@ -1,5 +1,4 @@
-import type { Plugin, Resource } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { is, type Plugin, type Resource } from "@longshore/core";
 import { clientShapes } from "./check-options.js";
 import { type ImageInput, type ImageOutput, imageResource } from "./image-resource.js";
 import type { RegistryClientOptions } from "./options.js";
@@ -21,7 +20,7 @@ export type RegistryPlugin<Name extends string = "registry"> = Plugin<
 export function registry<const Name extends string = "registry">(
   options: RegistryPluginOptions<Name> = {},
 ): RegistryPlugin<NoInfer<Name>> {
-  is.assert("registry()", options, is.fields({ ...clientShapes, name: is.text }));
+  is.assert("registry()", options, is.object({ ...clientShapes, name: is.nonEmptyString }));
   const { name = "registry" as Name, ...clientOptions } = options;
   const runner = createRunner(clientOptions);
   return { name, resources: { image: imageResource(runner, name) }, close: () => runner.close() };

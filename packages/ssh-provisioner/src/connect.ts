@@ -1,4 +1,4 @@
-import { is } from "@longshore/core/internal";
+import { is } from "@longshore/core";
 import { createLinks } from "./connection/links.js";
 import {
   asConnection,
@@ -23,8 +23,8 @@ export async function connect(options: ConnectOptions | string): Promise<SshHost
   is.assert(
     "connect",
     given,
-    is.fields(
-      { ...connectionShapes, ...poolShapes, signal: is.signal } satisfies is.Shapes<ConnectOptions>,
+    is.object(
+      { ...connectionShapes, ...poolShapes, signal: is.signal } satisfies is.Validators<ConnectOptions>,
       "host",
     ),
   );
@@ -41,7 +41,7 @@ export interface SshPool {
 
 /** Makes a pool, which opens nothing until it is asked for a host. */
 export function createSshPool(options: SshPoolOptions = {}): SshPool {
-  is.assert("createSshPool", options, is.fields(poolShapes));
+  is.assert("createSshPool", options, is.object(poolShapes));
   const links = createLinks(options);
   const hosts = new Set<SshHost>();
   return {

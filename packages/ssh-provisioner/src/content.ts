@@ -1,5 +1,4 @@
-import { isSecret, type MaybeSecret, reveal } from "@longshore/core";
-import { abortable, is } from "@longshore/core/internal";
+import { abortable, is, isSecret, type MaybeSecret, reveal } from "@longshore/core";
 
 /** Text, bytes, or a stream of them: a Node stream, a web stream or any async iterable. */
 export type Content = MaybeSecret<string | Uint8Array> | AsyncIterable<string | Uint8Array>;

@@ -1,4 +1,5 @@
-import { is, mapConcurrent } from "@longshore/core/internal";
+import { is } from "@longshore/core";
+import { mapConcurrent } from "@longshore/core/internal";
 import { createLinks } from "./connection/links.js";
 import {
   asConnection,
@@ -27,12 +28,12 @@ export type HostResult<T> = { host: string; port?: number } & (
   | { status: "skipped" }
 );
 
-const optionsShape = is.fields({
+const optionsShape = is.object({
   ...poolShapes,
-  concurrency: (value, path) => (value === Infinity ? [] : is.count(value, path)),
-  stopAfterFailures: is.count,
+  concurrency: (value, path) => (value === Infinity ? [] : is.positiveInteger(value, path)),
+  stopAfterFailures: is.positiveInteger,
   signal: is.signal,
-} satisfies is.Shapes<FanOutOptions>);
+} satisfies is.Validators<FanOutOptions>);
 
 /** Connects to each host, runs `task` and closes it. A host's failure is its result, in the order of `hosts`. */
 export async function fanOut<T>(
@@ -40,9 +41,9 @@ export async function fanOut<T>(
   task: (host: SshHost, index: number) => Promise<T>,
   options: FanOutOptions = {},
 ): Promise<HostResult<T>[]> {
-  is.refuse("fanOut", [
-    ...is.listOf(destination)(hosts, "hosts"),
-    ...is.callable(task, "task"),
+  is.throwIfInvalid("fanOut", [
+    ...is.arrayOf(destination)(hosts, "hosts"),
+    ...is.func(task, "task"),
     ...optionsShape(options, ""),
   ]);
   const { concurrency = 10, stopAfterFailures = Infinity, signal } = options;

@@ -1,4 +1,5 @@
-import { is, linkAbort } from "@longshore/core/internal";
+import { is } from "@longshore/core";
+import { linkAbort } from "@longshore/core/internal";
 import type { Caller } from "./caller.js";
 import { commandShape } from "./commands/command.js";
 import { exec, execAll } from "./commands/exec.js";
@@ -64,7 +65,7 @@ export async function openHost(
     hostKey: hostKey.fingerprint,
     exec: async (command, options = {}) =>
       owning(options.stdin, () => {
-        is.refuse("exec", [...commandShape(command, "command"), ...execOptionsShape(options, "")]);
+        is.throwIfInvalid("exec", [...commandShape(command, "command"), ...execOptionsShape(options, "")]);
         return call(options, (linked) => exec(caller, command, linked));
       }),
     execAll: async (commands, options = {}) =>
@@ -72,23 +73,23 @@ export async function openHost(
         const stream = isStream(options.stdin)
           ? [{ path: "stdin", message: "a stream can feed only one command" }]
           : [];
-        is.refuse("execAll", [
-          ...is.listOf(commandShape)(commands, "commands"),
+        is.throwIfInvalid("execAll", [
+          ...is.arrayOf(commandShape)(commands, "commands"),
           ...execOptionsShape(options, ""),
           ...stream,
         ]);
         return call(options, (linked) => execAll(caller, commands, linked));
       }),
     async upload(source, dest, options = {}) {
-      is.refuse("upload", sourceShape(source, "source"));
+      is.throwIfInvalid("upload", sourceShape(source, "source"));
       return owning(contentIn(source), async () => {
-        is.refuse("upload", [...destination(options)(dest, "dest"), ...uploadShape(options, "")]);
+        is.throwIfInvalid("upload", [...destination(options)(dest, "dest"), ...uploadShape(options, "")]);
         const { created, ...result } = await call(options, (linked) => upload(caller, source, dest, linked));
         return result;
       });
     },
     async download(source, dest, options = {}) {
-      is.refuse("download", [
+      is.throwIfInvalid("download", [
         ...path(source, "source"),
         ...destination(options)(dest, "dest"),
         ...downloadShape(options, ""),

@@ -1,5 +1,4 @@
-import { definePlugin, type Plugin } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { definePlugin, is, type Plugin } from "@longshore/core";
 import { poolShapes, type SshPoolOptions } from "./connection/options.js";
 import { createClaims } from "./resources/claims.js";
 import { directoryResource } from "./resources/directory.js";
@@ -28,7 +27,7 @@ export function ssh<const Name extends string = "ssh">(
   is.assert(
     "ssh",
     options,
-    is.fields({ ...poolShapes, name: is.text } satisfies is.Shapes<SshPluginOptions>),
+    is.object({ ...poolShapes, name: is.nonEmptyString } satisfies is.Validators<SshPluginOptions>),
   );
   const hosts = createHosts(options);
   const claims = createClaims();

@@ -1,14 +1,13 @@
-import { isLongshoreError, type Prior, type Resource, type ResourceContext } from "@longshore/core";
 import {
   changedPaths,
+  isLongshoreError,
   isPlainObject,
   messageOf,
-  runCheck,
-  runDiff,
-  sameValue,
-  snapshot,
-  throwIfAborted,
-} from "@longshore/core/internal";
+  type Prior,
+  type Resource,
+  type ResourceContext,
+} from "@longshore/core";
+import { runCheck, runDiff, sameValue, snapshot, throwIfAborted } from "@longshore/core/internal";
 import type { CheckResourceOptions } from "./check-resource.js";
 import type { Trial } from "./check-resource-trial.js";
 

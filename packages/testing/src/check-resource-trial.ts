@@ -1,5 +1,5 @@
-import { type ExtensionPoint, isSecret, type ResourceContext } from "@longshore/core";
-import { changedPaths, redact, secretTexts, snapshot, throwIfAborted } from "@longshore/core/internal";
+import { changedPaths, type ExtensionPoint, isSecret, type ResourceContext } from "@longshore/core";
+import { redact, secretTexts, snapshot, throwIfAborted } from "@longshore/core/internal";
 import type { CheckResourceOptions, ResourceViolation } from "./check-resource.js";
 
 /** Calls a resource as the engine would, and keeps the score. */

@@ -1,5 +1,5 @@
-import { type Contribution, LongshoreError, type Resource } from "@longshore/core";
-import { is, plural } from "@longshore/core/internal";
+import { type Contribution, is, LongshoreError, type Resource } from "@longshore/core";
+import { plural } from "@longshore/core/internal";
 import { runLifecycle } from "./check-resource-lifecycle.js";
 import { createTrial } from "./check-resource-trial.js";
 
@@ -56,13 +56,13 @@ export async function checkResource<Input, Checked, Output>(
   );
 }
 
-const optionsShape = is.fields({
+const optionsShape = is.object({
   input: is.anything,
-  changes: is.listOf(is.anything),
-  invalid: is.listOf(is.anything),
-  observe: is.callable,
-  tamper: is.callable,
-  contributes: is.listOf(is.anyObject),
-  id: is.text,
+  changes: is.arrayOf(is.anything),
+  invalid: is.arrayOf(is.anything),
+  observe: is.func,
+  tamper: is.func,
+  contributes: is.arrayOf(is.anyObject),
+  id: is.nonEmptyString,
   signal: is.signal,
-} satisfies is.Shapes<CheckResourceOptions<unknown, unknown>>);
+} satisfies is.Validators<CheckResourceOptions<unknown, unknown>>);

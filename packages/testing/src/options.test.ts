@@ -8,7 +8,7 @@ const sshd = (options: never) => findProgram("sshd", options);
 test.for<[(options: never) => Promise<unknown>, unknown, string]>([
   [startCluster, { nodes: "real" }, "did you mean node?"],
   [startCluster, { node: "fake" }, "one of simulated, real"],
-  [startCluster, { apiServerFlags: "--v=2" }, "expected a list"],
+  [startCluster, { apiServerFlags: "--v=2" }, "expected an array"],
   [startCluster, null, "expected an object"],
   [startRegistry, { kind: "crane", tls: true }, "neither authentication nor TLS"],
   [startRegistry, { anonymousPull: true }, 'needs auth: "token"'],

@@ -1,4 +1,4 @@
-import { is } from "@longshore/core/internal";
+import { is } from "@longshore/core";
 import type { ProgramEvent } from "./programs/events.js";
 
 /** What starting any server takes. */
@@ -10,7 +10,7 @@ export interface StartOptions {
 }
 
 /** The shapes of {@link StartOptions}, to spread into those of a server. */
-export const START_SHAPES = { signal: is.signal, onEvent: is.callable } satisfies is.Shapes<StartOptions>;
+export const START_SHAPES = { signal: is.signal, onEvent: is.func } satisfies is.Validators<StartOptions>;
 
 /** The shape of a list of texts, of which any may be empty: a command's words, or a file's lines. */
-export const texts = is.listOf(is.rule((value) => typeof value === "string", "a text"));
+export const texts = is.arrayOf(is.rule((value) => typeof value === "string", "a string"));

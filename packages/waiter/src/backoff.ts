@@ -1,5 +1,4 @@
-import { type Duration, parseDuration } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { type Duration, is, parseDuration } from "@longshore/core";
 
 /** Pauses that grow. */
 export interface Backoff {
@@ -14,12 +13,12 @@ export interface Backoff {
 }
 
 /** For every package that takes a {@link Backoff}. */
-export const backoffShape = is.fields({
+export const backoffShape = is.object({
   initial: is.duration,
   max: is.duration,
   factor: is.rule((value) => typeof value === "number" && value >= 1, "a number from 1 up"),
   jitter: is.rule((value) => typeof value === "number" && value >= 0 && value <= 1, "a number from 0 to 1"),
-} satisfies is.Shapes<Backoff>);
+} satisfies is.Validators<Backoff>);
 
 /** The pause in milliseconds after a number of failures in a row, counted from 1. */
 export function backoffDelay(failures: number, backoff: Backoff = {}): number {

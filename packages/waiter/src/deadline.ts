@@ -1,5 +1,5 @@
-import { type Duration, formatDuration, LongshoreError, parseDuration } from "@longshore/core";
-import { abortable, is, isRecord, linkAbort, throwIfAborted } from "@longshore/core/internal";
+import { abortable, type Duration, formatDuration, is, LongshoreError, parseDuration } from "@longshore/core";
+import { isRecord, linkAbort, throwIfAborted } from "@longshore/core/internal";
 import { type Clock, systemClock } from "./clock.js";
 
 /** A deadline as JSON, to be resumed after a restart. */
@@ -38,12 +38,12 @@ export interface Deadline {
   close(): void;
 }
 
-const optionsShape = is.fields({
-  subject: is.text,
+const optionsShape = is.object({
+  subject: is.nonEmptyString,
   resume: is.anything,
   signal: is.signal,
   clock: is.clock,
-} satisfies is.Shapes<DeadlineOptions>);
+} satisfies is.Validators<DeadlineOptions>);
 
 /** Starts a deadline. Close it when the work is over. */
 export function createDeadline(timeout: Duration, options: DeadlineOptions = {}): Deadline {

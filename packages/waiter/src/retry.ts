@@ -1,5 +1,5 @@
-import { type Duration, isLongshoreError, parseDuration } from "@longshore/core";
-import { is, throwIfAborted } from "@longshore/core/internal";
+import { type Duration, is, isLongshoreError, parseDuration } from "@longshore/core";
+import { throwIfAborted } from "@longshore/core/internal";
 import { type Backoff, backoffDelay, backoffShape } from "./backoff.js";
 import { type Clock, systemClock } from "./clock.js";
 
@@ -20,16 +20,16 @@ export interface RetryOptions {
   clock?: Clock;
 }
 
-const optionsShape = is.fields({
+const optionsShape = is.object({
   attempts: is.rule((value) => typeof value === "number" && value >= 1, "a number from 1 up"),
   timeout: is.duration,
   backoff: backoffShape,
-  retryIf: is.callable,
-  retryAfter: is.callable,
-  onRetry: is.callable,
+  retryIf: is.func,
+  retryAfter: is.func,
+  onRetry: is.func,
   signal: is.signal,
   clock: is.clock,
-} satisfies is.Shapes<RetryOptions>);
+} satisfies is.Validators<RetryOptions>);
 
 /** An error is taken as transient unless it says that it is not. */
 export const isTransient = (error: unknown): boolean => !isLongshoreError(error) || error.retryable;
@@ -39,7 +39,7 @@ export async function retry<T>(
   task: (attempt: number) => T | Promise<T>,
   options: RetryOptions = {},
 ): Promise<T> {
-  is.refuse("retry", [...is.callable(task, "task"), ...optionsShape(options, "")]);
+  is.throwIfInvalid("retry", [...is.func(task, "task"), ...optionsShape(options, "")]);
   const { clock = systemClock, retryIf = isTransient, signal, timeout } = options;
   const attempts = options.attempts ?? (timeout === undefined ? 5 : Infinity);
   const end = clock.now() + parseDuration(timeout ?? Infinity);

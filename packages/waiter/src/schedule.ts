@@ -1,5 +1,4 @@
-import { type Duration, invalidInput, parseDuration } from "@longshore/core";
-import { is, messageOf } from "@longshore/core/internal";
+import { type Duration, invalidInput, is, messageOf, parseDuration } from "@longshore/core";
 
 /** A crontab line, read in an IANA time zone (default: UTC), or a fixed interval. */
 export type ScheduleSpec =
@@ -11,7 +10,7 @@ export interface Schedule {
   next(after: number): number;
 }
 
-const specShape = is.fields({ cron: is.text, timeZone: is.text, every: is.duration });
+const specShape = is.object({ cron: is.nonEmptyString, timeZone: is.nonEmptyString, every: is.duration });
 
 /** Checks a schedule, rejecting with `INVALID_INPUT`. `cron` also takes `@daily` and `@every 5m`. */
 export async function createSchedule(spec: ScheduleSpec): Promise<Schedule> {

@@ -1,5 +1,14 @@
-import { type Duration, formatDuration, invalidInput, LongshoreError, parseDuration } from "@longshore/core";
-import { abortable, is, messageOf, throwIfAborted } from "@longshore/core/internal";
+import {
+  abortable,
+  type Duration,
+  formatDuration,
+  invalidInput,
+  is,
+  LongshoreError,
+  messageOf,
+  parseDuration,
+} from "@longshore/core";
+import { throwIfAborted } from "@longshore/core/internal";
 import { type Clock, systemClock } from "./clock.js";
 import { createDeadline } from "./deadline.js";
 import { isTransient } from "./retry.js";
@@ -20,15 +29,15 @@ export interface WaitUntilOptions<T> {
   clock?: Clock;
 }
 
-const optionsShape = is.fields({
-  until: is.callable,
+const optionsShape = is.object({
+  until: is.func,
   timeout: is.duration,
   interval: is.duration,
-  subject: is.text,
-  retryIf: is.callable,
+  subject: is.nonEmptyString,
+  retryIf: is.func,
   signal: is.signal,
   clock: is.clock,
-} satisfies is.Shapes<WaitUntilOptions<unknown>>);
+} satisfies is.Validators<WaitUntilOptions<unknown>>);
 
 /** The value that ended a wait, and what it took. A timeout's `details` have the same shape, with the last value. */
 export interface Waited<T> {
@@ -54,7 +63,7 @@ export async function waitUntil<T>(
   check: (signal: AbortSignal) => T | Promise<T>,
   options: WaitUntilOptions<T> = {},
 ): Promise<Waited<T>> {
-  is.refuse("waitUntil", [...is.callable(check, "check"), ...optionsShape(options, "")]);
+  is.throwIfInvalid("waitUntil", [...is.func(check, "check"), ...optionsShape(options, "")]);
   const { clock = systemClock, until = Boolean, retryIf = isTransient, subject } = options;
   const timeout = parseDuration(options.timeout ?? "2m");
   const interval = parseDuration(options.interval ?? 250);

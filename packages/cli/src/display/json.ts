@@ -1,5 +1,5 @@
-import { isLongshoreError } from "@longshore/core";
-import { codeOf, messageOf } from "@longshore/core/internal";
+import { isLongshoreError, messageOf } from "@longshore/core";
+import { codeOf } from "@longshore/core/internal";
 import type { Display } from "./display.js";
 
 /** One JSON value a line on standard output. What the program itself prints goes to standard error. */

@@ -1,5 +1,5 @@
-import { formatDuration, isLongshoreError } from "@longshore/core";
-import { messageOf, plural } from "@longshore/core/internal";
+import { formatDuration, isLongshoreError, messageOf } from "@longshore/core";
+import { plural } from "@longshore/core/internal";
 import type { Drift, FailureDetails, FieldChange, ResourceChange, StoredResource } from "@longshore/engine";
 import type { Report } from "./display.js";
 import { toJson } from "./json.js";

@@ -74,6 +74,6 @@ export async function mapConcurrent<T, R>(
 function checkConcurrency(concurrency: number): void {
   if (concurrency >= 1 && (Number.isInteger(concurrency) || concurrency === Infinity)) return;
   throw invalidInput("concurrency", [
-    { path: "", message: `expected a whole number from 1 up, got ${concurrency}` },
+    { path: "", message: `expected a positive integer, got ${concurrency}` },
   ]);
 }

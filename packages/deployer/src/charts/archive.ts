@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import { promisify } from "node:util";
 import { gunzip, gzipSync } from "node:zlib";
-import { isLongshoreError } from "@longshore/core";
-import { codeOf, messageOf } from "@longshore/core/internal";
+import { isLongshoreError, messageOf } from "@longshore/core";
+import { codeOf } from "@longshore/core/internal";
 import { type Budget, invalidChart, MAX_CHART_BYTES, MAX_CHART_FILES, tooLarge } from "./limits.js";
 import type { ChartFiles } from "./renderer.js";
 

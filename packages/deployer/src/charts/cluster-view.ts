@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
-import { isLongshoreError } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { isLongshoreError, messageOf } from "@longshore/core";
 import type { ApiResource } from "@longshore/kube";
 import type { RenderRequest } from "./renderer.js";
 

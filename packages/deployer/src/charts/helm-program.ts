@@ -1,12 +1,5 @@
-import { LongshoreError } from "@longshore/core";
-import {
-  abortError,
-  codeOf,
-  formatBytes,
-  messageOf,
-  onAbort,
-  throwIfAborted,
-} from "@longshore/core/internal";
+import { LongshoreError, messageOf } from "@longshore/core";
+import { abortError, codeOf, formatBytes, onAbort, throwIfAborted } from "@longshore/core/internal";
 
 /** The most that a chart may render to. */
 export const MAX_OUTPUT_BYTES = 256 * 1024 * 1024;

@@ -1,4 +1,4 @@
-import { is } from "@longshore/core/internal";
+import { is } from "@longshore/core";
 import type { ChartRenderer } from "./renderer.js";
 
 /** How {@link helmRenderer} finds helm. */
@@ -12,7 +12,7 @@ export function helmRenderer(options: HelmRendererOptions = {}): ChartRenderer {
   is.assert(
     "helmRenderer",
     options,
-    is.fields({ command: is.text } satisfies is.Shapes<HelmRendererOptions>),
+    is.object({ command: is.nonEmptyString } satisfies is.Validators<HelmRendererOptions>),
   );
   const { command = process.env.LONGSHORE_HELM || "helm" } = options;
   let loaded: Promise<ChartRenderer> | undefined;

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { messageOf } from "@longshore/core/internal";
+import { messageOf } from "@longshore/core";
 import { invalidChart } from "./limits.js";
 
 /** Whether a path in a chart is left out. */

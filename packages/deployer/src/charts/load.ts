@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
-import { invalidInput, isLongshoreError, LongshoreError } from "@longshore/core";
-import { codeOf, is, messageOf, throwIfAborted } from "@longshore/core/internal";
+import { invalidInput, is, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { codeOf, throwIfAborted } from "@longshore/core/internal";
 import type { CredentialsOption, RegistryClient, RegistryEvent } from "@longshore/registry";
 import { unpackChart } from "./archive.js";
 import { type Chart, openChart } from "./chart.js";
@@ -29,7 +29,7 @@ export interface FetchOptions extends SourceOptions {
 
 /** Reads a chart into memory. */
 export async function loadChart(source: ChartSource, options: FetchOptions = {}): Promise<Chart> {
-  is.refuse("a chart", chartSourceIssues(source));
+  is.throwIfInvalid("a chart", chartSourceIssues(source));
   const budget = createBudget(describe(source));
   let content: Uint8Array | ChartFiles;
   try {

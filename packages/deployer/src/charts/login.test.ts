@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { revealAll } from "@longshore/core/internal";
+import { revealAll } from "@longshore/core";
 import { expect, test } from "vitest";
 import type { Host } from "../plugin/host.js";
 import { checkRelease } from "../plugin/release-input.js";

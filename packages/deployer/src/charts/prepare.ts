@@ -1,5 +1,5 @@
-import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { canonicalJson, messageOf, redact, throwIfAborted } from "@longshore/core/internal";
+import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { canonicalJson, redact, throwIfAborted } from "@longshore/core/internal";
 import type { ApiResource, Cluster } from "@longshore/kube";
 import type { HelmHook } from "../helm/hook.js";
 import type { StoredChart } from "../helm/release.js";

@@ -2,9 +2,10 @@ import {
   defineExtensionPoint,
   type ExtensionPoint,
   type InputIssue,
+  is,
   type MaybeSecret,
 } from "@longshore/core";
-import { is, isRecord } from "@longshore/core/internal";
+import { isRecord } from "@longshore/core/internal";
 import type { ChartFiles } from "./renderer.js";
 
 /** How to get at a server of charts. */
@@ -55,22 +56,25 @@ const url = is.rule(
   (value) => typeof value === "string" && SCHEME.test(value),
   "a URL, such as https://… or oci://…",
 );
-const login = is.fields({ username: is.textOrSecret, password: is.textOrSecret }, "username", "password");
-const bearer = is.fields({ token: is.textOrSecret }, "token");
+const login = is.object({ username: is.stringOrSecret, password: is.stringOrSecret }, "username", "password");
+const bearer = is.object({ token: is.stringOrSecret }, "token");
 
-const access: is.Shapes<ChartAccess> = {
+const access: is.Validators<ChartAccess> = {
   credentials: (value, path) => (isRecord(value) && "token" in value ? bearer : login)(value, path),
-  ca: is.text,
+  ca: is.nonEmptyString,
 };
-const remote = is.fields({ ...access, url, version: is.text } satisfies is.Shapes<RemoteChart>, "url");
-const inRepository = is.fields(
+const remote = is.object(
+  { ...access, url, version: is.nonEmptyString } satisfies is.Validators<RemoteChart>,
+  "url",
+);
+const inRepository = is.object(
   {
     ...access,
     repository: url,
-    name: is.text,
-    version: is.text,
-    passCredentials: is.flag,
-  } satisfies is.Shapes<RepositoryChart>,
+    name: is.nonEmptyString,
+    version: is.nonEmptyString,
+    passCredentials: is.boolean,
+  } satisfies is.Validators<RepositoryChart>,
   "repository",
   "name",
 );

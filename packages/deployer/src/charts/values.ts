@@ -1,5 +1,5 @@
-import { invalidInput, isSecret, type Secret, secret } from "@longshore/core";
-import { isPlainObject, isRecord, mapValues, secretTexts } from "@longshore/core/internal";
+import { invalidInput, isPlainObject, isSecret, secret, type Secret } from "@longshore/core";
+import { isRecord, mapValues, secretTexts } from "@longshore/core/internal";
 import { toPlainJson } from "../manifests/plain-json.js";
 import { invalidAt } from "../manifests/sourced.js";
 import { decodeText, isInline, readText } from "../manifests/text.js";

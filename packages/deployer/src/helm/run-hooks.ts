@@ -1,5 +1,5 @@
-import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { messageOf, redact } from "@longshore/core/internal";
+import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { redact } from "@longshore/core/internal";
 import type { Cluster, LiveObject, Manifest, WaitEvent, WaitOptions } from "@longshore/kube";
 import { type Clock, systemClock } from "@longshore/waiter";
 import type { ReleaseEvent } from "../events.js";

@@ -1,5 +1,5 @@
-import { isLongshoreError, LongshoreError, parseDuration } from "@longshore/core";
-import { abortable, isRecord, messageOf, throwIfAborted } from "@longshore/core/internal";
+import { abortable, isLongshoreError, LongshoreError, messageOf, parseDuration } from "@longshore/core";
+import { isRecord, throwIfAborted } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
 import type { DeployerHooks, Hook, HookContext, HookPoint, HookResult } from "./hooks.js";
 

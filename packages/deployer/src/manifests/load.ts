@@ -1,7 +1,7 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { isSecret, LongshoreError, reveal, type Secret } from "@longshore/core";
-import { is, isRecord, mapConcurrent } from "@longshore/core/internal";
+import { is, isSecret, LongshoreError, reveal, type Secret } from "@longshore/core";
+import { isRecord, mapConcurrent } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
 import type { KubeObject } from "@longshore/readiness";
 import { objectsOf } from "./objects.js";
@@ -45,7 +45,7 @@ async function load(source: unknown, file: string, signal?: AbortSignal): Promis
     return loadFiles((await isFolder(source)) ? await listFolder(source, false) : [source], signal);
   }
   if (isRecord(source) && "folder" in source && !("kind" in source)) {
-    is.assert(file, source, is.fields({ folder: is.text, recursive: is.flag }, "folder"));
+    is.assert(file, source, is.object({ folder: is.nonEmptyString, recursive: is.boolean }, "folder"));
     return loadFiles(await listFolder(source.folder as string, source.recursive === true), signal);
   }
   const given = isSecret(source) ? reveal(source) : source;

@@ -1,5 +1,4 @@
-import { invalidInput, isSecret } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { invalidInput, isSecret, messageOf } from "@longshore/core";
 
 /** A copy as JSON would carry it, with secrets revealed. What JSON would turn into something else is refused. */
 export function toPlainJson(value: unknown, subject: string): unknown {

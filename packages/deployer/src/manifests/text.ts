@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
-import { LongshoreError } from "@longshore/core";
-import { codeOf, formatBytes, messageOf, throwIfAborted } from "@longshore/core/internal";
+import { LongshoreError, messageOf } from "@longshore/core";
+import { codeOf, formatBytes, throwIfAborted } from "@longshore/core/internal";
 import { invalidAt } from "./sourced.js";
 
 /** The most that one manifest or values file may hold. */

@@ -1,5 +1,4 @@
-import { LongshoreError } from "@longshore/core";
-import { abortable } from "@longshore/core/internal";
+import { abortable, LongshoreError } from "@longshore/core";
 import type { Cluster } from "@longshore/kube";
 import { unless } from "../objects/observe.js";
 import type { Host } from "./host.js";

@@ -1,5 +1,5 @@
-import { isSecret, secret } from "@longshore/core";
-import { isPlainObject, mapValues } from "@longshore/core/internal";
+import { isPlainObject, isSecret, secret } from "@longshore/core";
+import { mapValues } from "@longshore/core/internal";
 import { isInline } from "../manifests/text.js";
 
 /** A stack shows how inputs changed, and must not show a Secret's data. A text that holds a Secret is hidden whole. */

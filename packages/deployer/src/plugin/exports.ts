@@ -1,5 +1,4 @@
-import { type InputIssue, isLongshoreError, isSecret, secret } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { type InputIssue, is, isLongshoreError, isSecret, secret } from "@longshore/core";
 import { createDeadline } from "@longshore/waiter";
 import { exportFromObject, toExportValues } from "../exports/read.js";
 import type { ExportSpecs, ExportValues } from "../exports/spec.js";
@@ -58,7 +57,7 @@ export async function rereadExports(
 }
 
 /** The shape of a `target`. */
-export function targetShape({ settings }: Host): is.Shape {
+export function targetShape({ settings }: Host): is.Validator {
   const names = Object.keys(settings.targets ?? {});
   return is.rule(
     (name) => names.includes(name as string),
@@ -69,7 +68,7 @@ export function targetShape({ settings }: Host): is.Shape {
 /** Every fault of an input's `exports`. Each must have `path`, and what `required` names. */
 export async function exportIssues(host: Host, specs: unknown, ...required: string[]): Promise<InputIssue[]> {
   if (specs === undefined) return [];
-  const one = is.fields({ ...exportShapes, target: targetShape(host) }, "path", ...required);
-  const issues = is.mapOf(one)(specs, "exports");
+  const one = is.object({ ...exportShapes, target: targetShape(host) }, "path", ...required);
+  const issues = is.recordOf(one)(specs, "exports");
   return issues.length > 0 ? issues : exportPathIssues(specs as ExportSpecs);
 }

@@ -1,5 +1,5 @@
-import { isLongshoreError } from "@longshore/core";
-import { is, isRecord } from "@longshore/core/internal";
+import { is, isLongshoreError } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
 import { checkIssues } from "@longshore/readiness/internal";
 import { checkObject } from "../manifests/objects.js";
@@ -14,7 +14,7 @@ import type { ObjectInput } from "./object.js";
 export const manifestOf = ({ manifest }: { manifest: unknown }): Manifest =>
   checkObject(toPlainJson(manifest, "manifest"), { file: "manifest" });
 
-const manifest: is.Shape = (value, path) => {
+const manifest: is.Validator = (value, path) => {
   try {
     manifestOf({ manifest: value });
     return [];
@@ -26,19 +26,19 @@ const manifest: is.Shape = (value, path) => {
 
 /** Throws `INVALID_INPUT` with every fault. A Secret's data comes back wrapped, so that no preview shows it. */
 export async function checkObjectInput(host: Host, input: ObjectInput): Promise<ObjectInput> {
-  const shapes: is.Shapes<ObjectInput> = {
+  const shapes: is.Validators<ObjectInput> = {
     ...applyShapes,
     manifest,
     until: objectCheckShapes.until,
     gracePeriod: is.duration,
     timeout: is.duration,
     exports: is.anything,
-    deleteCrds: is.flag,
-    deleteNamespaces: is.flag,
+    deleteCrds: is.boolean,
+    deleteNamespaces: is.boolean,
   };
-  const issues = is.fields(shapes, "manifest")(input, "");
+  const issues = is.object(shapes, "manifest")(input, "");
   if (isRecord(input)) issues.push(...(await exportIssues(host, input.exports)));
   if (issues.length === 0 && input.until) issues.push(...(await checkIssues(input.until, "until")));
-  is.refuse("an object", issues);
+  is.throwIfInvalid("an object", issues);
   return { ...input, manifest: concealSource(input.manifest) };
 }

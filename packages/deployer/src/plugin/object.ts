@@ -1,4 +1,5 @@
 import {
+  changedPaths,
   type Duration,
   type GenericResource,
   type MaybeSecret,
@@ -8,7 +9,6 @@ import {
   reveal,
   secret,
 } from "@longshore/core";
-import { changedPaths } from "@longshore/core/internal";
 import { type LiveObject, type Manifest, type ObjectRef, waitFor } from "@longshore/kube";
 import type { JsonCheck, KubeObject } from "@longshore/readiness";
 import type { Exported, ExportSpecs } from "../exports/spec.js";

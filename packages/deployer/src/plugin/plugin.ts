@@ -1,5 +1,4 @@
-import type { Plugin } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { is, type Plugin } from "@longshore/core";
 import type { Cluster, ConnectOptions } from "@longshore/kube";
 import type { DeployerOptions } from "../options.js";
 import { deployerShapes } from "../release/environment.js";
@@ -30,13 +29,13 @@ export function kubernetes<const Name extends string = "kubernetes">(
   options: KubernetesOptions<Name> = {},
 ): KubernetesPlugin<NoInfer<Name>> {
   const { selector, registryCredentials, ...shared } = deployerShapes;
-  const shapes: is.Shapes<KubernetesOptions> = {
+  const shapes: is.Validators<KubernetesOptions> = {
     ...shared,
-    name: is.text,
+    name: is.nonEmptyString,
     cluster: connection,
-    formerCluster: is.text,
+    formerCluster: is.nonEmptyString,
   };
-  is.assert("kubernetes()", options, is.fields(shapes));
+  is.assert("kubernetes()", options, is.object(shapes));
 
   const { name = "kubernetes" as Name, cluster, formerCluster, ...settings } = options;
   let opened: Promise<Cluster> | undefined;
@@ -89,7 +88,7 @@ function onFirstUse<R>(load: () => Promise<R>, ...methods: (keyof R)[]): R {
 
 const isCluster = (value: unknown): value is Cluster => is.hasMethods(value, "apply");
 
-const connection: is.Shape = (value, path) =>
+const connection: is.Validator = (value, path) =>
   is.hasMethods(value, "then")
     ? [{ path, message: "is a promise: await connectCluster()" }]
     : is.anyObject(value, path);

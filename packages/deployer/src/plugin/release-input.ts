@@ -1,5 +1,5 @@
-import { secret } from "@longshore/core";
-import { is, isRecord } from "@longshore/core/internal";
+import { is, secret } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import { chartSourceIssues, withoutLogin } from "../charts/index.js";
 import { refShapes, specIssues } from "../spec/check.js";
 import type { ReleaseSpec } from "../spec/spec.js";
@@ -29,7 +29,7 @@ export async function checkRelease({ settings }: Host, input: ReleaseInput): Pro
         issues.push({ path, message: "is not for a stack, whose runs decide when a release runs" });
     }
   }
-  is.refuse("a release", issues);
+  is.throwIfInvalid("a release", issues);
 
   const { manifests } = input;
   if (manifests !== undefined) return { ...input, manifests: concealSource(manifests) };

@@ -1,4 +1,5 @@
 import {
+  changedPaths,
   type GenericResource,
   invalidInput,
   LongshoreError,
@@ -6,7 +7,6 @@ import {
   type ResourceContext,
   type ResourceOptions,
 } from "@longshore/core";
-import { changedPaths } from "@longshore/core/internal";
 import { createDeployer } from "../deployer.js";
 import type { ExportSpecs, ExportValues } from "../exports/spec.js";
 import type { RunResult } from "../results.js";

@@ -1,5 +1,12 @@
-import type { Duration, GenericResource, ResourceContext, ResourceOptions } from "@longshore/core";
-import { changedPaths, is, isRecord } from "@longshore/core/internal";
+import {
+  changedPaths,
+  type Duration,
+  type GenericResource,
+  is,
+  type ResourceContext,
+  type ResourceOptions,
+} from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import { type ObjectRef, tryWaitFor, type WaitOutcome } from "@longshore/kube";
 import { checkIssues } from "@longshore/readiness/internal";
 import type { ExportSpecs, ExportValues } from "../exports/spec.js";
@@ -53,18 +60,18 @@ export function waitResource(host: Host): WaitResource {
 
   return {
     async check(input) {
-      const shapes: is.Shapes<WaitInput> = {
+      const shapes: is.Validators<WaitInput> = {
         ...objectCheckShapes,
-        once: is.flag,
+        once: is.boolean,
         gracePeriod: is.duration,
         timeout: is.duration,
         target: targetShape(host),
         exports: is.anything,
       };
-      const issues = is.refined(is.fields(shapes), lacksObjects)(input, "");
+      const issues = is.refined(is.object(shapes), lacksObjects)(input, "");
       if (isRecord(input)) issues.push(...(await exportIssues(host, input.exports, "from")));
       if (issues.length === 0 && input.until) issues.push(...(await checkIssues(input.until, "until")));
-      is.refuse("a wait", issues);
+      is.throwIfInvalid("a wait", issues);
       return input;
     },
     create: wait,

@@ -1,4 +1,4 @@
-import { abortable } from "@longshore/core/internal";
+import { abortable } from "@longshore/core";
 import { blankLedger, type Ledger, readLedger } from "./ledger.js";
 import { abortedError, type Lock, lockRelease } from "./lock.js";
 import type { Run } from "./run.js";

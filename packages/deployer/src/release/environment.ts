@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
-import { type Duration, invalidInput } from "@longshore/core";
-import { is, isRecord } from "@longshore/core/internal";
+import { type Duration, invalidInput, is } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import type { Cluster } from "@longshore/kube";
 import type { Rule } from "@longshore/readiness";
 import { ruleShape } from "@longshore/readiness/internal";
@@ -23,21 +23,21 @@ export interface Environment extends DeployerOptions {
   readonly running: Map<Run, Promise<void>>;
 }
 
-const hookShapes: is.Shapes<DeployerHooks> = {
-  start: is.callable,
-  duringResponsibilityCheck: is.callable,
-  afterResponsibilityCheck: is.callable,
-  shouldReconcile: is.callable,
-  beforeAnyReconcile: is.callable,
-  beforeDelete: is.callable,
-  beforeAbort: is.callable,
-  beforeForceReconcile: is.callable,
-  beforeReconcile: is.callable,
-  afterRender: is.callable,
-  beforeApply: is.callable,
-  afterReadiness: is.callable,
-  end: is.callable,
-  onFailure: is.callable,
+const hookShapes: is.Validators<DeployerHooks> = {
+  start: is.func,
+  duringResponsibilityCheck: is.func,
+  afterResponsibilityCheck: is.func,
+  shouldReconcile: is.func,
+  beforeAnyReconcile: is.func,
+  beforeDelete: is.func,
+  beforeAbort: is.func,
+  beforeForceReconcile: is.func,
+  beforeReconcile: is.func,
+  afterRender: is.func,
+  beforeApply: is.func,
+  afterReadiness: is.func,
+  end: is.func,
+  onFailure: is.func,
 };
 
 const cluster = is.rule(
@@ -45,26 +45,26 @@ const cluster = is.rule(
   "what `await connectCluster()` gives",
 );
 
-export const deployerShapes: is.Shapes<DeployerOptions> = {
+export const deployerShapes: is.Validators<DeployerOptions> = {
   cluster,
-  targets: is.mapOf(cluster),
-  hooks: is.oneOrMany(is.fields(hookShapes)),
-  rules: is.listOf(ruleShape),
+  targets: is.recordOf(cluster),
+  hooks: is.oneOrMany(is.object(hookShapes)),
+  rules: is.arrayOf(ruleShape),
   selector: is.labels,
-  concurrency: is.count,
+  concurrency: is.positiveInteger,
   timeout: is.duration,
-  holder: is.text,
+  holder: is.nonEmptyString,
   leaseDuration: is.duration,
-  onEvent: is.callable,
+  onEvent: is.func,
   clock: is.clock,
   renderer: is.anyObject,
   registry: is.anyObject,
   registryCredentials: is.anything,
-  chartProviders: is.listOf(is.anyObject),
+  chartProviders: is.arrayOf(is.anyObject),
 };
 
 export function createEnvironment(options: DeployerOptions): Environment {
-  is.refuse("createDeployer", is.fields(deployerShapes, "cluster")(options, ""));
+  is.throwIfInvalid("createDeployer", is.object(deployerShapes, "cluster")(options, ""));
   const user = process.env.USER ?? process.env.USERNAME;
   return {
     ...options,

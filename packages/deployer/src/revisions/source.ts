@@ -1,4 +1,4 @@
-import { abortable, revealAll } from "@longshore/core/internal";
+import { abortable, revealAll } from "@longshore/core";
 import { prepareChart, type RenderedChart } from "../charts/index.js";
 import { loadManifests } from "../manifests/index.js";
 import { digestOf } from "../objects/identity.js";

@@ -1,5 +1,5 @@
-import { LongshoreError } from "@longshore/core";
-import { abortable, isRecord, messageOf, secretTexts, throwIfAborted } from "@longshore/core/internal";
+import { abortable, LongshoreError, messageOf } from "@longshore/core";
+import { isRecord, secretTexts, throwIfAborted } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
 import { isHook } from "../helm/hook.js";
 import { hookObjects, hookOf } from "../helm/index.js";

@@ -1,5 +1,4 @@
-import { LongshoreError } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { LongshoreError, messageOf } from "@longshore/core";
 import { keyOf, refOf } from "../objects/identity.js";
 import type { Access } from "../release/access.js";
 import { failRevision } from "../release/failure.js";

@@ -1,5 +1,5 @@
-import { type InputIssue, isLongshoreError, type LongshoreError } from "@longshore/core";
-import { is, isRecord, joinPath } from "@longshore/core/internal";
+import { type InputIssue, is, isLongshoreError, type LongshoreError } from "@longshore/core";
+import { isRecord, joinPath } from "@longshore/core/internal";
 import { checkIssues, compileJsonPath } from "@longshore/readiness/internal";
 import type { ExportSpec, ExportSpecs } from "../exports/spec.js";
 import { timetableOf } from "../hooks/continuous.js";
@@ -22,27 +22,32 @@ const dnsName = (pattern: string, limit: number, signs: string) =>
     `at most ${limit} lower-case letters, digits and ${signs}, with a letter or digit at each end`,
   );
 
-export const refShapes: is.Shapes<ReleaseRef> = {
+export const refShapes: is.Validators<ReleaseRef> = {
   name: dnsName(`${LABEL}(\\.${LABEL})*`, 53, '"-" or "."'),
   namespace: dnsName(LABEL, 63, '"-"'),
 };
 
-const kind = { apiVersion: is.text, kind: is.text };
-const objectRef = is.fields({ ...kind, name: is.text, namespace: is.text }, "apiVersion", "kind", "name");
-const texts = is.oneOrMany(is.text);
-const match = is.fields({
-  apiVersion: is.text,
+const kind = { apiVersion: is.nonEmptyString, kind: is.nonEmptyString };
+const objectRef = is.object(
+  { ...kind, name: is.nonEmptyString, namespace: is.nonEmptyString },
+  "apiVersion",
+  "kind",
+  "name",
+);
+const texts = is.oneOrMany(is.nonEmptyString);
+const match = is.object({
+  apiVersion: is.nonEmptyString,
   kind: texts,
   name: texts,
   namespace: texts,
-} satisfies is.Shapes<ObjectMatch>);
+} satisfies is.Validators<ObjectMatch>);
 
-export const applyShapes: is.Shapes<ApplyOptions> = {
+export const applyShapes: is.Validators<ApplyOptions> = {
   policy: is.oneOf("manage", "fallback", "keep", "immutable", "ignore"),
-  takeOwnership: is.flag,
-  forceConflicts: is.flag,
-  recreate: is.flag,
-  ignoreFields: is.listOf(
+  takeOwnership: is.boolean,
+  forceConflicts: is.boolean,
+  recreate: is.boolean,
+  ignoreFields: is.arrayOf(
     is.rule(
       (path) => typeof path === "string" && !!parseFieldPath(path),
       'a path that ends in a key, such as "spec.replicas" or "spec.containers[name=web].image"',
@@ -50,26 +55,31 @@ export const applyShapes: is.Shapes<ApplyOptions> = {
   ),
 };
 
-const objectShapes: is.Shapes<ObjectOptions> = {
+const objectShapes: is.Validators<ObjectOptions> = {
   ...applyShapes,
   wave: is.integer,
-  wait: is.flag,
+  wait: is.boolean,
   annotateBeforeCreate: is.labels,
   annotateBeforeDelete: is.labels,
   patchBeforeDelete: is.anyObject,
   patchAfterDeployment: is.anyObject,
 };
 
-const select: is.Shape = (value, path) =>
-  (Array.isArray(value) ? is.listOf(match) : is.oneOf("namespaced", "cluster-scoped", "crds", "namespaces"))(
+const select: is.Validator = (value, path) =>
+  (Array.isArray(value) ? is.arrayOf(match) : is.oneOf("namespaced", "cluster-scoped", "crds", "namespaces"))(
     value,
     path,
   );
 
-const groups = is.listOf(
+const groups = is.arrayOf(
   is.refined<DeletionGroup>(
-    is.fields(
-      { select, force: is.flag, all: is.flag, target: is.text } satisfies is.Shapes<DeletionGroup>,
+    is.object(
+      {
+        select,
+        force: is.boolean,
+        all: is.boolean,
+        target: is.nonEmptyString,
+      } satisfies is.Validators<DeletionGroup>,
       "select",
     ),
     (group) =>
@@ -80,22 +90,23 @@ const groups = is.listOf(
   ),
 );
 
-export const deletionShapes: is.Shapes<DeletionOptions> = {
+export const deletionShapes: is.Validators<DeletionOptions> = {
   deletionGroups: groups,
-  deleteCrds: is.flag,
-  deleteNamespaces: is.flag,
+  deleteCrds: is.boolean,
+  deleteNamespaces: is.boolean,
 };
 
-const selection: is.Shape = (value, path) => (typeof value === "string" ? is.text : is.labels)(value, path);
+const selection: is.Validator = (value, path) =>
+  (typeof value === "string" ? is.nonEmptyString : is.labels)(value, path);
 const minCount = is.rule(
   (value) => Number.isSafeInteger(value) && Number(value) >= 0,
-  "a whole number from 0 up",
+  "a non-negative integer",
 );
 
-export const objectCheckShapes: is.Shapes<ObjectCheck> = {
-  objects: is.listOf(objectRef),
-  selector: is.fields(
-    { ...kind, namespace: is.text, labels: selection, fields: selection, minCount },
+export const objectCheckShapes: is.Validators<ObjectCheck> = {
+  objects: is.arrayOf(objectRef),
+  selector: is.object(
+    { ...kind, namespace: is.nonEmptyString, labels: selection, fields: selection, minCount },
     "apiVersion",
     "kind",
   ),
@@ -105,28 +116,28 @@ export const objectCheckShapes: is.Shapes<ObjectCheck> = {
 export const lacksObjects = (check: ObjectCheck) =>
   !check.objects?.length && !check.selector && "give objects or a selector";
 
-const checkShapes: is.Shapes<ReadinessCheck> = {
+const checkShapes: is.Validators<ReadinessCheck> = {
   ...objectCheckShapes,
-  name: is.text,
-  disabled: is.flag,
-  target: is.text,
+  name: is.nonEmptyString,
+  disabled: is.boolean,
+  target: is.nonEmptyString,
 };
-const readinessShapes: is.Shapes<ReadinessSpec> = {
-  default: is.flag,
-  checks: is.listOf(is.refined(is.fields(checkShapes, "name"), lacksObjects)),
+const readinessShapes: is.Validators<ReadinessSpec> = {
+  default: is.boolean,
+  checks: is.arrayOf(is.refined(is.object(checkShapes, "name"), lacksObjects)),
   gracePeriod: is.duration,
 };
 
-export const exportShapes: is.Shapes<ExportSpec> = {
-  path: is.text,
+export const exportShapes: is.Validators<ExportSpec> = {
+  path: is.nonEmptyString,
   from: objectRef,
-  via: is.fields({ ...kind, path: is.text }, "apiVersion", "kind", "path"),
+  via: is.object({ ...kind, path: is.nonEmptyString }, "apiVersion", "kind", "path"),
   type: is.oneOf("string", "number", "boolean", "list"),
-  secret: is.flag,
-  target: is.text,
+  secret: is.boolean,
+  target: is.nonEmptyString,
 };
 
-export const specShapes: is.Shapes<ReleaseSpec> = {
+export const specShapes: is.Validators<ReleaseSpec> = {
   ...refShapes,
   ...applyShapes,
   ...deletionShapes,
@@ -134,27 +145,32 @@ export const specShapes: is.Shapes<ReleaseSpec> = {
   chart: is.anything,
   values: is.anything,
   manifests: is.anything,
-  skipSchemaValidation: is.flag,
-  transform: is.callable,
+  skipSchemaValidation: is.boolean,
+  transform: is.func,
   labels: is.labels,
-  createNamespace: is.flag,
-  helmRecord: is.flag,
+  createNamespace: is.boolean,
+  helmRecord: is.boolean,
   crds: is.oneOf("create", "update", "skip"),
-  overrides: is.listOf(is.fields({ ...objectShapes, match }, "match")),
-  readiness: (value, path) => (typeof value === "boolean" ? [] : is.fields(readinessShapes)(value, path)),
-  exports: is.mapOf(
+  overrides: is.arrayOf(is.object({ ...objectShapes, match }, "match")),
+  readiness: (value, path) => (typeof value === "boolean" ? [] : is.object(readinessShapes)(value, path)),
+  exports: is.recordOf(
     is.refined<ExportSpec>(
-      is.fields(exportShapes, "path"),
+      is.object(exportShapes, "path"),
       (spec) => !spec.from && !!(spec.via ?? spec.target) && "via and target need from",
     ),
   ),
-  prune: is.flag,
+  prune: is.boolean,
   pruneGroups: groups,
   timeout: is.duration,
-  historyLimit: is.count,
-  rollbackOnFailure: is.flag,
-  schedule: is.fields({ cron: is.text, timeZone: is.text, every: is.duration, suspend: is.flag }),
-  updateOnChangeOnly: is.flag,
+  historyLimit: is.positiveInteger,
+  rollbackOnFailure: is.boolean,
+  schedule: is.object({
+    cron: is.nonEmptyString,
+    timeZone: is.nonEmptyString,
+    every: is.duration,
+    suspend: is.boolean,
+  }),
+  updateOnChangeOnly: is.boolean,
 };
 
 /** Every fault of a spec that can be found without reading a file or the cluster. `required` names what it must have. */
@@ -163,7 +179,7 @@ export async function specIssues(
   targets: readonly string[],
   required: readonly ("name" | "source")[],
 ): Promise<InputIssue[]> {
-  const issues = is.fields(specShapes, ...required.filter((key) => key === "name"))(spec, "");
+  const issues = is.object(specShapes, ...required.filter((key) => key === "name"))(spec, "");
   if (!isRecord(spec)) return issues;
   const fault = (path: string, message: string) => issues.push({ path, message });
   const sound = (key: keyof ReleaseSpec) => !issues.some(({ path }) => path.startsWith(key));

@@ -1,4 +1,4 @@
-import { revealAll } from "@longshore/core/internal";
+import { revealAll } from "@longshore/core";
 import type { ReleaseSettings, ReleaseSpec } from "./spec.js";
 
 /** The part of a spec that is stored: plain JSON, with secrets in the clear. */

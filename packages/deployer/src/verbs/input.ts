@@ -1,4 +1,4 @@
-import { is } from "@longshore/core/internal";
+import { is } from "@longshore/core";
 import type {
   CallOptions,
   DeleteOptions,
@@ -10,13 +10,13 @@ import type { Environment } from "../release/environment.js";
 import { deletionShapes, specIssues, specShapes } from "../spec/check.js";
 import type { ReleaseRef, ReleaseSpec } from "../spec/spec.js";
 
-const call: is.Shapes<CallOptions> = { signal: is.signal, timeout: is.duration, onEvent: is.callable };
-const run: is.Shapes<RunOptions> = { ...call, preempt: is.flag, skipHelmHooks: is.flag };
+const call: is.Validators<CallOptions> = { signal: is.signal, timeout: is.duration, onEvent: is.func };
+const run: is.Validators<RunOptions> = { ...call, preempt: is.boolean, skipHelmHooks: is.boolean };
 
 const optionShapes = {
-  reconcile: { ...run, force: is.flag } satisfies is.Shapes<ReconcileOptions>,
-  rollback: { ...run, revision: is.count } satisfies is.Shapes<RollbackOptions>,
-  delete: { ...run, ...deletionShapes, uninstall: is.flag } satisfies is.Shapes<DeleteOptions>,
+  reconcile: { ...run, force: is.boolean } satisfies is.Validators<ReconcileOptions>,
+  rollback: { ...run, revision: is.positiveInteger } satisfies is.Validators<RollbackOptions>,
+  delete: { ...run, ...deletionShapes, uninstall: is.boolean } satisfies is.Validators<DeleteOptions>,
   diff: call,
   abort: call,
   status: { signal: is.signal },
@@ -37,13 +37,13 @@ export async function checkSpec(
     Object.keys(env.targets),
     verb === "reconcile" ? ["name", "source"] : ["name"],
   );
-  is.refuse(verb, [...issues, ...is.fields(optionShapes[verb])(options, "options")]);
+  is.throwIfInvalid(verb, [...issues, ...is.object(optionShapes[verb])(options, "options")]);
 }
 
 /** The same for a call that only names a release. A whole spec does that too. */
 export function checkRef(verb: Verb, release: ReleaseRef, options: unknown): void {
-  is.refuse(verb, [
-    ...is.fields(specShapes, "name")(release, ""),
-    ...is.fields(optionShapes[verb])(options, "options"),
+  is.throwIfInvalid(verb, [
+    ...is.object(specShapes, "name")(release, ""),
+    ...is.object(optionShapes[verb])(options, "options"),
   ]);
 }

@@ -1,5 +1,5 @@
-import { parseDuration, type ResourceOptions } from "@longshore/core";
-import { is, runCheck, sameValue, snapshot } from "@longshore/core/internal";
+import { is, parseDuration, type ResourceOptions } from "@longshore/core";
+import { runCheck, sameValue, snapshot } from "@longshore/core/internal";
 import type { ResourceName } from "../address.js";
 import type { AnyResource } from "../plugins.js";
 import type { Declaration } from "../scope.js";

@@ -1,5 +1,5 @@
-import { LongshoreError } from "@longshore/core";
-import { changedPaths, runDiff, sameValue, snapshot } from "@longshore/core/internal";
+import { changedPaths, LongshoreError } from "@longshore/core";
+import { runDiff, sameValue, snapshot } from "@longshore/core/internal";
 import type { ResourceChange } from "../results.js";
 import { type Instance, instancesOf, priorOf } from "../state/records.js";
 import { call } from "./call.js";

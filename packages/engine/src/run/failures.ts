@@ -1,5 +1,5 @@
-import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { messageOf, plural } from "@longshore/core/internal";
+import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { plural } from "@longshore/core/internal";
 import type { Failure, FailureDetails } from "../results.js";
 import type { Run } from "./run.js";
 

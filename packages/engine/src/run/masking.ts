@@ -1,5 +1,5 @@
-import { isSecret } from "@longshore/core";
-import { isPlainObject, mapValues, redact } from "@longshore/core/internal";
+import { isPlainObject, isSecret } from "@longshore/core";
+import { mapValues, redact } from "@longshore/core/internal";
 
 /** A copy of an event with `secrets` masked in its texts. */
 export function maskEvent<T>(value: T, secrets: readonly string[]): T {

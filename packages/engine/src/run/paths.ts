@@ -1,5 +1,5 @@
-import { isSecret, secret } from "@longshore/core";
-import { formatBytes, isPlainObject, MASK, plural, redact, secretTexts } from "@longshore/core/internal";
+import { isPlainObject, isSecret, secret } from "@longshore/core";
+import { formatBytes, MASK, plural, redact, secretTexts } from "@longshore/core/internal";
 import type { FieldChange } from "../results.js";
 
 type Key = string | number;

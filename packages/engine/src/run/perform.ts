@@ -1,5 +1,5 @@
-import { type Change, formatDuration, LongshoreError } from "@longshore/core";
-import { abortable, snapshot } from "@longshore/core/internal";
+import { abortable, type Change, formatDuration, LongshoreError } from "@longshore/core";
+import { snapshot } from "@longshore/core/internal";
 import type { ResourceChange } from "../results.js";
 import type { Run } from "./run.js";
 

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { invalidInput, LongshoreError } from "@longshore/core";
-import { abortable, secretTexts, throwIfAborted } from "@longshore/core/internal";
+import { abortable, invalidInput, LongshoreError } from "@longshore/core";
+import { secretTexts, throwIfAborted } from "@longshore/core/internal";
 import { nameOf, type ResourceName } from "../address.js";
 import type { AnyResource } from "../plugins.js";
 import { createScope, type Declaration, type ProgramContext } from "../scope.js";

@@ -1,4 +1,5 @@
-import { changedPaths, snapshot, throwIfAborted } from "@longshore/core/internal";
+import { changedPaths } from "@longshore/core";
+import { snapshot, throwIfAborted } from "@longshore/core/internal";
 import { parseAddress } from "../address.js";
 import type { Drift } from "../results.js";
 import { type Instance, priorOf } from "../state/records.js";

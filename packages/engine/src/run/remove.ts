@@ -1,5 +1,5 @@
-import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { codeOf, messageOf } from "@longshore/core/internal";
+import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { codeOf } from "@longshore/core/internal";
 import { dropInstance, type Instance, priorOf } from "../state/records.js";
 import { call } from "./call.js";
 import { storeIntent } from "./intent.js";

@@ -1,12 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
-import type { LockedState } from "@longshore/core";
+import { type LockedState, messageOf } from "@longshore/core";
 import {
   abortError,
   createEmitter,
   createLimiter,
   linkAbort,
-  messageOf,
   onAbort,
   throwIfAborted,
 } from "@longshore/core/internal";

@@ -1,5 +1,4 @@
-import { isLongshoreError, isSecret, LongshoreError } from "@longshore/core";
-import { isPlainObject } from "@longshore/core/internal";
+import { isLongshoreError, isPlainObject, isSecret, LongshoreError } from "@longshore/core";
 
 /** Stands in for an output in a preview. Reading what `planned` lacks calls `onUnknown` and ends that branch. */
 export function plannedOutput(address: string, planned: unknown, onUnknown: () => void): unknown {

@@ -1,5 +1,5 @@
-import { isSecret, secret } from "@longshore/core";
-import { revealAll, sameValue } from "@longshore/core/internal";
+import { isSecret, revealAll, secret } from "@longshore/core";
+import { sameValue } from "@longshore/core/internal";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { failureOf, setUp } from "../../test/notes.js";

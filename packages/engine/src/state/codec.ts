@@ -1,5 +1,13 @@
-import { isLongshoreError, isSecret, type Json, LongshoreError, type Secret, secret } from "@longshore/core";
-import { mapConcurrent, mapValues, messageOf } from "@longshore/core/internal";
+import {
+  isLongshoreError,
+  isSecret,
+  type Json,
+  LongshoreError,
+  messageOf,
+  secret,
+  type Secret,
+} from "@longshore/core";
+import { mapConcurrent, mapValues } from "@longshore/core/internal";
 import type { Cipher } from "./cipher.js";
 import { corrupt } from "./errors.js";
 

@@ -1,9 +1,9 @@
 import { link, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { LongshoreError, type StateStore } from "@longshore/core";
-import { codeOf, messageOf } from "@longshore/core/internal";
-import { syncDirectory } from "../sync-directory.js";
+import { LongshoreError, messageOf, type StateStore } from "@longshore/core";
+import { codeOf } from "@longshore/core/internal";
+import { syncDirectory } from "./sync-directory.js";
 import { type Cipher, keyCipher } from "./cipher.js";
 
 let latest: { key: string; cipher: Cipher } | undefined;

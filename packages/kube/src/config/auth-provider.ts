@@ -1,5 +1,4 @@
-import { LongshoreError } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { LongshoreError, messageOf } from "@longshore/core";
 import type { KubeConfigLike } from "../connect-options.js";
 import type { Profile } from "./profile.js";
 

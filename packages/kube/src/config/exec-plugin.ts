@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { LongshoreError } from "@longshore/core";
-import { abortable, codeOf, isRecord, messageOf, throwIfAborted } from "@longshore/core/internal";
+import { abortable, LongshoreError, messageOf } from "@longshore/core";
+import { codeOf, isRecord, throwIfAborted } from "@longshore/core/internal";
 import type { CredentialContext, Credentials } from "./credentials.js";
 import type { ExecEntry } from "./kubeconfig.js";
 import type { Profile } from "./profile.js";

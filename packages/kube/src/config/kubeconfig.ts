@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { LongshoreError } from "@longshore/core";
-import { codeOf, isRecord, messageOf } from "@longshore/core/internal";
+import { LongshoreError, messageOf } from "@longshore/core";
+import { codeOf, isRecord } from "@longshore/core/internal";
 
 /** A kubeconfig's `clusters[].cluster`. */
 export interface ClusterEntry {

@@ -1,4 +1,5 @@
-import { is, isRecord } from "@longshore/core/internal";
+import { is } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import type { ConnectOptions, KubeConfigLike } from "../connect-options.js";
 
 /** Whether a value is a `KubeConfig` of `@kubernetes/client-node`. */

@@ -111,10 +111,10 @@ describe("a kubeconfig that cannot be used", () => {
 
 test.each([
   [{ contxt: "a" }, "contxt: unknown option; did you mean context?"],
-  [{ context: "" }, "context: expected a text"],
+  [{ context: "" }, "context: expected a string"],
   [{ kubeconfig: "" }, "kubeconfig: expected a path"],
   [{ kubeconfig: config("hunter2") }, "wrapped in secret()"],
-  [{ concurrency: 0 }, "concurrency: expected a whole number"],
+  [{ concurrency: 0 }, "concurrency: expected an integer"],
   [{ timeout: 0 }, "timeout: expected more than 0"],
   [{ watchTimeout: "1s" }, "watchTimeout: expected 2 s or more"],
   [{ retry: { backoff: { jitter: 2 } } }, "retry.backoff.jitter"],

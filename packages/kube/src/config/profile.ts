@@ -2,8 +2,7 @@ import { readFile } from "node:fs/promises";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
-import { isSecret } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { isSecret, messageOf } from "@longshore/core";
 import type { ConnectOptions, KubeConfigLike } from "../connect-options.js";
 import {
   type ClusterEntry,

@@ -1,4 +1,5 @@
-import { is, throwIfAborted } from "@longshore/core/internal";
+import { is } from "@longshore/core";
+import { throwIfAborted } from "@longshore/core/internal";
 import { assess, type KubeObject, type Verdict } from "@longshore/readiness";
 import { at } from "@longshore/readiness/internal";
 import type { Clock } from "@longshore/waiter";
@@ -24,12 +25,12 @@ export interface DiagnoseOptions {
   clock?: Clock;
 }
 
-const optionsShape = is.fields({
-  logLines: is.rule((lines) => Number.isSafeInteger(lines) && Number(lines) >= 0, "a whole number from 0 up"),
-  list: is.callable,
+const optionsShape = is.object({
+  logLines: is.rule((lines) => Number.isSafeInteger(lines) && Number(lines) >= 0, "a non-negative integer"),
+  list: is.func,
   signal: is.signal,
   clock: is.clock,
-} satisfies is.Shapes<DiagnoseOptions>);
+} satisfies is.Validators<DiagnoseOptions>);
 
 // Without a UID nothing can be traced to the object, and an empty diagnosis would say that all is well.
 const liveObjectShape = is.rule(

@@ -1,5 +1,4 @@
-import { isLongshoreError } from "@longshore/core";
-import { abortable } from "@longshore/core/internal";
+import { abortable, isLongshoreError } from "@longshore/core";
 import { createDeadline } from "@longshore/waiter";
 import type { Cluster } from "../cluster.js";
 import type { DiagnoseOptions } from "./diagnose.js";

@@ -1,5 +1,5 @@
-import { isLongshoreError, LongshoreError, parseDuration } from "@longshore/core";
-import { abortable, createEmitter, linkAbort, messageOf, throwIfAborted } from "@longshore/core/internal";
+import { abortable, isLongshoreError, LongshoreError, messageOf, parseDuration } from "@longshore/core";
+import { createEmitter, linkAbort, throwIfAborted } from "@longshore/core/internal";
 import { retry, systemClock } from "@longshore/waiter";
 import { cacheCredentials, type Credentials } from "../config/credentials.js";
 import { exportKubeconfig } from "../config/export.js";

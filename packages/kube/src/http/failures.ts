@@ -1,5 +1,5 @@
-import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { codeOf, isRecord, messageOf } from "@longshore/core/internal";
+import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { codeOf, isRecord } from "@longshore/core/internal";
 import type { KubeErrorDetails } from "../cluster.js";
 import type { Call } from "./call.js";
 import type { Reply } from "./exchange.js";

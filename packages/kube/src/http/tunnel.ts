@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import { connect, isIP, type Socket } from "node:net";
 import { addAbortSignal } from "node:stream";
-import { messageOf } from "@longshore/core/internal";
+import { messageOf } from "@longshore/core";
 
 const PATIENCE = 30_000;
 const PORTS: Record<string, number | undefined> = { "http:": 80, "https:": 443, "socks5:": 1080 };

@@ -1,5 +1,5 @@
-import { invalidInput, isSecret, type Secret } from "@longshore/core";
-import { isRecord, MASK, messageOf, redact, secretTexts } from "@longshore/core/internal";
+import { invalidInput, isSecret, messageOf, type Secret } from "@longshore/core";
+import { isRecord, MASK, redact, secretTexts } from "@longshore/core/internal";
 import type { KindRef } from "../cluster.js";
 import { respell } from "./model-spellings.js";
 

@@ -1,4 +1,5 @@
-import { is, isRecord } from "@longshore/core/internal";
+import { is } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import type { KindRef, RequestOptions } from "../cluster.js";
 import type { Discovery } from "../discovery.js";
 import type { Api } from "../http/api.js";

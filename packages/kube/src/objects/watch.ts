@@ -1,5 +1,5 @@
-import { isLongshoreError, parseDuration } from "@longshore/core";
-import { isRecord, linkAbort, messageOf, throwIfAborted } from "@longshore/core/internal";
+import { isLongshoreError, messageOf, parseDuration } from "@longshore/core";
+import { isRecord, linkAbort, throwIfAborted } from "@longshore/core/internal";
 import { backoffDelay, systemClock } from "@longshore/waiter";
 import type { LiveObject, ObjectSelector, Snapshot, WatchEvent, WatchOptions } from "../cluster.js";
 import type { ConnectOptions } from "../connect-options.js";

@@ -1,5 +1,5 @@
-import { isLongshoreError, parseDuration } from "@longshore/core";
-import { is, isRecord } from "@longshore/core/internal";
+import { is, isLongshoreError, parseDuration } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import type { KubeObject } from "@longshore/readiness";
 import type { ApplyOptions, ApplyOutcome, Cluster, LiveObject, WriteOptions } from "../cluster.js";
 import type { Call } from "../http/call.js";
@@ -130,7 +130,7 @@ export async function patchObject(
   ...[ref, patch, options = {}]: Parameters<Cluster["patch"]>
 ): Promise<LiveObject> {
   const { type: name = "merge", subresource } = options;
-  is.assert(`a ${name} patch`, patch, name === "json" ? is.listOf(is.anyObject) : is.anyObject);
+  is.assert(`a ${name} patch`, patch, name === "json" ? is.arrayOf(is.anyObject) : is.anyObject);
   const address = { ...(await addressOf(session, ref, options)), subresource };
   const how: Write = {
     method: "PATCH",

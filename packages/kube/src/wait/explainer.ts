@@ -1,4 +1,5 @@
-import { abortable, onAbort } from "@longshore/core/internal";
+import { abortable } from "@longshore/core";
+import { onAbort } from "@longshore/core/internal";
 import { systemClock } from "@longshore/waiter";
 import type { LiveObject } from "../cluster.js";
 import { diagnose } from "../diagnosis/diagnose.js";

@@ -1,4 +1,5 @@
-import { is, isRecord } from "@longshore/core/internal";
+import { is } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import { type Check, compileCheck, type KubeObject, type Predicate } from "@longshore/readiness";
 import { ruleShape } from "@longshore/readiness/internal";
 import { checkKind } from "../discovery.js";
@@ -23,53 +24,53 @@ export interface Target extends Fields {
 }
 
 // `compileCheck` finds the faults of `until`, and `selectorQuery` those of labels and fields.
-const condition = { until: is.anything, hasStatus: is.flag } satisfies is.Shapes<WaitCondition>;
-const shared = { ...condition, apiVersion: is.text, kind: is.text, namespace: anyText };
+const condition = { until: is.anything, hasStatus: is.boolean } satisfies is.Validators<WaitCondition>;
+const shared = { ...condition, apiVersion: is.nonEmptyString, kind: is.nonEmptyString, namespace: anyText };
 
-const objectShape = is.fields(
+const objectShape = is.object(
   {
     ...shared,
-    name: is.text,
-    uid: is.text,
+    name: is.nonEmptyString,
+    uid: is.nonEmptyString,
     generation: fromZero,
     resourceVersion: anyText,
-  } satisfies is.Shapes<ObjectTarget>,
+  } satisfies is.Validators<ObjectTarget>,
   "apiVersion",
   "kind",
   "name",
 );
-const selectorShape = is.fields(
+const selectorShape = is.object(
   {
     ...shared,
     labels: is.anything,
     fields: is.anything,
     minCount: fromZero,
-  } satisfies is.Shapes<SelectorTarget>,
+  } satisfies is.Validators<SelectorTarget>,
   "apiVersion",
   "kind",
 );
-const targetShape: is.Shape = (value, path) =>
+const targetShape: is.Validator = (value, path) =>
   (isRecord(value) && "name" in value ? objectShape : selectorShape)(value, path);
 
-const optionsShape = is.fields({
+const optionsShape = is.object({
   ...condition,
   timeout: is.duration,
   gracePeriod: is.duration,
   schedulingGracePeriod: is.duration,
-  rules: is.listOf(ruleShape),
+  rules: is.arrayOf(ruleShape),
   logLines: fromZero,
-  dryRun: is.flag,
-  onEvent: is.callable,
+  dryRun: is.boolean,
+  onEvent: is.func,
   signal: is.signal,
   clock: is.clock,
-} satisfies is.Shapes<WaitOptions>);
+} satisfies is.Validators<WaitOptions>);
 
 /** Rejects with `INVALID_INPUT`. A misspelt `name` that was ignored would select every object of the kind. */
 export async function checkTargets(given: unknown, options: WaitOptions): Promise<Target[]> {
   const list: unknown[] = Array.isArray(given) ? given : [given];
   const flat = list.map((target) => (isRecord(target) && isRecord(target.metadata) ? refer(target) : target));
-  is.refuse("waitFor", [
-    ...(Array.isArray(given) ? is.listOf(targetShape)(flat, "targets") : targetShape(flat[0], "target")),
+  is.throwIfInvalid("waitFor", [
+    ...(Array.isArray(given) ? is.arrayOf(targetShape)(flat, "targets") : targetShape(flat[0], "target")),
     ...optionsShape(options, ""),
   ]);
 

@@ -1,5 +1,5 @@
-import type { InputIssue } from "@longshore/core";
-import { is, isRecord, messageOf } from "@longshore/core/internal";
+import { type InputIssue, is, messageOf } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import type { Environment } from "@marcbachmann/cel-js";
 import { textAt } from "../fields.js";
 import type { KubeObject } from "../object.js";
@@ -35,7 +35,7 @@ const environment = () =>
  * variables too. An expression that reads a missing field is not true. Rejects with `INVALID_INPUT`.
  */
 export async function cel(check: string | CelCheck): Promise<Predicate> {
-  is.refuse(CHECK, await celIssues(check, ""));
+  is.throwIfInvalid(CHECK, await celIssues(check, ""));
   const sources = typeof check === "string" ? { ready: check } : check;
   const env = await environment();
   const programs = order.flatMap((status) => {
@@ -84,7 +84,7 @@ const isMissingField = (error: unknown) =>
 
 export async function celIssues(check: unknown, path: string): Promise<InputIssue[]> {
   const env = await environment();
-  const expression = is.refined<string>(is.text, (source) => {
+  const expression = is.refined<string>(is.nonEmptyString, (source) => {
     const { valid, type, error } = env.check(source);
     if (!valid) return `${JSON.stringify(source)} is not valid CEL: ${summaryOf(error)}`;
     return (
@@ -92,7 +92,7 @@ export async function celIssues(check: unknown, path: string): Promise<InputIssu
     );
   });
   const shapes = { ready: expression, pending: expression, stuck: expression, failed: expression };
-  return (isRecord(check) ? is.fields(shapes satisfies is.Shapes<CelCheck>, "ready") : expression)(
+  return (isRecord(check) ? is.object(shapes satisfies is.Validators<CelCheck>, "ready") : expression)(
     check,
     path,
   );

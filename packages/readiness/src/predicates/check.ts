@@ -1,5 +1,5 @@
-import type { InputIssue } from "@longshore/core";
-import { is, isRecord, joinPath } from "@longshore/core/internal";
+import { type InputIssue, is } from "@longshore/core";
+import { isRecord, joinPath } from "@longshore/core/internal";
 import type { KubeObject } from "../object.js";
 import { type CelCheck, cel, celIssues } from "./cel.js";
 import { type ConditionCheck, condition, conditionShape } from "./condition.js";
@@ -39,7 +39,7 @@ export type Check<T extends KubeObject = KubeObject> =
 
 const named = { ready, exists, absent };
 const forms = ["condition", "requirements", "cel", "all", "any", "not"];
-const knownForms = is.fields(Object.fromEntries(forms.map((form) => [form, is.anything])));
+const knownForms = is.object(Object.fromEntries(forms.map((form) => [form, is.anything])));
 const MAX_DEPTH = 32;
 
 /**
@@ -47,7 +47,7 @@ const MAX_DEPTH = 32;
  * `INVALID_INPUT`, listing every fault with its path.
  */
 export async function compileCheck<T extends KubeObject = KubeObject>(check: Check<T>): Promise<Predicate> {
-  is.refuse(CHECK, await checkIssues(check));
+  is.throwIfInvalid(CHECK, await checkIssues(check));
   return compile(check);
 }
 

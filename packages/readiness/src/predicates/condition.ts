@@ -1,4 +1,4 @@
-import { is } from "@longshore/core/internal";
+import { is } from "@longshore/core";
 import { assess } from "../assess.js";
 import { type Condition, cite, conditionsOf, staleCondition, truthOf } from "../conditions.js";
 import { staleStatus, terminating } from "../unsettled.js";
@@ -55,7 +55,7 @@ function spelledOut(check: unknown): unknown {
   return { type, status: status.length > 0 ? status.join("=") : undefined };
 }
 
-const spelledOutShape = is.fields(
+const spelledOutShape = is.object(
   {
     type: is.rule((type) => typeof type === "string" && /^\S(.*\S)?$/.test(type), 'a type such as "Ready"'),
     status: is.rule(
@@ -63,9 +63,9 @@ const spelledOutShape = is.fields(
         typeof status === "boolean" || (typeof status === "string" && /^(true|false|unknown)$/i.test(status)),
       "True, False or Unknown",
     ),
-    reason: is.rule((reason) => reason === null || typeof reason === "string", "a text"),
-  } satisfies is.Shapes<ConditionCheck>,
+    reason: is.rule((reason) => reason === null || typeof reason === "string", "a string"),
+  } satisfies is.Validators<ConditionCheck>,
   "type",
 );
 
-export const conditionShape: is.Shape = (check, path) => spelledOutShape(spelledOut(check), path);
+export const conditionShape: is.Validator = (check, path) => spelledOutShape(spelledOut(check), path);

@@ -1,5 +1,5 @@
-import { invalidInput } from "@longshore/core";
-import { isRecord, messageOf } from "@longshore/core/internal";
+import { invalidInput, messageOf } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import { type AssessOptions, assess } from "../assess.js";
 import type { KubeObject } from "../object.js";
 import { notFound, terminating } from "../unsettled.js";

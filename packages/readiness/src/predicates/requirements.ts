@@ -1,5 +1,5 @@
-import type { InputIssue, Json } from "@longshore/core";
-import { canonicalJson, is, isRecord, joinPath } from "@longshore/core/internal";
+import { type InputIssue, is, type Json } from "@longshore/core";
+import { canonicalJson, isRecord, joinPath } from "@longshore/core/internal";
 import { compileJsonPath, jsonPathFault } from "../json-path.js";
 import type { KubeObject } from "../object.js";
 import { unsettledUnlessAsked } from "../unsettled.js";
@@ -30,7 +30,7 @@ const operands = new Map<unknown, "value" | "values" | undefined>([
  * Rejects with `INVALID_INPUT`.
  */
 export async function requirements(list: readonly Requirement[]): Promise<Predicate> {
-  is.refuse(CHECK, await requirementsIssues(list, ""));
+  is.throwIfInvalid(CHECK, await requirementsIssues(list, ""));
   const parts = await Promise.all(list.map(compile));
   return { ...all(...parts), description: parts.map(({ description }) => description).join(" and ") };
 }
@@ -71,9 +71,9 @@ export async function requirementsIssues(list: unknown, path: string): Promise<I
   return (await Promise.all(Array.from(list, (item, index) => issuesOf(item, joinPath(path, index))))).flat();
 }
 
-const requirementShape = is.fields(
+const requirementShape = is.object(
   {
-    path: is.text,
+    path: is.nonEmptyString,
     operator: is.oneOf(...operands.keys()),
     value: is.anything,
     values: is.rule((values) => Array.isArray(values) && values.length > 0, "a list of at least one value"),

@@ -1,5 +1,5 @@
-import { LongshoreError, reveal } from "@longshore/core";
-import { abortable, createLimiter, messageOf, throwIfAborted } from "@longshore/core/internal";
+import { abortable, LongshoreError, messageOf, reveal } from "@longshore/core";
+import { createLimiter, throwIfAborted } from "@longshore/core/internal";
 import { type Call, warn } from "../events.js";
 import { authorizationOf, type HttpClient } from "../http/client.js";
 import { answerOf, type RegistryErrorDetails, statusError } from "../http/failures.js";

@@ -1,12 +1,12 @@
-import { defineExtensionPoint, type ExtensionPoint, type MaybeSecret, reveal } from "@longshore/core";
-import { is, isRecord } from "@longshore/core/internal";
+import { defineExtensionPoint, type ExtensionPoint, is, type MaybeSecret, reveal } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import { canonicalHost } from "../http/hosts.js";
 
 /** A login; a bearer token to send as it is; or a refresh token, which Docker calls an identity token. */
 export type RegistryCredentials =
   { username: MaybeSecret; password: MaybeSecret } | { token: MaybeSecret } | { refreshToken: MaybeSecret };
 
-export const credentialsShape: is.Shape = is.rule(
+export const credentialsShape: is.Validator = is.rule(
   (value) =>
     isRecord(value) &&
     ["password,username", "token", "refreshToken"].includes(Object.keys(value).sort().join()) &&

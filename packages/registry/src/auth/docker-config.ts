@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { invalidInput, type MaybeSecret } from "@longshore/core";
-import { codeOf, isRecord, revealAll } from "@longshore/core/internal";
+import { invalidInput, type MaybeSecret, revealAll } from "@longshore/core";
+import { codeOf, isRecord } from "@longshore/core/internal";
 import { parseJson } from "../json.js";
 import {
   type CredentialRequest,

@@ -1,6 +1,13 @@
 import { unescape } from "node:querystring";
-import { invalidInput, isLongshoreError, LongshoreError, type MaybeSecret, reveal } from "@longshore/core";
-import { createEmitter, linkAbort, messageOf } from "@longshore/core/internal";
+import {
+  invalidInput,
+  isLongshoreError,
+  LongshoreError,
+  type MaybeSecret,
+  messageOf,
+  reveal,
+} from "@longshore/core";
+import { createEmitter, linkAbort } from "@longshore/core/internal";
 import { type Clock, retry, systemClock } from "@longshore/waiter";
 import { type Call, type RegistryEvent, warn } from "../events.js";
 import { limitExceeded, limits } from "../limits.js";

@@ -1,5 +1,5 @@
-import { formatDuration, isLongshoreError, LongshoreError } from "@longshore/core";
-import { codeOf, isRecord, messageOf, redact } from "@longshore/core/internal";
+import { formatDuration, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { codeOf, isRecord, redact } from "@longshore/core/internal";
 import { parseJson } from "../json.js";
 import { showUrl } from "./hosts.js";
 import type { HttpRequest, HttpResponse } from "./message.js";

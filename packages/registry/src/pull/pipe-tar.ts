@@ -1,7 +1,7 @@
 import { PassThrough, type Readable, type Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { linkAbort, messageOf } from "@longshore/core/internal";
+import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { linkAbort } from "@longshore/core/internal";
 
 /**
  * Ties a pull to the caller's stream from the start, so that neither outlives the other: a pull that fails

@@ -1,5 +1,5 @@
-import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { abortable, formatBytes, throwIfAborted } from "@longshore/core/internal";
+import { abortable, isLongshoreError, LongshoreError } from "@longshore/core";
+import { formatBytes, throwIfAborted } from "@longshore/core/internal";
 import { warn } from "../events.js";
 import { answerOf } from "../http/failures.js";
 import type { HttpResponse } from "../http/message.js";

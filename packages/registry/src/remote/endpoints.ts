@@ -1,5 +1,5 @@
-import type { ImageName } from "@longshore/core";
-import { canonicalJson, revealAll, sha256 } from "@longshore/core/internal";
+import { type ImageName, revealAll } from "@longshore/core";
+import { canonicalJson, sha256 } from "@longshore/core/internal";
 import { type Authenticator, createAuthenticator } from "../auth/authenticator.js";
 import {
   type CredentialSource,

@@ -1,6 +1,6 @@
 import { type FileHandle, open } from "node:fs/promises";
-import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { codeOf, isRecord, messageOf, throwIfAborted } from "@longshore/core/internal";
+import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { codeOf, isRecord, throwIfAborted } from "@longshore/core/internal";
 import { createDigester } from "../oci/digest.js";
 
 const BLOCK = 512 * 1024;

@@ -1,5 +1,5 @@
-import { invalidInput, isSecret, type MaybeSecret, reveal } from "@longshore/core";
-import { is, isRecord, MASK } from "@longshore/core/internal";
+import { invalidInput, is, isSecret, type MaybeSecret, reveal } from "@longshore/core";
+import { isRecord, MASK } from "@longshore/core/internal";
 import { quote } from "./quote.js";
 import { settingsOf } from "./template.js";
 
@@ -21,14 +21,14 @@ export const shellText = is.rule((value) => {
   return typeof text === "string" && !text.includes("\0");
 }, "a text or a secret(), with no NUL in it");
 
-export const argument: is.Shape = (value, path) => (Number.isFinite(value) ? [] : shellText(value, path));
+export const argument: is.Validator = (value, path) => (Number.isFinite(value) ? [] : shellText(value, path));
 
 const template = is.refined<ShellTemplate>(
-  is.fields(
+  is.object(
     {
-      text: is.listOf(shellText),
-      values: is.listOf(is.oneOrMany(argument)),
-    } satisfies is.Shapes<ShellTemplate>,
+      text: is.arrayOf(shellText),
+      values: is.arrayOf(is.oneOrMany(argument)),
+    } satisfies is.Validators<ShellTemplate>,
     "text",
     "values",
   ),
@@ -37,9 +37,9 @@ const template = is.refined<ShellTemplate>(
     "a here-document with a quoted delimiter cannot hold a value; drop the quotes, or pass the text as stdin",
 );
 
-export const commandShape: is.Shape = (value, path) => {
+export const commandShape: is.Validator = (value, path) => {
   if (value === "" || (Array.isArray(value) && value.length === 0)) return [{ path, message: "is empty" }];
-  if (Array.isArray(value)) return is.listOf(argument)(value, path);
+  if (Array.isArray(value)) return is.arrayOf(argument)(value, path);
   return (isRecord(value) && !isSecret(value) ? template : shellText)(value, path);
 };
 

@@ -1,5 +1,5 @@
-import type { Duration, MaybeSecret } from "@longshore/core";
-import { is, isRecord, joinPath } from "@longshore/core/internal";
+import { type Duration, is, type MaybeSecret } from "@longshore/core";
+import { isRecord, joinPath } from "@longshore/core/internal";
 import { type Content, contentShape } from "../content.js";
 import { argument } from "./command.js";
 import { type Sudo, sudoShape } from "./sudo.js";
@@ -47,9 +47,12 @@ export interface ExecResult {
   truncated?: true;
 }
 
-export const path = is.refined<string>(is.text, (text) => text.includes("\0") && "must not hold a NUL");
+export const path = is.refined<string>(
+  is.nonEmptyString,
+  (text) => text.includes("\0") && "must not hold a NUL",
+);
 
-const env: is.Shape = (value, at) => {
+const env: is.Validator = (value, at) => {
   if (!isRecord(value)) return is.anyObject(value, at);
   return Object.entries(value).flatMap(([name, item]) => {
     if (!/^[A-Za-z_]\w*$/.test(name))
@@ -67,26 +70,26 @@ export const settingShapes = {
   exitCodes: (value, at) =>
     value === "any"
       ? []
-      : is.refined<unknown[]>(is.listOf(is.integer), (codes) => codes.length === 0 && "is empty")(value, at),
-  expectDisconnect: is.flag,
-  secretOutput: is.flag,
+      : is.refined<unknown[]>(is.arrayOf(is.integer), (codes) => codes.length === 0 && "is empty")(value, at),
+  expectDisconnect: is.boolean,
+  secretOutput: is.boolean,
   maxOutput: is.rule(
     (value) => Number.isInteger(value) && Number(value) >= 0 && Number(value) <= 2 ** 28,
     "a number of bytes up to 256 MiB",
   ),
   timeout: is.duration,
-} satisfies is.Shapes<CommandSettings>;
+} satisfies is.Validators<CommandSettings>;
 
 export const needsShell = ({ shell, cwd, env, sudo }: CommandSettings): string | false =>
   shell === false && Boolean(cwd ?? env ?? sudo) && "cwd, env and sudo need a shell, and shell is false";
 
 export const execOptionsShape = is.refined(
-  is.fields({
+  is.object({
     ...settingShapes,
     stdin: contentShape,
     stdout: is.rule((value) => is.hasMethods(value, "write", "on"), "a writable stream"),
-    onOutput: is.callable,
+    onOutput: is.func,
     signal: is.signal,
-  } satisfies is.Shapes<ExecOptions>),
+  } satisfies is.Validators<ExecOptions>),
   needsShell,
 );

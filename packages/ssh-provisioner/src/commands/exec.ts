@@ -1,12 +1,12 @@
-import { formatDuration, isLongshoreError, type MaybeSecret, reveal } from "@longshore/core";
 import {
   abortable,
-  linkAbort,
+  formatDuration,
+  isLongshoreError,
+  type MaybeSecret,
   messageOf,
-  onAbort,
-  secretTexts,
-  throwIfAborted,
-} from "@longshore/core/internal";
+  reveal,
+} from "@longshore/core";
+import { linkAbort, onAbort, secretTexts, throwIfAborted } from "@longshore/core/internal";
 import { createDeadline } from "@longshore/waiter";
 import type { Caller } from "../caller.js";
 import { lost, type Transport } from "../connection/dial.js";

@@ -1,4 +1,5 @@
-import { abortable, onAbort } from "@longshore/core/internal";
+import { abortable } from "@longshore/core";
+import { onAbort } from "@longshore/core/internal";
 import type { Transport } from "../connection/dial.js";
 import type { Link } from "../connection/link.js";
 import type { Sudo } from "./sudo.js";

@@ -1,5 +1,5 @@
-import { LongshoreError } from "@longshore/core";
-import { abortable, redact } from "@longshore/core/internal";
+import { abortable, LongshoreError } from "@longshore/core";
+import { redact } from "@longshore/core/internal";
 import type { ClientChannel } from "ssh2";
 import type { Transport } from "../connection/dial.js";
 import type { Route } from "../connection/route.js";

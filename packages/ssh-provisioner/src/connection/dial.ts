@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
-import { formatDuration, isLongshoreError, LongshoreError } from "@longshore/core";
-import { abortable, abortError, messageOf, onAbort, throwIfAborted } from "@longshore/core/internal";
+import { abortable, formatDuration, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { abortError, onAbort, throwIfAborted } from "@longshore/core/internal";
 import type { Clock } from "@longshore/waiter";
 import type { Client, ServerHostKeyAlgorithm } from "ssh2";
 import type { Emit } from "../events.js";

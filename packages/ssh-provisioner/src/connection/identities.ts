@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
-import { isSecret, LongshoreError, type MaybeSecret, reveal } from "@longshore/core";
-import { codeOf, messageOf } from "@longshore/core/internal";
+import { isSecret, LongshoreError, type MaybeSecret, messageOf, reveal } from "@longshore/core";
+import { codeOf } from "@longshore/core/internal";
 import type { BaseAgent, ParsedKey } from "ssh2";
 import { isKeyText, looksLikePath, parsePrivateKey } from "./private-key.js";
 import { parsePublicKey, publicKeyOf } from "./public-key.js";

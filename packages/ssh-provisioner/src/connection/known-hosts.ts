@@ -1,8 +1,7 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { appendFile, mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
-import { LongshoreError } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { LongshoreError, messageOf } from "@longshore/core";
 import { matchesList } from "./patterns.js";
 import { type PublicKey, parsePublicKey } from "./public-key.js";
 import { readUserFile } from "./user-files.js";

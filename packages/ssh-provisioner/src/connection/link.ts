@@ -1,5 +1,5 @@
-import { formatDuration, isLongshoreError, LongshoreError } from "@longshore/core";
-import { abortable, linkAbort, messageOf, onAbort, throwIfAborted } from "@longshore/core/internal";
+import { abortable, formatDuration, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { linkAbort, onAbort, throwIfAborted } from "@longshore/core/internal";
 import { createDeadline, retry } from "@longshore/waiter";
 import { closed, type DialContext, dial, type Transport } from "./dial.js";
 import type { Route } from "./route.js";

@@ -1,4 +1,5 @@
-import { canonicalJson, createEmitter, revealAll } from "@longshore/core/internal";
+import { revealAll } from "@longshore/core";
+import { canonicalJson, createEmitter } from "@longshore/core/internal";
 import { systemClock } from "@longshore/waiter";
 import type { DialContext } from "./dial.js";
 import type { Trust } from "./host-key.js";

@@ -1,5 +1,4 @@
-import { type Duration, type MaybeSecret, parseDuration } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { type Duration, is, type MaybeSecret, parseDuration } from "@longshore/core";
 import type { Clock } from "@longshore/waiter";
 import type { SshEvent } from "../events.js";
 import { parsePin } from "./public-key.js";
@@ -57,56 +56,59 @@ export interface SshPoolOptions {
 }
 
 export const poolShapes = {
-  onPrompt: is.callable,
-  onEvent: is.callable,
+  onPrompt: is.func,
+  onEvent: is.func,
   clock: is.clock,
-} satisfies is.Shapes<SshPoolOptions>;
+} satisfies is.Validators<SshPoolOptions>;
 
 const pin = is.rule(
   (value) => typeof value === "string" && parsePin(value) !== undefined,
   'a fingerprint ("SHA256:…"), a public key ("ssh-ed25519 AAAA…"), "accept-new" or "any"',
 );
 
-const hostKey: is.Shape = (value, path) => {
+const hostKey: is.Validator = (value, path) => {
   if (value === "accept-new" || value === "any") return [];
   if (Array.isArray(value) && value.length === 0) return [{ path, message: "expected at least one key" }];
   return is.oneOrMany(pin)(value, path);
 };
 
-const word = is.refined<string>(is.text, (text) => /[\s\0]/.test(text) && "must not hold white space");
+const word = is.refined<string>(
+  is.nonEmptyString,
+  (text) => /[\s\0]/.test(text) && "must not hold white space",
+);
 
 /** A connection, or its `host` alone. */
-export const destination: is.Shape = (value, path) =>
-  (typeof value === "string" ? word : is.fields(connectionShapes, "host"))(value, path);
+export const destination: is.Validator = (value, path) =>
+  (typeof value === "string" ? word : is.object(connectionShapes, "host"))(value, path);
 
-export const connectionShapes: is.Shapes<SshConnection> = {
+export const connectionShapes: is.Validators<SshConnection> = {
   host: word,
   port: is.rule(
     (port) => Number.isInteger(port) && Number(port) > 0 && Number(port) < 65_536,
     "a port from 1 to 65535",
   ),
-  username: is.text,
-  password: is.textOrSecret,
-  privateKey: is.textOrSecret,
-  passphrase: is.textOrSecret,
+  username: is.nonEmptyString,
+  password: is.stringOrSecret,
+  privateKey: is.stringOrSecret,
+  passphrase: is.stringOrSecret,
   agent: is.rule(
     (value) => typeof value === "boolean" || (typeof value === "string" && value !== ""),
     "a socket's path, true or false",
   ),
   hostKey,
-  knownHosts: is.oneOrMany(is.text),
+  knownHosts: is.oneOrMany(is.nonEmptyString),
   config: is.rule(
     (value) => value === false || (typeof value === "string" && value !== ""),
     "a path, or false",
   ),
   jump: is.oneOrMany(destination),
   timeout: is.duration,
-  waitForLogin: is.flag,
+  waitForLogin: is.boolean,
   keepalive: is.refined<Duration>(
     is.duration,
     (pause) => parseDuration(pause) > 86_400_000 && "must be a day at most",
   ),
-  maxSessions: is.count,
+  maxSessions: is.positiveInteger,
 };
 
 export const asConnection = (given: string | SshConnection): SshConnection =>

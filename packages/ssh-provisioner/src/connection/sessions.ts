@@ -1,5 +1,5 @@
-import { LongshoreError } from "@longshore/core";
-import { abortable, linkAbort, throwIfAborted } from "@longshore/core/internal";
+import { abortable, LongshoreError } from "@longshore/core";
+import { linkAbort, throwIfAborted } from "@longshore/core/internal";
 
 interface Closing {
   once(event: "close", listener: () => void): unknown;

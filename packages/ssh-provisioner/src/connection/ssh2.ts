@@ -1,5 +1,4 @@
-import { LongshoreError } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { LongshoreError, messageOf } from "@longshore/core";
 import type ssh2 from "ssh2";
 
 export type Ssh2 = typeof ssh2;

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
-import { LongshoreError } from "@longshore/core";
-import { codeOf, messageOf } from "@longshore/core/internal";
+import { LongshoreError, messageOf } from "@longshore/core";
+import { codeOf } from "@longshore/core/internal";
 
 export const expandHome = (path: string): string => path.replace(/^~(?=$|[/\\])/, () => homedir());
 

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { abortable } from "@longshore/core/internal";
+import { abortable } from "@longshore/core";
 import { needsSudo, type Sudo } from "../commands/sudo.js";
 import { createTail } from "../commands/output.js";
 import { startProcess } from "../commands/process.js";

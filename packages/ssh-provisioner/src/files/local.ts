@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import { closeSync, lstatSync, openSync, readdirSync, readlinkSync, readSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
-import { LongshoreError } from "@longshore/core";
-import { messageOf, sha256, throwIfAborted } from "@longshore/core/internal";
+import { LongshoreError, messageOf } from "@longshore/core";
+import { sha256, throwIfAborted } from "@longshore/core/internal";
 import { type Entry, entryOf, under } from "./entry.js";
 import type { Excluded } from "./exclude.js";
 

@@ -1,5 +1,5 @@
-import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { abortable, throwIfAborted } from "@longshore/core/internal";
+import { abortable, isLongshoreError, LongshoreError } from "@longshore/core";
+import { throwIfAborted } from "@longshore/core/internal";
 import { createDeadline } from "@longshore/waiter";
 import type { Caller } from "../caller.js";
 import { needsSudo, type Sudo } from "../commands/sudo.js";

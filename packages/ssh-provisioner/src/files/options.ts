@@ -1,5 +1,5 @@
-import type { Duration } from "@longshore/core";
-import { is, isRecord } from "@longshore/core/internal";
+import { type Duration, is } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import { path } from "../commands/exec-options.js";
 import { type Sudo, sudoShape } from "../commands/sudo.js";
 import { type Content, contentShape, isStream } from "../content.js";
@@ -61,7 +61,7 @@ export interface TransferResult {
 export const modeOf = (mode: Mode | undefined): number | undefined =>
   typeof mode === "string" ? Number.parseInt(mode, 8) : mode;
 
-const mode: is.Shape = (value, at) => {
+const mode: is.Validator = (value, at) => {
   const isNumber = Number.isInteger(value) && Number(value) >= 0 && Number(value) <= 0o7777;
   // Read as a number, 644 is 0o1204, which all may read and its owner may not.
   if (isNumber && Number(value) > 0o777 && /^[67][0-7]{2}$/.test(String(value)))
@@ -87,7 +87,7 @@ const account = is.rule(
   "one name or id, with no colon",
 );
 
-const pattern = is.refined<string>(is.text, (text) => {
+const pattern = is.refined<string>(is.nonEmptyString, (text) => {
   try {
     excluding([text]);
     return false;
@@ -101,26 +101,29 @@ export const fileShapes = {
   owner: account,
   group: account,
   sudo: sudoShape,
-} satisfies is.Shapes<FileSettings>;
+} satisfies is.Validators<FileSettings>;
 export const folderShapes = {
-  exclude: is.listOf(pattern),
-  delete: is.flag,
+  exclude: is.arrayOf(pattern),
+  delete: is.boolean,
   directoryMode: mode,
-} satisfies is.Shapes<FolderSettings>;
+} satisfies is.Validators<FolderSettings>;
 const transferShapes = { ...folderShapes, timeout: is.duration, signal: is.signal };
 
-export const uploadShape = is.fields({ ...fileShapes, ...transferShapes } satisfies is.Shapes<UploadOptions>);
-export const downloadShape = is.fields({
+export const uploadShape = is.object({
+  ...fileShapes,
+  ...transferShapes,
+} satisfies is.Validators<UploadOptions>);
+export const downloadShape = is.object({
   mode,
   sudo: sudoShape,
   ...transferShapes,
-} satisfies is.Shapes<DownloadOptions>);
+} satisfies is.Validators<DownloadOptions>);
 
-export const sourceShape: is.Shape = (value, at) => {
+export const sourceShape: is.Validator = (value, at) => {
   if (typeof value === "string") return path(value, at);
   if (isStream(value)) return [];
   if (isRecord(value) && "content" in value)
-    return is.fields({ content: contentShape }, "content")(value, at);
+    return is.object({ content: contentShape }, "content")(value, at);
   return [{ path: at, message: "expected a path, a stream, or { content }" }];
 };
 

@@ -1,4 +1,5 @@
-import { mapConcurrent, messageOf, throwIfAborted } from "@longshore/core/internal";
+import { messageOf } from "@longshore/core";
+import { mapConcurrent, throwIfAborted } from "@longshore/core/internal";
 import type { FileEntryWithStats, Stats } from "ssh2";
 import { type Entry, entryOf, groupBy, parentOf, reachable, under } from "./entry.js";
 import { excluding } from "./exclude.js";

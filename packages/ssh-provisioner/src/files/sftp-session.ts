@@ -1,4 +1,5 @@
-import { abortable, isRecord, linkAbort } from "@longshore/core/internal";
+import { abortable } from "@longshore/core";
+import { isRecord, linkAbort } from "@longshore/core/internal";
 import type { SFTPWrapper } from "ssh2";
 import { lost, type Transport } from "../connection/dial.js";
 

@@ -1,5 +1,4 @@
-import { invalidInput, type Prior, type ResourceContext } from "@longshore/core";
-import { changedPaths, is, messageOf } from "@longshore/core/internal";
+import { changedPaths, invalidInput, is, messageOf, type Prior, type ResourceContext } from "@longshore/core";
 import { path } from "../commands/exec-options.js";
 import { destination } from "../connection/options.js";
 import { excluding } from "../files/exclude.js";
@@ -29,15 +28,15 @@ import type {
 } from "./types.js";
 
 const inputShape = is.refined<SshDirectoryInput>(
-  is.fields(
+  is.object(
     {
       ...fileShapes,
       ...folderShapes,
       connection: destination,
-      unreachableIsDeleted: is.flag,
+      unreachableIsDeleted: is.boolean,
       source: path,
       dest: path,
-    } satisfies is.Shapes<SshDirectoryInput>,
+    } satisfies is.Validators<SshDirectoryInput>,
     "connection",
     "source",
     "dest",

@@ -1,5 +1,12 @@
-import { isSecret, type MaybeSecret, type ResourceContext, reveal, secret } from "@longshore/core";
-import { changedPaths, is } from "@longshore/core/internal";
+import {
+  changedPaths,
+  is,
+  isSecret,
+  type MaybeSecret,
+  type ResourceContext,
+  reveal,
+  secret,
+} from "@longshore/core";
 import { type Command, commandShape } from "../commands/command.js";
 import { execAll, secretsOf } from "../commands/exec.js";
 import { needsShell, settingShapes } from "../commands/exec-options.js";
@@ -13,19 +20,19 @@ import type { HostOutput, SshExecInput, SshExecOutput, SshExecResource, StoredSs
 // It is stored with every run.
 const MAX_OUTPUT = 64 * 1024;
 
-const commands = is.listOf(commandShape);
+const commands = is.arrayOf(commandShape);
 const inputShape = is.refined(
-  is.fields(
+  is.object(
     {
       ...settingShapes,
       connection: destination,
-      unreachableIsDeleted: is.flag,
+      unreachableIsDeleted: is.boolean,
       commands,
-      triggers: is.listOf(is.anything),
+      triggers: is.arrayOf(is.anything),
       update: commands,
       delete: commands,
       stdin: is.rule(isData, "a text, bytes or a secret()"),
-    } satisfies is.Shapes<SshExecInput>,
+    } satisfies is.Validators<SshExecInput>,
     "connection",
     "commands",
   ),

@@ -1,5 +1,14 @@
-import { invalidInput, isSecret, type ResourceContext, reveal, type Secret, secret } from "@longshore/core";
-import { changedPaths, is, messageOf } from "@longshore/core/internal";
+import {
+  changedPaths,
+  invalidInput,
+  is,
+  isSecret,
+  messageOf,
+  type ResourceContext,
+  reveal,
+  secret,
+  type Secret,
+} from "@longshore/core";
 import { path } from "../commands/exec-options.js";
 import { destination } from "../connection/options.js";
 import { isData } from "../content.js";
@@ -13,18 +22,18 @@ import { type Hosts, movedPaths, sealConnection, sealSudo } from "./hosts.js";
 import type { HostOutput, SshFileInput, SshFileResource, StoredSshFile } from "./types.js";
 
 const inputShape = is.refined<SshFileInput>(
-  is.fields(
+  is.object(
     {
       ...fileShapes,
       connection: destination,
-      unreachableIsDeleted: is.flag,
+      unreachableIsDeleted: is.boolean,
       dest: is.refined<string>(
         path,
         (dest) => /(^|\/)\.{0,2}$|^~$/.test(dest) && "must end in the name of a file",
       ),
       source: path,
       content: is.rule(isData, "a text, bytes or a secret()"),
-    } satisfies is.Shapes<SshFileInput>,
+    } satisfies is.Validators<SshFileInput>,
     "connection",
     "dest",
   ),

@@ -9,7 +9,7 @@ import {
 } from "node:crypto";
 import { isIP } from "node:net";
 import { promisify } from "node:util";
-import { is } from "@longshore/core/internal";
+import { is } from "@longshore/core";
 import * as der from "./der.js";
 
 /** A certificate and its private key, as PEM. */
@@ -30,12 +30,12 @@ export interface CertificateOptions {
   issuer?: Certificate;
 }
 
-const OPTIONS = is.fields({
-  name: is.text,
-  groups: is.listOf(is.text),
-  hosts: is.listOf(is.rule(isHost, "a DNS name or an IP address")),
+const OPTIONS = is.object({
+  name: is.nonEmptyString,
+  groups: is.arrayOf(is.nonEmptyString),
+  hosts: is.arrayOf(is.rule(isHost, "a DNS name or an IP address")),
   issuer: is.rule(isIssuer, "a certificate that createCertificate made with no issuer"),
-} satisfies is.Shapes<CertificateOptions>);
+} satisfies is.Validators<CertificateOptions>);
 
 const DAY = 86_400_000;
 const OID = {

@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { is, isRecord } from "@longshore/core/internal";
+import { is } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import { waitUntil } from "@longshore/waiter";
 import { createCertificate } from "../certificates/certificate.js";
 import { texts } from "../options.js";
@@ -130,15 +131,15 @@ export function clusterHandle(record: ClusterRecord): SharedCluster | SharedReal
 }
 
 function checkIdentity(identity: Identity): void {
-  const rules = is.listOf(is.anyObject);
-  const grants = { namespace: is.text, rules, clusterRules: rules } satisfies is.Shapes<Grants>;
+  const rules = is.arrayOf(is.anyObject);
+  const grants = { namespace: is.nonEmptyString, rules, clusterRules: rules } satisfies is.Validators<Grants>;
   const shape =
     isRecord(identity) && "user" in identity
-      ? is.fields(
-          { ...grants, user: is.text, groups: texts },
+      ? is.object(
+          { ...grants, user: is.nonEmptyString, groups: texts },
           "user",
           ...(identity.rules ? ["namespace"] : []),
         )
-      : is.fields({ ...grants, serviceAccount: is.text }, "serviceAccount", "namespace");
+      : is.object({ ...grants, serviceAccount: is.nonEmptyString }, "serviceAccount", "namespace");
   is.assert("kubeconfigFor", identity, shape);
 }

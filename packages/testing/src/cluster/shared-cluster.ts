@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { LongshoreError } from "@longshore/core";
-import { is, messageOf } from "@longshore/core/internal";
+import { is, LongshoreError, messageOf } from "@longshore/core";
 import {
   clusterHandle,
   type ClusterRecord,

@@ -1,4 +1,4 @@
-import { is } from "@longshore/core/internal";
+import { is } from "@longshore/core";
 import { START_SHAPES, type StartOptions, texts } from "../options.js";
 import { inSandbox } from "../sandbox/sandbox.js";
 import { startControlPlane } from "./control-plane.js";
@@ -19,11 +19,11 @@ export interface ClusterOptions extends StartOptions {
 }
 
 /** The shape of {@link ClusterOptions}. */
-export const CLUSTER_OPTIONS = is.fields({
+export const CLUSTER_OPTIONS = is.object({
   ...START_SHAPES,
   node: is.oneOf("simulated", "real"),
   apiServerFlags: texts,
-} satisfies is.Shapes<ClusterOptions>);
+} satisfies is.Validators<ClusterOptions>);
 
 /** A cluster of one's own. */
 export interface TestCluster extends SharedCluster {

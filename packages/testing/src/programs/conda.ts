@@ -1,6 +1,5 @@
 import { basename } from "node:path";
-import { formatDuration, LongshoreError } from "@longshore/core";
-import { abortable } from "@longshore/core/internal";
+import { abortable, formatDuration, LongshoreError } from "@longshore/core";
 import { lastLines } from "../sandbox/daemon.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import type { Report } from "./events.js";

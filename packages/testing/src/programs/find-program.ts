@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { LongshoreError } from "@longshore/core";
-import { createEmitter, is } from "@longshore/core/internal";
+import { is, LongshoreError } from "@longshore/core";
+import { createEmitter } from "@longshore/core/internal";
 import { START_SHAPES, type StartOptions } from "../options.js";
 import { cacheFolder, fillCache } from "./cache.js";
 import { catalog, type Source } from "./catalog.js";
@@ -74,10 +74,10 @@ function check(name: string, { versionArgs }: Source, options: FindProgramOption
       ? matching(/^\d+(\.\d+){0,2}$/, 'a version such as "3" or "3.19.0"')
       : is.rule(() => false, `none, since the version of ${name} cannot be chosen`),
     env: is.anyObject,
-  } satisfies is.Shapes<FindProgramOptions>;
-  is.refuse("findProgram", [
+  } satisfies is.Validators<FindProgramOptions>;
+  is.throwIfInvalid("findProgram", [
     ...matching(/^\w[\w.+-]*$/, "a program's name")(name, "name"),
-    ...is.fields(shapes)(options, ""),
+    ...is.object(shapes)(options, ""),
   ]);
 }
 

@@ -1,6 +1,5 @@
 import { readlink } from "node:fs/promises";
-import { LongshoreError } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { is, LongshoreError } from "@longshore/core";
 import type { RealNodeRecord } from "../cluster/node-driver.js";
 import { findProgram } from "../programs/find-program.js";
 import { pushImage, type TestImage, type TestImageOptions } from "../registry/push-image.js";
@@ -25,7 +24,7 @@ export interface RealNodeAccess {
   expose(port: number): Promise<{ stop(): Promise<void> }>;
 }
 
-const PORT = is.refined<number>(is.count, (port) => port > 65_535 && "expected at most 65535");
+const PORT = is.refined<number>(is.positiveInteger, (port) => port > 65_535 && "expected at most 65535");
 
 /** Gets at a real node from any process. */
 export function realNodeAccess(
@@ -52,7 +51,7 @@ export function realNodeAccess(
       return run([...(await inside()), await findProgram("ctr"), ...args], { env, signal });
     },
     async expose(port) {
-      is.refuse("expose", PORT(port, "port"));
+      is.throwIfInvalid("expose", PORT(port, "port"));
       const from = await inside();
       return inSandbox({ name: "relay" }, async (sandbox) => {
         const listener = await startRelay(sandbox, { port, from });

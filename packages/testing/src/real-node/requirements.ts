@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { messageOf } from "@longshore/core/internal";
+import { messageOf } from "@longshore/core";
 import { catalog } from "../programs/catalog.js";
 import { findInstalled } from "../programs/installed.js";
 import { findStaticBusybox } from "../registry/push-image.js";

@@ -1,7 +1,6 @@
 import { chmod, copyFile, mkdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
-import { LongshoreError } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { is, LongshoreError } from "@longshore/core";
 import { START_SHAPES, type StartOptions, texts } from "../options.js";
 import { findProgram } from "../programs/find-program.js";
 import { run } from "../sandbox/run.js";
@@ -26,14 +25,14 @@ export interface TestImage {
   pinned: string;
 }
 
-const OPTIONS = is.fields({
+const OPTIONS = is.object({
   ...START_SHAPES,
-  files: is.mapOf(
+  files: is.recordOf(
     is.rule((value) => typeof value === "string" || value instanceof Uint8Array, "a text or bytes"),
   ),
-  busybox: is.flag,
+  busybox: is.boolean,
   command: texts,
-} satisfies is.Shapes<TestImageOptions>);
+} satisfies is.Validators<TestImageOptions>);
 
 const REFERENCE = is.rule(
   (value) => typeof value === "string" && /^[a-z0-9][a-z0-9._/-]+(:\w[\w.-]*)?$/.test(value),
@@ -49,7 +48,7 @@ export async function pushImage(
   reference: string,
   options: TestImageOptions = {},
 ): Promise<TestImage> {
-  is.refuse("pushImage", [...REFERENCE(reference, "reference"), ...OPTIONS(options, "")]);
+  is.throwIfInvalid("pushImage", [...REFERENCE(reference, "reference"), ...OPTIONS(options, "")]);
   const { signal, onEvent, busybox = false } = options;
   const { files = { "hello.txt": `${reference}\n` }, command = busybox ? IDLE : undefined } = options;
   const [repository = "", tag = "latest"] = reference.split(":");

@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { dirname } from "node:path";
-import { invalidInput } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { invalidInput, is } from "@longshore/core";
 import { send } from "../http.js";
 import { START_SHAPES, type StartOptions } from "../options.js";
 import { findProgram } from "../programs/find-program.js";
@@ -104,10 +103,10 @@ function check(options: RegistryOptions): void {
     ...START_SHAPES,
     kind: is.oneOf("distribution", "crane"),
     auth: is.oneOf("basic", "token"),
-    anonymousPull: is.flag,
-    tls: is.flag,
-  } satisfies is.Shapes<RegistryOptions>;
-  is.assert("startRegistry", options, is.fields(shapes));
+    anonymousPull: is.boolean,
+    tls: is.boolean,
+  } satisfies is.Validators<RegistryOptions>;
+  is.assert("startRegistry", options, is.object(shapes));
   const refuse = (path: string, message: string) => invalidInput("startRegistry", [{ path, message }]);
   if (options.kind === "crane" && (options.auth || options.tls)) {
     throw refuse("kind", `crane's registry has neither authentication nor TLS; use "distribution"`);

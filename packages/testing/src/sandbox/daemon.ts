@@ -1,8 +1,7 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
 import { waitUntil } from "@longshore/waiter";
 
 /** A program and its arguments. */

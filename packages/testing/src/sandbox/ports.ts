@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { messageOf } from "@longshore/core/internal";
+import { messageOf } from "@longshore/core";
 import { retry } from "@longshore/waiter";
 
 /** Starts a server on a free loopback port, and on another if someone takes that one first. */

@@ -1,7 +1,8 @@
 import { appendFile } from "node:fs/promises";
 import { Agent } from "node:https";
 import { join } from "node:path";
-import { createLimiter, messageOf } from "@longshore/core/internal";
+import { messageOf } from "@longshore/core";
+import { createLimiter } from "@longshore/core/internal";
 import { retry } from "@longshore/waiter";
 import { type Api, createApi } from "../cluster/api.js";
 import { NODE_NAME, type NodeDriver } from "../cluster/node-driver.js";

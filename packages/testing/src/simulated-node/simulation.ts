@@ -1,5 +1,4 @@
-import { type Duration, invalidInput, parseDuration } from "@longshore/core";
-import { is, messageOf } from "@longshore/core/internal";
+import { type Duration, invalidInput, is, messageOf, parseDuration } from "@longshore/core";
 import { containersOf, type Pod } from "./pod.js";
 
 const FAULTS = ["pull", "crash", "oom", "hang"] as const;
@@ -29,13 +28,13 @@ const ANNOTATIONS = {
   delay: "longshore.dev/simulate-delay",
 } as const;
 
-const SIMULATION = is.fields({
+const SIMULATION = is.object({
   fault: is.oneOf(...FAULTS),
-  container: is.text,
-  exitCode: is.refined<number>(is.count, (code) => code > 255 && "expected at most 255"),
-  log: is.rule((value) => typeof value === "string", "a text"),
+  container: is.nonEmptyString,
+  exitCode: is.refined<number>(is.positiveInteger, (code) => code > 255 && "expected at most 255"),
+  log: is.rule((value) => typeof value === "string", "a string"),
   delay: is.duration,
-} satisfies is.Shapes<Simulation>);
+} satisfies is.Validators<Simulation>);
 
 /** The annotations that make a pod behave so on the simulated node. */
 export function simulate(simulation: Simulation): Record<string, string> {

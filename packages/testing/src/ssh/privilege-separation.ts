@@ -1,6 +1,5 @@
 import { mkdir } from "node:fs/promises";
-import { LongshoreError } from "@longshore/core";
-import { messageOf } from "@longshore/core/internal";
+import { LongshoreError, messageOf } from "@longshore/core";
 import type { Command } from "../sandbox/daemon.js";
 import { run } from "../sandbox/run.js";
 import type { Sandbox } from "../sandbox/sandbox.js";

@@ -1,8 +1,7 @@
 import { chmod, mkdir, readFile } from "node:fs/promises";
 import { userInfo } from "node:os";
 import { join } from "node:path";
-import { LongshoreError } from "@longshore/core";
-import { is } from "@longshore/core/internal";
+import { is, LongshoreError } from "@longshore/core";
 import { START_SHAPES, type StartOptions, texts } from "../options.js";
 import { findProgram } from "../programs/find-program.js";
 import { onFreePort } from "../sandbox/ports.js";
@@ -53,17 +52,17 @@ export interface TestSshServer {
   stop(): Promise<void>;
 }
 
-const OPTIONS = is.fields({
+const OPTIONS = is.object({
   ...START_SHAPES,
   config: texts,
   hostKeyTypes: is.refined<unknown[]>(
-    is.listOf(is.oneOf("ed25519", "ecdsa", "rsa")),
+    is.arrayOf(is.oneOf("ed25519", "ecdsa", "rsa")),
     (types) => types.length === 0 && "expected at least one",
   ),
   authorizedKeys: texts,
-  sftp: is.flag,
-  users: is.listOf(userShape),
-} satisfies is.Shapes<SshServerOptions>);
+  sftp: is.boolean,
+  users: is.arrayOf(userShape),
+} satisfies is.Validators<SshServerOptions>);
 
 /** Starts OpenSSH's sshd on a free loopback port, with throwaway keys. It needs no root. */
 export async function startSshServer(options: SshServerOptions = {}): Promise<TestSshServer> {

@@ -1,6 +1,6 @@
 import { chown, mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { is, messageOf } from "@longshore/core/internal";
+import { is, messageOf } from "@longshore/core";
 import { findProgram } from "../programs/find-program.js";
 import { run } from "../sandbox/run.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
@@ -15,12 +15,12 @@ export interface SshUser {
   sudo?: "password" | "no-password";
 }
 
-export const userShape = is.fields(
+export const userShape = is.object(
   {
     name: is.rule((name) => typeof name === "string" && /^[a-z_][\w-]*$/.test(name), "a user's name"),
-    password: is.text,
+    password: is.nonEmptyString,
     sudo: is.oneOf("password", "no-password"),
-  } satisfies is.Shapes<SshUser>,
+  } satisfies is.Validators<SshUser>,
   "name",
 );
 

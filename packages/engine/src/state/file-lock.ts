@@ -2,7 +2,7 @@ import { mkdir, readdir, readFile, rename, rm, rmdir, stat, utimes, writeFile } 
 import { join } from "node:path";
 import { codeOf, throwIfAborted } from "@longshore/core/internal";
 import { isKnownDead, type ProcessMark, processMark } from "@longshore/waiter/internal";
-import { locked, lockLost } from "../state/errors.js";
+import { locked, lockLost } from "./errors.js";
 
 /**
  * A lock is a directory with one directory in it, the holder's room. Renaming a directory onto the lock succeeds

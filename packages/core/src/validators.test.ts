@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { secret } from "../secret.js";
-import * as is from "./shape.js";
+import * as is from "./validators.js";
 
-const options = is.fields(
-  { host: is.text, timeout: is.duration, ports: is.listOf(is.count), labels: is.labels },
+const options = is.object(
+  { host: is.nonEmptyString, timeout: is.duration, ports: is.arrayOf(is.positiveInteger), labels: is.labels },
   "host",
 );
 
@@ -11,8 +11,8 @@ test("gives every fault with its path", () => {
   expect(options({ timeout: "soon", ports: [22, 0], labels: { "a.b": 1 } }, "")).toEqual([
     { path: "host", message: "is required" },
     { path: "timeout", message: 'expected milliseconds, or a duration such as "1m30s"' },
-    { path: "ports[1]", message: "expected a whole number from 1 up" },
-    { path: 'labels["a.b"]', message: "expected a text" },
+    { path: "ports[1]", message: "expected a positive integer" },
+    { path: 'labels["a.b"]', message: "expected a string" },
   ]);
 });
 
@@ -37,11 +37,11 @@ test("refines only a value that has the shape", () => {
   expect([even(2, ""), even(3, ""), even("3", "")].map((issues) => issues[0]?.message)).toEqual([
     undefined,
     "expected an even number",
-    "expected a whole number",
+    "expected an integer",
   ]);
 });
 
 test("a secret of an unset variable is not a password", () => {
-  const faults = ["a", secret("a"), secret(undefined)].map((value) => is.textOrSecret(value, "").length);
+  const faults = ["a", secret("a"), secret(undefined)].map((value) => is.stringOrSecret(value, "").length);
   expect(faults).toEqual([0, 0, 1]);
 });

@@ -1,6 +1,6 @@
 import type { Json } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
-import { corrupt, tooNew } from "../state/errors.js";
+import { corrupt, tooNew } from "./errors.js";
 
 /** A state file, read. Its first line is a snapshot, and each further line is one write. */
 export interface StateFile {

@@ -1,6 +1,6 @@
 import type { Json, LockedState, StateStore } from "@longshore/core";
 import { throwIfAborted } from "@longshore/core/internal";
-import { locked, lockLost } from "../state/errors.js";
+import { locked, lockLost } from "./errors.js";
 
 /** State that lasts as long as the value returned, for tests and throwaway runs. */
 export function memoryState(): StateStore {

@@ -1,33 +1,44 @@
 // How Longshore checks its own options, so that a misspelt one is refused in the same words everywhere.
-import { type Duration, parseDuration } from "../duration.js";
-import { type InputIssue, invalidInput } from "../error.js";
-import { reveal } from "../secret.js";
-import { isRecord, joinPath } from "./values.js";
+import { type Duration, parseDuration } from "./duration.js";
+import { type InputIssue, invalidInput } from "./error.js";
+import { reveal } from "./secret.js";
+import { isRecord, joinPath } from "./internal/values.js";
 
 /** Gives every fault of a value. Messages never quote the value, which may be a secret. */
-export type Shape = (value: unknown, path: string) => InputIssue[];
+export type Validator = (value: unknown, path: string) => InputIssue[];
 
-/** A shape for each property of `T`, so that a new option cannot be forgotten. */
-export type Shapes<T> = Record<keyof T, Shape>;
+/** A validator for each property of `T`, so that a new option cannot be forgotten. */
+export type Validators<T> = Record<keyof T, Validator>;
 
 export const rule =
-  (test: (value: unknown) => boolean, expected: string): Shape =>
+  (test: (value: unknown) => boolean, expected: string): Validator =>
   (value, path) =>
     test(value) ? [] : [{ path, message: `expected ${expected}` }];
 
-export const anything: Shape = () => [];
-export const text = rule((value) => typeof value === "string" && value !== "", "a text that is not empty");
-export const flag = rule((value) => typeof value === "boolean", "true or false");
-export const integer = rule(Number.isSafeInteger, "a whole number");
-export const count = rule(
-  (value) => Number.isSafeInteger(value) && Number(value) >= 1,
-  "a whole number from 1 up",
+export const anything: Validator = () => [];
+export const nonEmptyString = rule(
+  (value) => typeof value === "string" && value !== "",
+  "a non-empty string",
 );
-export const callable = rule((value) => typeof value === "function", "a function");
+export const string = rule((value) => typeof value === "string", "a string");
+export const boolean = rule((value) => typeof value === "boolean", "true or false");
+export const integer = rule(Number.isSafeInteger, "an integer");
+export const positiveInteger = rule(
+  (value) => Number.isSafeInteger(value) && Number(value) >= 1,
+  "a positive integer",
+);
+export const nonNegativeInteger = rule(
+  (value) => Number.isSafeInteger(value) && Number(value) >= 0,
+  "a non-negative integer",
+);
+export const func = rule((value) => typeof value === "function", "a function");
 export const anyObject = rule(isRecord, "an object");
 export const duration = rule(isDuration, 'milliseconds, or a duration such as "1m30s"');
 
-export const textOrSecret = rule((value) => typeof reveal(value) === "string", "a text or a secret() of one");
+export const stringOrSecret = rule(
+  (value) => typeof reveal(value) === "string",
+  "a string or a secret() of one",
+);
 export const signal = rule((value) => hasMethods(value, "addEventListener"), "an AbortSignal");
 export const clock = rule((value) => hasMethods(value, "now", "sleep"), "a Clock");
 
@@ -37,30 +48,30 @@ export const oneOf = (...values: unknown[]) =>
 export const hasMethods = (value: unknown, ...names: string[]): boolean =>
   isRecord(value) && names.every((name) => typeof value[name] === "function");
 
-export const listOf =
-  (item: Shape): Shape =>
+export const arrayOf =
+  (item: Validator): Validator =>
   (value, path) =>
     Array.isArray(value)
       ? Array.from(value).flatMap((entry, index) => item(entry, joinPath(path, index)))
-      : [{ path, message: "expected a list" }];
+      : [{ path, message: "expected an array" }];
 
 export const oneOrMany =
-  (item: Shape): Shape =>
+  (item: Validator): Validator =>
   (value, path) =>
-    (Array.isArray(value) ? listOf(item) : item)(value, path);
+    (Array.isArray(value) ? arrayOf(item) : item)(value, path);
 
-export const mapOf =
-  (item: Shape): Shape =>
+export const recordOf =
+  (item: Validator): Validator =>
   (value, path) =>
     isRecord(value)
       ? Object.entries(value).flatMap(([key, entry]) => item(entry, joinPath(path, key)))
       : anyObject(value, path);
 
-export const labels = mapOf(rule((value) => typeof value === "string", "a text"));
+export const labels = recordOf(string);
 
 /** An object with only these properties. Each is optional unless `required` names it. */
-export const fields =
-  (shapes: Record<string, Shape>, ...required: string[]): Shape =>
+export const object =
+  (validators: Record<string, Validator>, ...required: string[]): Validator =>
   (value, path) => {
     if (!isRecord(value)) return anyObject(value, path);
     // Plain loops, since this runs for every request, wait and resource.
@@ -68,32 +79,33 @@ export const fields =
     for (const key of required)
       if (value[key] === undefined) issues.push({ path: joinPath(path, key), message: "is required" });
     for (const key of Object.keys(value)) {
-      if (!Object.hasOwn(shapes, key))
-        issues.push({ path: joinPath(path, key), message: unknownKey(key, Object.keys(shapes)) });
+      if (!Object.hasOwn(validators, key))
+        issues.push({ path: joinPath(path, key), message: unknownKey(key, Object.keys(validators)) });
       else if (value[key] !== undefined)
-        for (const issue of (shapes[key] as Shape)(value[key], joinPath(path, key))) issues.push(issue);
+        for (const issue of (validators[key] as Validator)(value[key], joinPath(path, key)))
+          issues.push(issue);
     }
     return issues;
   };
 
-/** Adds a demand that is only made of a value that has the shape. */
+/** Adds a demand that is only made of a value that has the validator. */
 export const refined =
-  // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- names what the shape has proved
-    <T>(shape: Shape, fault: (value: T) => string | false): Shape =>
+  // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- names what the validator has proved
+    <T>(validator: Validator, fault: (value: T) => string | false): Validator =>
     (value, path) => {
-      const issues = shape(value, path);
+      const issues = validator(value, path);
       const message = issues.length === 0 && fault(value as T);
       return message ? [{ path, message }] : issues;
     };
 
 /** Throws `INVALID_INPUT` if there are any faults. */
-export function refuse(subject: string, issues: readonly InputIssue[]): void {
+export function throwIfInvalid(subject: string, issues: readonly InputIssue[]): void {
   if (issues.length > 0) throw invalidInput(subject, issues);
 }
 
-/** Throws `INVALID_INPUT` unless `value` has the shape. */
-export function assert(subject: string, value: unknown, shape: Shape): void {
-  refuse(subject, shape(value, ""));
+/** Throws `INVALID_INPUT` unless `value` has the validator. */
+export function assert(subject: string, value: unknown, validator: Validator): void {
+  throwIfInvalid(subject, validator(value, ""));
 }
 
 function unknownKey(key: string, known: string[]): string {

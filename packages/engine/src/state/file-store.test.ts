@@ -9,14 +9,14 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { revealAll } from "@longshore/core/internal";
+import { revealAll } from "@longshore/core";
 import { describe, expect, test } from "vitest";
 import { checkModel, seeds } from "../../test/model.js";
 import { setUp } from "../../test/notes.js";
 import { scratchFolders } from "../../test/scratch.js";
 import { testStoreContract } from "../../test/store-contract.js";
-import { keyCipher } from "../state/cipher.js";
-import { fileState } from "./file.js";
+import { keyCipher } from "./cipher.js";
+import { fileState } from "./file-store.js";
 
 const scratch = scratchFolders();
 

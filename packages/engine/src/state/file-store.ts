@@ -2,15 +2,17 @@ import { constants, type FileHandle, open, readFile, rename } from "node:fs/prom
 import { dirname, join, resolve } from "node:path";
 import {
   type Duration,
+  is,
   isLongshoreError,
   type Json,
   type LockedState,
   LongshoreError,
+  messageOf,
   parseDuration,
   type StateStore,
 } from "@longshore/core";
-import { codeOf, is, messageOf, throwIfAborted } from "@longshore/core/internal";
-import { syncDirectory } from "../sync-directory.js";
+import { codeOf, throwIfAborted } from "@longshore/core/internal";
+import { syncDirectory } from "./sync-directory.js";
 import { applyChanges, changeLine, parseStateFile, snapshotLine, type StateFile } from "./file-format.js";
 import { acquireFileLock, type FileLock } from "./file-lock.js";
 
@@ -20,16 +22,19 @@ export interface FileStateOptions {
   leaseDuration?: Duration;
 }
 
-const optionsShape = is.fields({
+const optionsShape = is.object({
   leaseDuration: is.refined<Duration>(
     is.duration,
     (value) => parseDuration(value) < 1000 && "expected 1s or more",
   ),
-} satisfies is.Shapes<FileStateOptions>);
+} satisfies is.Validators<FileStateOptions>);
 
 /** State in `directory`, one file for each stack. A write appends what changed. */
 export function fileState(directory: string, options: FileStateOptions = {}): StateStore {
-  is.refuse("fileState", [...is.text(directory, "directory"), ...optionsShape(options, "")]);
+  is.throwIfInvalid("fileState", [
+    ...is.nonEmptyString(directory, "directory"),
+    ...optionsShape(options, ""),
+  ]);
   const root = resolve(directory);
   const expiry = parseDuration(options.leaseDuration ?? "30s");
   const pathOf = (stack: string, extension: string) =>

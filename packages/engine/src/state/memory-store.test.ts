@@ -1,7 +1,7 @@
 import { test } from "vitest";
 import { checkModel, seeds } from "../../test/model.js";
 import { testStoreContract } from "../../test/store-contract.js";
-import { memoryState } from "./memory.js";
+import { memoryState } from "./memory-store.js";
 
 testStoreContract(async () => ({ store: memoryState() }), { expiring: false });
 
