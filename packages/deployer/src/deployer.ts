@@ -5,9 +5,9 @@ import type {
   DeployerOptions,
   ReconcileOptions,
   RollbackOptions,
-} from "./options.js";
-import { createEnvironment } from "./release/environment.js";
-import type { ReconcileResult, ReleaseDiff, ReleaseStatus, RunResult } from "./results.js";
+} from "./actions/options.js";
+import { createEnvironment } from "./actions/environment.js";
+import type { ReconcileResult, ReleaseDiff, ReleaseStatus, RunResult } from "./spec/results.js";
 import type { ReleaseRef, ReleaseSpec } from "./spec/spec.js";
 
 /** Deploys releases to one cluster. It holds nothing open between calls. */
@@ -34,7 +34,7 @@ export interface Deployer {
   nextReconcile(spec: ReleaseSpec, options?: Pick<CallOptions, "signal">): Promise<Date | undefined>;
 }
 
-const verbs = () => import("./verbs/index.js");
+const verbs = () => import("./actions/index.js");
 
 /** Makes a deployer. Throws `INVALID_INPUT` for options that it does not know. */
 export function createDeployer(options: DeployerOptions): Deployer {

@@ -19,7 +19,7 @@ export type {
 } from "./charts/index.js";
 export { chartProviders } from "./charts/source.js";
 export { createDeployer, type Deployer } from "./deployer.js";
-export type { DeployerEvent, ReleaseEvent } from "./events.js";
+export type { DeployerEvent, ReleaseEvent } from "./spec/events.js";
 export type {
   Exported,
   ExportedJson,
@@ -35,7 +35,7 @@ export {
   type HookContext,
   type HookPoint,
   type HookResult,
-} from "./hooks/hooks.js";
+} from "./extensions/hooks.js";
 export type { HelmHookEvent } from "./helm/index.js";
 export type { ManifestSource } from "./manifests/index.js";
 export type {
@@ -45,7 +45,7 @@ export type {
   ReconcileOptions,
   RollbackOptions,
   RunOptions,
-} from "./options.js";
+} from "./actions/options.js";
 export type {
   FieldChange,
   LastError,
@@ -57,7 +57,7 @@ export type {
   ReleaseStatus,
   RevisionInfo,
   RunResult,
-} from "./results.js";
+} from "./spec/results.js";
 export type { ObjectCheck, ReadinessCheck, ReadinessSpec } from "./spec/readiness.js";
 export type {
   ApplyOptions,

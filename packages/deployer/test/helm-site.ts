@@ -3,7 +3,7 @@ import { sharedCluster } from "@longshore/testing";
 import { afterAll, type TestContext } from "vitest";
 import { helmRenderer } from "../src/charts/index.js";
 import { createDeployer } from "../src/deployer.js";
-import type { DeployerEvent } from "../src/events.js";
+import type { DeployerEvent } from "../src/spec/events.js";
 import { helmHistory } from "../src/helm/index.js";
 import type { ReleaseSpec } from "../src/spec/spec.js";
 import { type Helm, helm4 } from "./helm.js";

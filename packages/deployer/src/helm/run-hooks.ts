@@ -2,7 +2,7 @@ import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
 import { redact } from "@longshore/core/internal";
 import type { Cluster, LiveObject, Manifest, WaitEvent, WaitOptions } from "@longshore/kube";
 import { type Clock, systemClock } from "@longshore/waiter";
-import type { ReleaseEvent } from "../events.js";
+import type { ReleaseEvent } from "../spec/events.js";
 import { type HelmHook, type HelmHookEvent, hookObjects } from "./hook.js";
 import {
   awaitHook,

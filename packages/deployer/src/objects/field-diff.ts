@@ -1,7 +1,7 @@
 import type { Json } from "@longshore/core";
 import { canonicalJson, isRecord, joinPath, MASK, redact } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
-import type { FieldChange } from "../results.js";
+import type { FieldChange } from "../spec/results.js";
 import { isSecretKind } from "./identity.js";
 
 /**

@@ -2,7 +2,7 @@ import { isLongshoreError, type LongshoreError } from "@longshore/core";
 import { mapConcurrent } from "@longshore/core/internal";
 import type { Cluster, LiveObject, ObjectRef } from "@longshore/kube";
 import { isKeptByHelm } from "../helm/index.js";
-import type { ObjectChange } from "../results.js";
+import type { ObjectChange } from "../spec/results.js";
 import { matches } from "../spec/match.js";
 import type { DeletionGroup, DeletionOptions } from "../spec/spec.js";
 import { type DeletionStep, orderDeletion } from "./deletion-order.js";

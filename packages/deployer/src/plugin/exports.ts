@@ -2,7 +2,7 @@ import { type InputIssue, is, isLongshoreError, isSecret, secret } from "@longsh
 import { createDeadline } from "@longshore/waiter";
 import { exportFromObject, toExportValues } from "../exports/read.js";
 import type { ExportSpecs, ExportValues } from "../exports/spec.js";
-import { clusterOf } from "../release/environment.js";
+import { clusterOf } from "../actions/environment.js";
 import { exportPathIssues, exportShapes } from "../spec/check.js";
 import type { Host, Job } from "./host.js";
 

@@ -4,10 +4,10 @@ import type { Cluster } from "@longshore/kube";
 import { readinessRules } from "@longshore/readiness";
 import { createDeadline } from "@longshore/waiter";
 import { chartProviders } from "../charts/index.js";
-import { deployerHooks } from "../hooks/hooks.js";
+import { deployerHooks } from "../extensions/hooks.js";
 import type { Work } from "../objects/work.js";
-import type { DeployerOptions } from "../options.js";
-import { createEnvironment } from "../release/environment.js";
+import type { DeployerOptions } from "../actions/options.js";
+import { createEnvironment } from "../actions/environment.js";
 import { maskData, safeError } from "../secrecy.js";
 
 /** What the resources of one plugin share. */

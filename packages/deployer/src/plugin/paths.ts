@@ -1,7 +1,7 @@
 import { isLongshoreError, type Json, type LongshoreEvent } from "@longshore/core";
 import { describe } from "../objects/identity.js";
 import { bulleted } from "../objects/refusals.js";
-import type { ObjectDiff } from "../results.js";
+import type { ObjectDiff } from "../spec/results.js";
 
 /** `Deployment shop/web: spec.replicas` for each field that would change, and else what would happen to the object. */
 export function pathsOf(changes: readonly ObjectDiff[]): string[] {

@@ -1,7 +1,7 @@
 import { is, type Plugin } from "@longshore/core";
 import type { Cluster, ConnectOptions } from "@longshore/kube";
-import type { DeployerOptions } from "../options.js";
-import { deployerShapes } from "../release/environment.js";
+import type { DeployerOptions } from "../actions/options.js";
+import { deployerShapes } from "../actions/environment.js";
 import type { Host } from "./host.js";
 import type { ObjectResource } from "./object.js";
 import type { ReleaseResource } from "./release.js";

@@ -6,7 +6,7 @@ import { scratchFolder, writeFiles } from "../../test/scratch-files.js";
 import { actions, CONFIG, cluster, config, type Program, setUp, shared } from "../../test/plugin-stack.js";
 import { chartProviders } from "../charts/index.js";
 import { createDeployer } from "../deployer.js";
-import { deployerHooks } from "../hooks/hooks.js";
+import { deployerHooks } from "../extensions/hooks.js";
 
 describe.concurrent("kubernetes.release", { timeout: 240_000 }, () => {
   it("is previewed, created, left alone, updated from its files, and deleted", async (context) => {

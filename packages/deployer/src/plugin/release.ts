@@ -9,7 +9,7 @@ import {
 } from "@longshore/core";
 import { createDeployer } from "../deployer.js";
 import type { ExportSpecs, ExportValues } from "../exports/spec.js";
-import type { RunResult } from "../results.js";
+import type { RunResult } from "../spec/results.js";
 import type { ReleaseSpec, Transform } from "../spec/spec.js";
 import { type ClusterIdentity, checkCluster, identifyCluster } from "./cluster-identity.js";
 import { type NoExports, rereadExports } from "./exports.js";

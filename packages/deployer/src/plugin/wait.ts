@@ -11,7 +11,7 @@ import { type ObjectRef, tryWaitFor, type WaitOutcome } from "@longshore/kube";
 import { checkIssues } from "@longshore/readiness/internal";
 import type { ExportSpecs, ExportValues } from "../exports/spec.js";
 import { keyOf, pickRef } from "../objects/identity.js";
-import { clusterOf } from "../release/environment.js";
+import { clusterOf } from "../actions/environment.js";
 import { lacksObjects, objectCheckShapes } from "../spec/check.js";
 import type { ObjectCheck } from "../spec/readiness.js";
 import { type NoExports, exportIssues, readExports, rereadExports, targetShape } from "./exports.js";

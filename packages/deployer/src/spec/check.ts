@@ -2,7 +2,7 @@ import { type InputIssue, is, isLongshoreError, type LongshoreError } from "@lon
 import { isRecord, joinPath } from "@longshore/core/internal";
 import { checkIssues, compileJsonPath } from "@longshore/readiness/internal";
 import type { ExportSpec, ExportSpecs } from "../exports/spec.js";
-import { timetableOf } from "../hooks/continuous.js";
+import { timetableOf } from "../extensions/schedule.js";
 import { parseFieldPath } from "../objects/field-path.js";
 import type { ObjectCheck, ReadinessCheck, ReadinessSpec } from "./readiness.js";
 import type {
