@@ -20,6 +20,16 @@ export { connectCluster } from "./connect.js";
 export type { ConnectOptions, KubeConfigLike } from "./connect-options.js";
 export type { ClusterEvent } from "./events.js";
 export { acquireLease, type Lease, type LeaseOptions } from "./lease.js";
+export {
+  describeObject,
+  groupOf,
+  keyOf,
+  kindKey,
+  namespacedName,
+  refOf,
+  splitApiVersion,
+} from "./objects/identity.js";
+export { secretData, toPlainJson } from "./objects/json.js";
 export { type SecretStateOptions, secretState } from "./secret-state.js";
 export type { Cause, Diagnosis, Evidence } from "./diagnosis/cause.js";
 export { type DiagnoseOptions, diagnose } from "./diagnosis/diagnose.js";
