@@ -42,7 +42,7 @@ importers:
         specifier: ^2.7.0
         version: 2.7.0
       js-yaml:
-        specifier: ^5.6.1
+        specifier: 5.6.1
         version: 5.6.1
       jsonpath-rfc9535:
         specifier: ^1.3.0
@@ -276,9 +276,9 @@ importers:
       '@longshore/waiter':
         specifier: workspace:*
         version: link:../waiter
-      js-yaml:
-        specifier: ^5.6.1
-        version: 5.6.1
+      '@longshore/yaml':
+        specifier: workspace:*
+        version: link:../yaml
       semver:
         specifier: ^7.8.6
         version: 7.8.6
@@ -483,6 +483,15 @@ importers:
       croner:
         specifier: ^11.2.0
         version: 11.2.0
+
+  packages/yaml:
+    dependencies:
+      '@longshore/core':
+        specifier: workspace:*
+        version: link:../core
+      js-yaml:
+        specifier: 5.6.1
+        version: 5.6.1
 
 packages:
 

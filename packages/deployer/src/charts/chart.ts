@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { isRecord } from "@longshore/core/internal";
 import type { ChartMetadata, StoredChart } from "../helm/release.js";
-import { decodeText } from "../manifests/text.js";
+import { decodeText } from "@longshore/yaml/text";
 import { unpackChart } from "./archive.js";
 import { type Budget, invalidChart } from "./limits.js";
 import type { ChartFiles } from "./renderer.js";

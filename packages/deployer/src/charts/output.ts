@@ -3,7 +3,7 @@ import { isBlank, joinManifest, splitTemplate, type TemplateDocument } from "../
 import { parseManifests } from "../manifests/load.js";
 import { checkObject, objectsOf } from "../manifests/objects.js";
 import type { SourcedObject } from "../manifests/sourced.js";
-import { decodeText } from "../manifests/text.js";
+import { decodeText } from "@longshore/yaml/text";
 import type { RenderedFile } from "./renderer.js";
 
 /** The order in which Helm installs kinds, and so lists them in a record. Others follow by name. */
@@ -19,7 +19,7 @@ const KIND_ORDER =
 export async function readTemplates(
   templates: readonly RenderedFile[],
 ): Promise<{ objects: SourcedObject[]; hooks: HelmHook[]; manifest: string }> {
-  const { parseYaml } = await import("../manifests/yaml.js");
+  const { parseYaml } = await import("@longshore/yaml");
   const documents = templates
     .toSorted((a, b) => compare(a.path, b.path))
     .flatMap(({ path, content }) => splitTemplate(path, content))

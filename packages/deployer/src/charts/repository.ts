@@ -1,7 +1,7 @@
 import { invalidInput, isLongshoreError, LongshoreError } from "@longshore/core";
 import { isRecord, sha256 } from "@longshore/core/internal";
 import { createHttpClient } from "@longshore/registry/internal";
-import { parseDocuments } from "../manifests/documents.js";
+import { parseDocuments } from "@longshore/yaml";
 import { MAX_CHART_BYTES } from "./limits.js";
 import type { FetchOptions } from "./load.js";
 import { pullChart } from "./oci.js";

@@ -2,7 +2,7 @@ import { invalidInput, isPlainObject, isSecret, secret, type Secret } from "@lon
 import { isRecord, mapValues, secretTexts } from "@longshore/core/internal";
 import { toPlainJson } from "../manifests/plain-json.js";
 import { invalidAt } from "../manifests/sourced.js";
-import { decodeText, isInline, readText } from "../manifests/text.js";
+import { decodeText, isInline, readText } from "@longshore/yaml/text";
 
 /**
  * One layer of values: an object, with secrets anywhere in it, or a string. A string is YAML or JSON if it has a
@@ -56,7 +56,7 @@ async function readLayer(source: unknown, name: string, signal?: AbortSignal): P
 
 /** The mapping in a values file. Several documents are layers, as they are to Helm 4. */
 export async function parseValues(text: string, file: string): Promise<Tree> {
-  const { parseDocuments } = await import("../manifests/documents.js");
+  const { parseDocuments } = await import("@longshore/yaml");
   return parseDocuments(text, file, { round: true }).reduce<Tree>((merged, { value, origin }) => {
     if (!isRecord(value)) throw invalidAt(origin, "expected a mapping of names to values.");
     return mergeValues(merged, value);

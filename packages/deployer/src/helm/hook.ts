@@ -74,7 +74,7 @@ export async function hookOf(sourced: SourcedObject): Promise<HelmHook | undefin
 
 /** The object of each hook, in the same order. */
 export async function hookObjects(hooks: readonly HelmHook[]): Promise<SourcedObject[]> {
-  const { parseYaml } = await import("../manifests/yaml.js");
+  const { parseYaml } = await import("@longshore/yaml");
   return hooks.map(({ manifest, path: file }) => {
     const [document] = parseYaml(`${manifest}\n`, { file, line: 1 });
     return { object: checkObject(document?.value, { file }, { generated: true }), origin: { file } };

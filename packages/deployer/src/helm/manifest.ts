@@ -32,7 +32,7 @@ export function joinManifest(documents: readonly { text: string; origin: Origin 
 export async function documentsOf(
   objects: readonly SourcedObject[],
 ): Promise<{ text: string; origin: Origin }[]> {
-  const { stringifyYaml } = await import("../manifests/yaml.js");
+  const { stringifyYaml } = await import("@longshore/yaml");
   return objects.map(({ object, origin }) => ({ text: stringifyYaml(object).trimEnd(), origin }));
 }
 
@@ -42,7 +42,7 @@ export async function releaseObjects(release: {
   version: number;
   manifest?: string;
 }): Promise<SourcedObject[]> {
-  const { parseYaml } = await import("../manifests/yaml.js");
+  const { parseYaml } = await import("@longshore/yaml");
   const record = `revision ${release.version} of ${release.name}`;
   return (release.manifest ?? "").split(/^---(?=\s)/m).flatMap((text) => {
     const file = /^\s*# Source: (.+)/.exec(text)?.[1] ?? record;

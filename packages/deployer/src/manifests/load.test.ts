@@ -5,7 +5,7 @@ import { secret } from "@longshore/core";
 import { describe, expect, it } from "vitest";
 import { scratchFolder } from "../../test/scratch-files.js";
 import { checkObjects, formatOrigin, loadManifests, type ManifestSource, rejectDuplicates } from "./index.js";
-import { MAX_TEXT_BYTES } from "./text.js";
+import { MAX_TEXT_BYTES } from "@longshore/yaml/text";
 
 const object = (name: string) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name } });
 const yaml = (name: string) => `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n`;

@@ -4,10 +4,11 @@ import { is, isSecret, LongshoreError, reveal, type Secret } from "@longshore/co
 import { isRecord, mapConcurrent } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
 import type { KubeObject } from "@longshore/readiness";
+import type { AliasBudget } from "@longshore/yaml";
 import { objectsOf } from "./objects.js";
 import { toPlainJson } from "./plain-json.js";
 import type { SourcedObject } from "./sourced.js";
-import { decodeText, isInline, readText, unreadable } from "./text.js";
+import { decodeText, isInline, readText, unreadable } from "@longshore/yaml/text";
 
 /**
  * Where objects come from. A string is YAML or JSON if it has a line break or starts with `{`, and otherwise
@@ -19,15 +20,22 @@ export type ManifestSource =
 
 const OPEN_FILES = 16;
 
+/** What the sources of one call share. */
+interface LoadContext {
+  signal?: AbortSignal;
+  aliasBudget?: AliasBudget;
+}
+
 /** Reads and checks manifests, in the order given. The objects are fresh copies, with secrets revealed. */
 export async function loadManifests(
   sources: ManifestSource | readonly ManifestSource[],
   { signal }: { signal?: AbortSignal } = {},
 ): Promise<SourcedObject[]> {
   const list: readonly unknown[] = Array.isArray(sources) ? sources : [sources];
+  const context: LoadContext = { signal };
   const loaded = [];
   for (const [index, source] of list.entries())
-    loaded.push(await load(source, `manifests[${index}]`, signal));
+    loaded.push(await load(source, `manifests[${index}]`, context));
   const objects = loaded.flat();
   if (objects.length > 0 || list.length === 0) return objects;
   // A failed `kustomize build > all.yaml` leaves an empty file, and going on would prune the whole release.
@@ -40,28 +48,33 @@ export async function loadManifests(
   throw new LongshoreError("MANIFEST_EMPTY", message, { subject });
 }
 
-async function load(source: unknown, file: string, signal?: AbortSignal): Promise<SourcedObject[]> {
+async function load(source: unknown, file: string, context: LoadContext): Promise<SourcedObject[]> {
   if (typeof source === "string" && !isInline(source)) {
-    return loadFiles((await isFolder(source)) ? await listFolder(source, false) : [source], signal);
+    return loadFiles((await isFolder(source)) ? await listFolder(source, false) : [source], context);
   }
   if (isRecord(source) && "folder" in source && !("kind" in source)) {
     is.assert(file, source, is.object({ folder: is.nonEmptyString, recursive: is.boolean }, "folder"));
-    return loadFiles(await listFolder(source.folder as string, source.recursive === true), signal);
+    return loadFiles(await listFolder(source.folder as string, source.recursive === true), context);
   }
   const given = isSecret(source) ? reveal(source) : source;
   if (typeof given === "string" || given instanceof Uint8Array)
-    return parseManifests(decodeText(given, file), file);
+    return parseManifests(decodeText(given, file), file, context);
   return objectsOf({ value: toPlainJson(given, file), origin: { file } });
 }
 
 /** The objects in a YAML or JSON text. */
-export async function parseManifests(text: string, file: string): Promise<SourcedObject[]> {
-  const { parseDocuments } = await import("./documents.js");
-  return parseDocuments(text, file).flatMap(objectsOf);
+export async function parseManifests(
+  text: string,
+  file: string,
+  context: LoadContext = {},
+): Promise<SourcedObject[]> {
+  const { createAliasBudget, parseDocuments } = await import("@longshore/yaml");
+  const aliasBudget = (context.aliasBudget ??= createAliasBudget());
+  return parseDocuments(text, file, { aliasBudget }).flatMap(objectsOf);
 }
 
-async function loadFiles(files: readonly string[], signal?: AbortSignal): Promise<SourcedObject[]> {
-  const read = async (file: string) => parseManifests(await readText(file, signal), file);
+async function loadFiles(files: readonly string[], context: LoadContext): Promise<SourcedObject[]> {
+  const read = async (file: string) => parseManifests(await readText(file, context.signal), file, context);
   return (await mapConcurrent(files, OPEN_FILES, read)).flat();
 }
 

@@ -1,6 +1,6 @@
 import { isPlainObject, isSecret, secret } from "@longshore/core";
 import { mapValues } from "@longshore/core/internal";
-import { isInline } from "../manifests/text.js";
+import { isInline } from "@longshore/yaml/text";
 
 /** A stack shows how inputs changed, and must not show a Secret's data. A text that holds a Secret is hidden whole. */
 export function concealSource<T>(source: T): T {

@@ -1,8 +1,27 @@
+// The entry point `@longshore/yaml/text`. It does not load the parser, so it is cheap to import.
 import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { LongshoreError, messageOf } from "@longshore/core";
 import { codeOf, formatBytes, throwIfAborted } from "@longshore/core/internal";
-import { invalidAt } from "./sourced.js";
+
+/** A position in the input. */
+export interface Origin {
+  /** A file, a chart's template, or the place of an inline source such as `manifests[2]`. */
+  file: string;
+  /** Counted from 1. In a template, it is a line of the rendered text. */
+  line?: number;
+}
+
+/** `app.yaml:12`, as editors and terminals link it. */
+export function formatOrigin({ file, line }: Origin): string {
+  return line === undefined ? file : `${file}:${line}`;
+}
+
+/** The error for text that cannot be read. `problem` never quotes the text, which may be a Secret's. */
+export function invalidAt(origin: Origin, problem: string): LongshoreError<Origin> {
+  const subject = formatOrigin(origin);
+  return new LongshoreError("MANIFEST_INVALID", `${subject}: ${problem}`, { subject, details: origin });
+}
 
 /** The most that one manifest or values file may hold. */
 export const MAX_TEXT_BYTES = 64 * 1024 * 1024;

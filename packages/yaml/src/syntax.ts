@@ -1,5 +1,5 @@
 import { type Event, parseEvents, type ScalarEvent, YAMLException } from "js-yaml";
-import { invalidAt, type Origin } from "./sourced.js";
+import { invalidAt, type Origin } from "./text.js";
 
 /** How deep mappings and sequences may nest. */
 export const MAX_DEPTH = 200;
@@ -9,7 +9,7 @@ const DEEP_INDENT = " ".repeat(256);
 /**
  * Parses YAML's syntax. go-yaml lets pass two things that the specification forbids, and that published charts
  * are full of: a line inside quotes or brackets that is indented too little, and a comment with no space before
- * it. Each is mended with spaces, which change neither the meaning nor the line numbers. The events' offsets
+ * it. Each is repaired with spaces, which change neither the meaning nor the line numbers. The events' offsets
  * are into the returned `source`.
  */
 export function readEvents(text: string, start: Required<Origin>): { source: string; events: Event[] } {
@@ -21,14 +21,14 @@ export function readEvents(text: string, start: Required<Origin>): { source: str
     } catch (error) {
       if (!(error instanceof YAMLException)) throw error;
       first ??= error;
-      const mended = repairs < MAX_REPAIRS ? mend(source, error) : undefined;
-      if (mended === undefined) throw syntaxError(error, first, source, start);
-      source = mended;
+      const repaired = repairs < MAX_REPAIRS ? repair(source, error) : undefined;
+      if (repaired === undefined) throw syntaxError(error, first, source, start);
+      source = repaired;
     }
   }
 }
 
-function mend(source: string, { reason, mark }: YAMLException): string | undefined {
+function repair(source: string, { reason, mark }: YAMLException): string | undefined {
   if (!mark) return undefined;
   const { position, column } = mark;
   if (reason === "deficient indentation" && column < DEEP_INDENT.length && position < source.length) {
@@ -41,7 +41,7 @@ function mend(source: string, { reason, mark }: YAMLException): string | undefin
 const insert = (text: string, at: number, addition: string) => text.slice(0, at) + addition + text.slice(at);
 
 function syntaxError(last: YAMLException, first: YAMLException, source: string, start: Required<Origin>) {
-  // A quote or bracket that was left open shows on the next line, and only mending took the parser further.
+  // A quote or bracket that was left open shows on the next line, and only repairing took the parser further.
   const unclosed = first.reason === "deficient indentation";
   const line = (first.mark?.line ?? 0) + start.line;
   if (unclosed && (last.reason === first.reason || last.reason.startsWith("unexpected end"))) {
@@ -53,7 +53,7 @@ function syntaxError(last: YAMLException, first: YAMLException, source: string, 
   const reason = last.reason.replace(/(: | ").*/s, "");
   const opened = unclosed ? ` Check that the quote or bracket before line ${line} is closed.` : "";
   const lines = source.split("\n");
-  // The parser takes many a faulty line for the start of a text, and stumbles only on the next one.
+  // The parser takes many a faulty line for the start of a string, and stumbles only on the next one.
   const culprit = [row, row - 1, row - 2].find((near) => hint(lines[near]) !== undefined) ?? row;
   const templated = lines[row]?.includes("{{") ? "If it is a template, it belongs in a chart." : undefined;
   const advice = hint(lines[culprit]) ?? templated;
@@ -67,12 +67,12 @@ const SLASHED_COMMENT = /^\s*\/[/*]|[,{[]\s+\/[/*]/;
 function hint(line = ""): string | undefined {
   if (/^ *\t/.test(line)) return "Indent with spaces, not tabs.";
   if (NBSP.test(line))
-    return "It has a no-break space where a plain one belongs. Retype it, or quote the text.";
+    return "It has a no-break space where a plain one belongs. Retype it, or quote the string.";
   if (line.startsWith("```")) return "Remove the lines of Markdown's code fence.";
   return SLASHED_COMMENT.test(line) ? 'A comment starts with "#", also in a JSON file.' : undefined;
 }
 
-/** Why an unquoted text is valid YAML only by accident, and would silently give the document another structure. */
+/** Why an unquoted string is valid YAML only by accident, and would silently give the document another structure. */
 export function accidentIn(
   source: string,
   { valueStart, valueEnd }: ScalarEvent,

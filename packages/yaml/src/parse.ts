@@ -1,23 +1,23 @@
-// Importing this file loads js-yaml, so the rest of the package imports it on first use.
 import { LongshoreError } from "@longshore/core";
-import { isRecord } from "@longshore/core/internal";
-import {
-  DUMP_SCHEMA,
-  defineScalarTag,
-  dump,
-  EVENT_ID,
-  type Event,
-  getScalarValue,
-  NOT_RESOLVED,
-  SCALAR_STYLE,
-  type ScalarEvent,
-} from "js-yaml";
+import { formatBytes, isRecord } from "@longshore/core/internal";
+import { EVENT_ID, type Event, getScalarValue, SCALAR_STYLE, type ScalarEvent } from "js-yaml";
 import { resolvePlain } from "./scalars.js";
-import { formatOrigin, invalidAt, type Origin } from "./sourced.js";
-import { accidentIn, readEvents } from "./yaml-events.js";
+import { accidentIn, MAX_DEPTH, readEvents } from "./syntax.js";
+import { formatOrigin, invalidAt, type Origin } from "./text.js";
 
-/** How many values the aliases of one document may repeat. */
-export const MAX_ALIASED_VALUES = 100_000;
+const MAX_ALIASED_BYTES = 32 * 1024 * 1024;
+/** What a key or a value counts for on top of its text, since even an empty one takes memory. */
+const NODE_BYTES = 32;
+
+/** How many more bytes aliases may expand to. */
+export interface AliasBudget {
+  remaining: number;
+}
+
+/** A budget to share between all the files and documents of one input. */
+export function createAliasBudget(): AliasBudget {
+  return { remaining: MAX_ALIASED_BYTES };
+}
 
 /** One document that is not empty. */
 export interface YamlDocument {
@@ -32,16 +32,19 @@ export interface YamlDocument {
 export interface YamlOptions {
   /** Round integers beyond 2^53, as Helm does in values, in place of refusing them. */
   round?: boolean;
+  /** By default each call has a budget of its own. */
+  aliasBudget?: AliasBudget;
 }
 
 /** Reads YAML as kubectl does. `start` is where the text begins in its file. */
 export function parseYaml(text: string, start: Required<Origin>, options: YamlOptions = {}): YamlDocument[] {
   const { source, events } = readEvents(text, start);
-  const anchors = new Map<string, { value: unknown; size: number }>();
+  const anchors = new Map<string, { value: unknown; bytes: number }>();
+  const budget = options.aliasBudget ?? createAliasBudget();
   let itemLines: number[] = [];
   let next = 0;
-  let values = 0;
-  let aliased = 0;
+  // The size of all that was read so far, with aliases expanded.
+  let bytes = 0;
 
   // Offsets are asked for in rising order, so each line is counted once.
   let line = start.line;
@@ -55,32 +58,44 @@ export function parseYaml(text: string, start: Required<Origin>, options: YamlOp
 
   function node(depth: number, key?: string): unknown {
     const event = events[next++];
-    if (event?.type === EVENT_ID.ALIAS) return alias(event.anchorStart, event.anchorEnd);
+    if (event?.type === EVENT_ID.ALIAS) return alias(event.anchorStart, event.anchorEnd, depth);
     if (!event || !("anchorStart" in event)) return null;
-    const before = values++;
+    const before = bytes;
     let value: unknown;
     if (event.type === EVENT_ID.SCALAR) value = scalar(event, key);
     else if (event.type === EVENT_ID.MAPPING) value = mapping(depth);
     else value = sequence(depth, depth === 0 || (depth === 1 && key === "items"));
+    bytes += NODE_BYTES + (typeof value === "string" ? Buffer.byteLength(value) : 0);
     if (event.anchorStart !== -1) {
-      anchors.set(source.slice(event.anchorStart, event.anchorEnd), { value, size: values - before });
+      anchors.set(source.slice(event.anchorStart, event.anchorEnd), { value, bytes: bytes - before });
     }
     return value;
   }
 
-  function alias(from: number, to: number): unknown {
+  function alias(from: number, to: number, depth: number): unknown {
     const anchor = anchors.get(source.slice(from, to));
     if (!anchor) {
       const problem =
-        'this alias has no anchor before it in its document. Quote a text that starts with "*".';
+        'this alias has no anchor before it in its document. Quote a string that starts with "*".';
       throw invalidAt(originAt(from), problem);
     }
-    values += anchor.size;
-    aliased += anchor.size;
-    if (aliased <= MAX_ALIASED_VALUES) return structuredClone(anchor.value);
+    bytes += anchor.bytes;
+    budget.remaining -= anchor.bytes;
+    if (budget.remaining >= 0) return copy(anchor.value, depth, from);
     const subject = formatOrigin(originAt(from));
-    const message = `${subject}: aliases repeat more than ${MAX_ALIASED_VALUES} values in this document, which is the limit.`;
+    const message = `${subject}: YAML aliases expand to more than ${formatBytes(MAX_ALIASED_BYTES)}, which is the limit for the whole input. Use fewer aliases, or smaller anchors.`;
     throw new LongshoreError("MANIFEST_TOO_LARGE", message, { subject });
+  }
+
+  // The parser limits only the nesting that is written out. Aliases of aliases can nest deeper.
+  function copy(value: unknown, depth: number, offset: number): unknown {
+    if (typeof value !== "object" || value === null) return value;
+    if (depth >= MAX_DEPTH)
+      throw invalidAt(originAt(offset), `this alias nests more than ${MAX_DEPTH} levels deep.`);
+    if (Array.isArray(value)) return value.map((item) => copy(item, depth + 1, offset));
+    return Object.fromEntries(
+      Object.entries(value).map(([key, item]) => [key, copy(item, depth + 1, offset)]),
+    );
   }
 
   function sequence(depth: number, holdsItems: boolean): unknown[] {
@@ -99,7 +114,7 @@ export function parseYaml(text: string, start: Required<Origin>, options: YamlOp
       const event = events[next];
       const key = node(depth + 1, "") as string | number | boolean | object | null;
       if (typeof key === "object") {
-        const problem = "a key must be a text. Quote it, or render the file first if it is a template.";
+        const problem = "a key must be a string. Quote it, or render the file first if it is a template.";
         throw invalidAt(originAt(offsetOf(event)), problem);
       }
       const name = String(key);
@@ -125,7 +140,10 @@ export function parseYaml(text: string, start: Required<Origin>, options: YamlOp
 
     const accident = accidentIn(source, event, key === "");
     if (accident)
-      throw invalidAt(originAt(event.valueStart), `this line does not mean what it seems to. ${accident}`);
+      throw invalidAt(
+        originAt(event.valueStart),
+        `this line parses as a string, not as the structure that it looks like. ${accident}`,
+      );
 
     const value = resolvePlain(text);
     if (typeof value === "bigint") {
@@ -136,7 +154,7 @@ export function parseYaml(text: string, start: Required<Origin>, options: YamlOp
       throw invalidAt(originAt(event.valueStart), problem);
     }
     if (typeof value === "number" && !Number.isFinite(value)) {
-      throw invalidAt(originAt(event.valueStart), "JSON has no infinity or NaN. Quote it if it is a text.");
+      throw invalidAt(originAt(event.valueStart), "JSON has no infinity or NaN. Quote it if it is a string.");
     }
     return value;
   }
@@ -164,14 +182,40 @@ function setOwn(target: Record<string, unknown>, key: string, value: unknown): v
   else Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
-const quoteForGo = defineScalarTag("!go", {
-  implicit: true,
-  resolve: (text) => (resolvePlain(text) === text ? NOT_RESOLVED : null),
-  identify: () => false,
-});
-const schema = DUMP_SCHEMA.withTags(quoteForGo);
+/** Every document of a YAML text, or of JSON objects that follow one another, but for the empty ones. */
+export function parseDocuments(text: string, file: string, options: YamlOptions = {}): YamlDocument[] {
+  const shared = { ...options, aliasBudget: options.aliasBudget ?? createAliasBudget() };
+  let line = 1;
+  return (splitJson(text) ?? splitYaml(text)).flatMap((part) => {
+    // kubectl reads line by line, and so ends a block of text on the last line with a newline.
+    const documents = parseYaml(part.endsWith("\n") ? part : `${part}\n`, { file, line }, shared);
+    for (let at = part.indexOf("\n"); at !== -1; at = part.indexOf("\n", at + 1)) line++;
+    return documents;
+  });
+}
 
-/** YAML that kubectl and helm read back as the same value. */
-export function stringifyYaml(value: unknown): string {
-  return dump(value, { schema, noRefs: true, lineWidth: -1 });
+/** Documents are parsed one at a time, which bounds memory and keeps each anchor to its own document. */
+function splitYaml(text: string): string[] {
+  return text.replace(/^%YAML .*$/gm, "").split(/(?<=\n)(?=---(?:\s|$))/);
+}
+
+/** Cuts after each top-level object, as `jq` prints them. Undefined unless the text is several of them. */
+function splitJson(text: string): string[] | undefined {
+  if (!/^\s*\{\s*"/.test(text)) return undefined;
+  const parts = [];
+  let start = 0;
+  let depth = 0;
+  let quoted = false;
+  for (let at = 0; at < text.length; at++) {
+    const character = text[at];
+    if (quoted && character === "\\") at++;
+    else if (character === '"') quoted = !quoted;
+    else if (!quoted && character === "{") depth++;
+    else if (!quoted && character === "}" && --depth === 0) {
+      parts.push(text.slice(start, at + 1));
+      start = at + 1;
+    }
+  }
+  if (text.slice(start).trim() !== "") parts.push(text.slice(start));
+  return parts.length > 1 && parts.every((part) => /^\s*\{/.test(part)) ? parts : undefined;
 }

@@ -3,8 +3,8 @@ import { devNull } from "node:os";
 import { findProgram } from "@longshore/testing";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { loadManifests } from "./load.js";
-import { stringifyYaml } from "./yaml.js";
+import { createAliasBudget, parseDocuments, stringifyYaml } from "./index.js";
+import { decodeText } from "./text.js";
 
 const kubectl = await findProgram("kubectl");
 
@@ -23,9 +23,15 @@ function kubectlReads(input: string): unknown[] | undefined {
     .map((line) => JSON.parse(line.replace(/:-0\b(?!\.)/g, ":0")));
 }
 
-async function weRead(text: string): Promise<unknown[]> {
-  return JSON.parse(JSON.stringify((await loadManifests(text)).map(({ object }) => object.spec)));
+function specsIn(text: string): unknown[] {
+  type Document = { spec?: unknown; items?: Document[] };
+  const documents = parseDocuments(decodeText(text, "app.yaml"), "app.yaml").map(
+    ({ value }) => value as Document,
+  );
+  return documents.flatMap((document) => document.items ?? document).map(({ spec }) => spec);
 }
+
+const weRead = async (text: string): Promise<unknown[]> => JSON.parse(JSON.stringify(specsIn(text)));
 
 const HEAD = "apiVersion: example.com/v1\nkind: Thing\nmetadata: {name: a}\n";
 const withSpec = (spec: string) => `${HEAD}spec:\n${spec.replace(/^(?=.)/gm, "  ")}\n`;
@@ -112,7 +118,7 @@ describe("YAML means what it means to kubectl", () => {
     ["a: .inf", 5, "infinity"],
     ["a: *nowhere", 5, "no anchor"],
     ["a: &self [*self]", 5, "no anchor"],
-    ["a: 1\n~: 2", 6, "a key must be a text"],
+    ["a: 1\n~: 2", 6, "a key must be a string"],
     ["a: {{ .Values.x }}", 5, "template"],
     ["a: 1\n<<: 5", 6, "takes a mapping"],
     ["a: 1\n b: 2", 6, "not valid YAML"],
@@ -120,7 +126,7 @@ describe("YAML means what it means to kubectl", () => {
     ['a: "open\nb: 1\nc: 2', 5, "never closed"],
   ])("in refusing %j", async (spec, line, words) => {
     expect(kubectlReads(withSpec(spec))).toBeUndefined();
-    const message = expect.stringMatching(new RegExp(`^manifests\\[0\\]:${line}: .*${words}`));
+    const message = expect.stringMatching(new RegExp(`^app.yaml:${line}: .*${words}`));
     await expect(weRead(withSpec(spec))).rejects.toMatchObject({ code: "MANIFEST_INVALID", message });
   });
 });
@@ -144,13 +150,56 @@ it("refuses an integer that it would alter, but for the bounds of a schema", asy
   expect(await weRead(withSpec("maximum: 9223372036854775807"))).toEqual([{ maximum: 2 ** 63 }]);
 });
 
-it("stops aliases that multiply", async () => {
-  const levels = Array.from(
-    { length: 12 },
-    (_, level) => `l${level + 1}: &l${level + 1} [${`*l${level},`.repeat(9)}]`,
-  );
-  await expect(weRead(withSpec(["l0: &l0 x", ...levels].join("\n")))).rejects.toMatchObject({
-    code: "MANIFEST_TOO_LARGE",
+describe("the limit on aliases", () => {
+  const repeat = (anchor: string, times: number) => `a: &a ${anchor}\nb: [${"*a,".repeat(times)}]\n`;
+  const multiply = (leaf: string) =>
+    Array.from(
+      { length: 12 },
+      (_, n) => `l${n}: &l${n} [${(n ? `*l${n - 1},` : `${leaf},`).repeat(9)}]\n`,
+    ).join("");
+  const long = "x".repeat(100_000);
+
+  it("holds in a process with a heap of 128 MB", () => {
+    const inputs = [
+      repeat(long, 20_000),
+      repeat(`{? ${long}: 1}`, 20_000),
+      multiply("x"),
+      multiply("{}"),
+      `${repeat(long, 100)}---\n`.repeat(20),
+      `a: &a {k: ${long}}\nb: [${"{<<: *a},".repeat(20_000)}]`,
+    ];
+    const script = `
+      import { readFileSync } from "node:fs";
+      import { parseDocuments } from "@longshore/yaml";
+      for (const text of JSON.parse(readFileSync(0, "utf8"))) {
+        try { JSON.stringify(parseDocuments(text, "a.yaml")); } catch (error) { console.log(error.code); }
+      }`;
+    const { stdout } = spawnSync(
+      process.execPath,
+      ["--max-old-space-size=128", "--input-type=module", "-e", script],
+      {
+        cwd: import.meta.dirname,
+        input: JSON.stringify(inputs),
+        encoding: "utf8",
+      },
+    );
+    expect(stdout.trim().split("\n")).toEqual(inputs.map(() => "MANIFEST_TOO_LARGE"));
+  });
+
+  it("covers all the files that share a budget", () => {
+    const options = { aliasBudget: createAliasBudget() };
+    expect(parseDocuments(repeat(long, 200), "a.yaml", options)).toHaveLength(1);
+    expect(() => parseDocuments(repeat(long, 200), "b.yaml", options)).toThrow(
+      /^b.yaml:2: YAML aliases expand/,
+    );
+  });
+
+  it("refuses nesting that only aliases make too deep", () => {
+    const nested = (inner: string) => `${"[".repeat(150)}${inner}${"]".repeat(150)}`;
+    const text = `a: &a ${nested("1")}\nb: ${nested("*a")}`;
+    expect(() => parseDocuments(text, "a.yaml")).toThrow(
+      "a.yaml:2: this alias nests more than 200 levels deep.",
+    );
   });
 });
 
@@ -160,9 +209,8 @@ it("stops nesting that would overflow the stack", async () => {
   });
 });
 
-it("gives each alias a copy, so that a transform changes one place only", async () => {
-  const [loaded] = await loadManifests(withSpec("a: &a {k: 1}\nb: *a"));
-  const { a, b } = loaded?.object.spec as { a: object; b: object };
+it("gives each alias a copy, so that a transform changes one place only", () => {
+  const { a, b } = specsIn(withSpec("a: &a {k: 1}\nb: *a"))[0] as { a: object; b: object };
   expect(b).toEqual(a);
   expect(b).not.toBe(a);
 });
