@@ -1,5 +1,13 @@
 import { expect, test, vi } from "vitest";
-import { invalidInput, isLongshoreError, LongshoreError } from "./error.js";
+import {
+  abortError,
+  codeOf,
+  messageOf,
+  throwIfAborted,
+  invalidInput,
+  isLongshoreError,
+  LongshoreError,
+} from "./error.js";
 
 test("an error carries its code, subject, cause and details, and is not retryable unless it says so", () => {
   const cause = new Error("inner");
@@ -38,4 +46,15 @@ test("bad input is reported with every fault and its path", () => {
     message: "Invalid input for ssh.file:\n  - connection.port: must be a number\n  - give source or content",
     details: { issues },
   });
+});
+
+test.for([
+  [new Error("down"), "down"],
+  ["down", "down"],
+  [{ status: 503, message: "down" }, "down"],
+  [new AggregateError([new Error("a"), new Error("b")]), "a; b"],
+  [Object.create(null), "An object with no message was thrown."],
+  [undefined, "undefined"],
+])("whatever is thrown has a message (%#)", ([thrown, message]) => {
+  expect(messageOf(thrown)).toBe(message);
 });

@@ -1,3 +1,5 @@
+import { isPlainObject, isRecord } from "./values.js";
+
 const brand = Symbol.for("longshore.error");
 
 /** What an error carries beside its code and message. */
@@ -35,7 +37,7 @@ export class LongshoreError<Details = unknown> extends Error {
   }
 }
 
-/** One fault of an input. */
+/** One problem with an input. */
 export interface InputIssue {
   /** Where it is, such as `connection.port` or `commands[2]`. Empty for the input as a whole. */
   path: string;
@@ -50,7 +52,7 @@ export function isLongshoreError<Code extends string>(
   return value instanceof LongshoreError && (code === undefined || value.code === code);
 }
 
-/** The error for bad input, listing every fault. A resource's `check` throws it. */
+/** The error for bad input, listing every problem. A resource's `check` throws it. */
 export function invalidInput(
   subject: string,
   issues: readonly InputIssue[],
@@ -61,4 +63,37 @@ export function invalidInput(
     subject,
     details: { issues },
   });
+}
+
+/** The message of whatever was thrown. */
+export function messageOf(error: unknown): string {
+  // A connection that failed on every address of a host is an AggregateError with no message.
+  if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join("; ");
+  // Some libraries reject with plain objects, and one without a prototype cannot be made a string.
+  if (isRecord(error) && typeof error.message === "string") return error.message;
+  return isPlainObject(error) ? "An object with no message was thrown." : String(error);
+}
+
+/** The `code` of whatever was thrown, such as `ENOENT`. */
+export function codeOf(error: unknown): string | undefined {
+  return isRecord(error) && typeof error.code === "string" ? error.code : undefined;
+}
+
+/** What an aborted call rejects with: the signal's reason if it is one of ours, such as a deadline's, else `ABORTED`. */
+export function abortError(signal: AbortSignal): LongshoreError {
+  const reason: unknown = signal.reason;
+  if (isLongshoreError(reason)) return reason;
+  return new LongshoreError("ABORTED", `Cancelled: ${messageOf(reason)}`, { cause: reason });
+}
+
+/** Throws {@link abortError} if the signal has fired. */
+export function throwIfAborted(signal: AbortSignal | undefined): void {
+  if (signal?.aborted) throw abortError(signal);
+}
+
+/** A `catch` handler that gives undefined for errors with one of `codes`, and rethrows all others. */
+export function ignoreCodes(...codes: string[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!codes.includes(codeOf(error) ?? "")) throw error;
+  };
 }

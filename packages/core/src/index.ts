@@ -1,3 +1,4 @@
+export { changedPaths } from "./diff.js";
 export { type Duration, formatDuration, parseDuration } from "./duration.js";
 export {
   type InputIssue,
@@ -5,6 +6,7 @@ export {
   isLongshoreError,
   LongshoreError,
   type LongshoreErrorOptions,
+  messageOf,
 } from "./error.js";
 export type { LongshoreEvent } from "./event.js";
 export { type Contribution, defineExtensionPoint, type ExtensionPoint } from "./extension-point.js";
@@ -18,6 +20,7 @@ export {
   withImageTag,
 } from "./image-name.js";
 export { type Change, definePlugin, type NoResources, type Plugin, type ResourceMap } from "./plugin.js";
+export { createRedactor, type Redactor } from "./redactor.js";
 export {
   defineResource,
   type Diff,
@@ -28,10 +31,8 @@ export {
   type ResourceOptions,
 } from "./resource.js";
 export { isSecret, type MaybeSecret, reveal, revealAll, type Secret, secret } from "./secret.js";
+export { abortable } from "./signals.js";
 export type { StandardResult, StandardSchema } from "./standard-schema.js";
 export type { Json, LockedState, StateStore } from "./state-store.js";
 export * as is from "./validators.js";
-export { changedPaths } from "./internal/compare.js";
-export { messageOf } from "./internal/failures.js";
-export { abortable } from "./internal/signals.js";
-export { isPlainObject } from "./internal/values.js";
+export { isPlainObject } from "./values.js";

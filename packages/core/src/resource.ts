@@ -13,6 +13,13 @@ export interface ResourceContext {
   readonly signal: AbortSignal;
   /** An earlier call for this resource failed or was killed, and may have done some or all of its work. */
   readonly interrupted: boolean;
+  /** What the unfinished call last gave to `saveCheckpoint`. */
+  readonly checkpoint?: unknown;
+  /**
+   * In `create` and `update`: stores a value durably, such as the parts that were found absent and are about to be
+   * made. It is kept until a call for this resource succeeds.
+   */
+  readonly saveCheckpoint?: (value: unknown) => Promise<void>;
   /** Reports progress. */
   readonly emit: (event: LongshoreEvent) => void;
   /** What the stack's plugins contribute to a point, in the order of the plugins. */
@@ -39,8 +46,22 @@ export interface Diff {
  * values, dates, bigints, byte arrays and secrets. A killed run may repeat any call, so each must be safe to repeat.
  */
 export interface Resource<Input, Checked, Output> {
-  /** Validates and normalises, with no side effect. A function throws `invalidInput` with all faults at once. */
+  /** Validates and normalises, with no side effect. A function throws `invalidInput` with all problems at once. */
   check: StandardSchema<Input, Checked> | ((input: Input) => Checked | Promise<Checked>);
+  /**
+   * Names the thing that `input` stands for, in a way that people can read. Two inputs with one identity are one
+   * thing: a corrected input continues an unfinished creation, and a thing that another resource has is never deleted.
+   * Identities are compared within a kind, and across the stack if they are URLs. With the `output` of a finished
+   * creation, it must answer without I/O.
+   */
+  identity?(input: Checked, context: ResourceContext, output?: Output): string | Promise<string>;
+  /**
+   * The thing that `input` names, if it or any part of it exists now, whoever made it. Must write nothing. It is
+   * called before a creation, and what it finds then is never deleted, unless it is taken over.
+   */
+  find?(input: Checked, context: ResourceContext): Promise<Output | undefined>;
+  /** Whether `input` takes over what `find` found, so that `delete` is called for it once `create` has succeeded. */
+  takesOver?(input: Checked): boolean;
   /** A failure leaves it in doubt, except `STACK_ALREADY_EXISTS`, which says that it made nothing and the thing is another's. */
   create(input: Checked, context: ResourceContext): Promise<Output>;
   /** Must write nothing, since previews call it. Without it, checked inputs are compared. */
@@ -49,7 +70,10 @@ export interface Resource<Input, Checked, Output> {
   update?(input: Checked, prior: Prior<Checked, Output>, context: ResourceContext): Promise<Output>;
   /** Succeeds if the thing is already gone. */
   delete?(prior: Prior<Checked, Output>, context: ResourceContext): Promise<void>;
-  /** Removes what a `create` that failed or was killed may have left, once the program no longer wants it. */
+  /**
+   * Removes what a `create` that failed or was killed may have left, once the program no longer wants it. With `find`,
+   * it is called only if nothing was found before that `create`, or if it saved a checkpoint.
+   */
   discard?(input: Checked, context: ResourceContext): Promise<void>;
   /** The live thing, or undefined if it is gone. An answer that differs from the stored output is drift. */
   read?(prior: Prior<Checked, Output>, context: ResourceContext): Promise<Output | undefined>;

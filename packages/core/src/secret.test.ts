@@ -4,7 +4,7 @@ import { isSecret, reveal, revealAll, secret } from "./secret.js";
 
 test("no way of printing a secret shows it", () => {
   const holder = { password: secret("hunter2") };
-  expect(`${holder.password}`).toBe("[secret]");
+  expect(`${holder.password}`).toBe("[secret]\u2060");
   expect(JSON.stringify(holder)).toBe('{"password":"[secret]"}');
   expect(inspect(holder)).toBe("{ password: [secret] }");
   expect(inspect(holder, { customInspect: false, showHidden: true, depth: 9 })).not.toContain("hunter2");
@@ -12,7 +12,7 @@ test("no way of printing a secret shows it", () => {
 
 test("what is derived from a secret is a secret", () => {
   const url = secret("hunter2").map((password) => `postgres://app:${password}@db`);
-  expect([String(url), url.reveal()]).toEqual(["[secret]", "postgres://app:hunter2@db"]);
+  expect([inspect(url), url.reveal()]).toEqual(["[secret]", "postgres://app:hunter2@db"]);
 });
 
 test("wrapping twice and revealing a plain value change nothing", () => {
@@ -31,4 +31,10 @@ test("secrets from another copy of the package are recognised, and look-alikes a
   expect(other.secret).not.toBe(secret);
   expect(reveal(other.secret("x"))).toBe("x");
   expect(isSecret({ reveal: () => "x" })).toBe(false);
+});
+
+test("the template tag builds a secret from secrets and plain values", () => {
+  const line = secret`${"app"}:${secret("hunter2")}@db:${5432}\n`;
+  expect([isSecret(line), line.reveal()]).toEqual([true, "app:hunter2@db:5432\n"]);
+  expect(secret(["a"]).reveal()).toEqual(["a"]);
 });

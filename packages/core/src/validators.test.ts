@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { secret } from "../secret.js";
+import { secret } from "./secret.js";
 import * as is from "./validators.js";
 
 const options = is.object(

@@ -1,15 +1,19 @@
-// How Longshore checks its own options, so that a misspelt one is refused in the same words everywhere.
+// Exported as `is`: validators for options and inputs, so that a mistake is refused in the same words everywhere.
 import { type Duration, parseDuration } from "./duration.js";
 import { type InputIssue, invalidInput } from "./error.js";
+import { joinPath } from "./field-path.js";
 import { reveal } from "./secret.js";
-import { isRecord, joinPath } from "./internal/values.js";
+import { isRecord } from "./values.js";
 
-/** Gives every fault of a value. Messages never quote the value, which may be a secret. */
+/** Gives every problem with a value. Messages never quote the value, which may be a secret. */
 export type Validator = (value: unknown, path: string) => InputIssue[];
 
 /** A validator for each property of `T`, so that a new option cannot be forgotten. */
 export type Validators<T> = Record<keyof T, Validator>;
 
+export { data } from "./user-data.js";
+
+/** A validator from a test. `expected` completes the message "expected …". */
 export const rule =
   (test: (value: unknown) => boolean, expected: string): Validator =>
   (value, path) =>
@@ -88,22 +92,22 @@ export const object =
     return issues;
   };
 
-/** Adds a demand that is only made of a value that has the validator. */
+/** Adds a check that runs only on a value that `validator` accepts. It returns a message, or false. */
 export const refined =
   // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- names what the validator has proved
-    <T>(validator: Validator, fault: (value: T) => string | false): Validator =>
+    <T>(validator: Validator, problem: (value: T) => string | false): Validator =>
     (value, path) => {
       const issues = validator(value, path);
-      const message = issues.length === 0 && fault(value as T);
+      const message = issues.length === 0 && problem(value as T);
       return message ? [{ path, message }] : issues;
     };
 
-/** Throws `INVALID_INPUT` if there are any faults. */
+/** Throws `INVALID_INPUT` if there are any issues. */
 export function throwIfInvalid(subject: string, issues: readonly InputIssue[]): void {
   if (issues.length > 0) throw invalidInput(subject, issues);
 }
 
-/** Throws `INVALID_INPUT` unless `value` has the validator. */
+/** Throws `INVALID_INPUT` unless the validator accepts `value`. */
 export function assert(subject: string, value: unknown, validator: Validator): void {
   throwIfInvalid(subject, validator(value, ""));
 }
@@ -113,7 +117,7 @@ function unknownKey(key: string, known: string[]): string {
   return `unknown option; ${near ? `did you mean ${near}?` : `expected one of ${known.join(", ")}`}`;
 }
 
-/** Whether one slip lies between the words: a letter dropped, added, changed, or swapped with the next. */
+/** Whether the words differ by one typo: a letter dropped, added, changed, or swapped with the next. */
 function isNear(a: string, b: string): boolean {
   let at = 0;
   while (at < a.length && a[at] === b[at]) at++;

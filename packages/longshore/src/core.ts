@@ -3,6 +3,7 @@ export {
   LongshoreError,
   abortable,
   changedPaths,
+  createRedactor,
   is,
   isPlainObject,
   messageOf,

@@ -1,4 +1,4 @@
-import { isSecret, MASK } from "../secret.js";
+import { isSecret, MASK } from "./secret.js";
 import { isPlainObject } from "./values.js";
 
 /** The texts of all secrets in a tree, to hand to {@link redact}. */

@@ -1,6 +1,7 @@
-import { LongshoreError } from "../error.js";
-import { isSecret, secret } from "../secret.js";
-import { isPlainObject, joinPath } from "./values.js";
+import { LongshoreError } from "./error.js";
+import { joinPath } from "./field-path.js";
+import { isSecret, secret } from "./secret.js";
+import { isPlainObject, mapValues } from "./values.js";
 
 /**
  * A copy of `value` as state gives it back, which is without its undefined properties. Throws
@@ -48,19 +49,4 @@ export function snapshot<T>(value: T, subject: string, name: string): T {
   }
 
   return copy(value) as T;
-}
-
-/** Maps an object's defined values. A key named `__proto__` stays an ordinary key. */
-export function mapValues<T>(
-  object: Readonly<Record<string, unknown>>,
-  map: (value: unknown, key: string) => T,
-): Record<string, T> {
-  let mapped: Record<string, T> = {};
-  for (const key of Object.keys(object)) {
-    const value = object[key];
-    if (value === undefined) continue;
-    if (key === "__proto__") mapped = { ...mapped, [key]: map(value, key) };
-    else mapped[key] = map(value, key);
-  }
-  return mapped;
 }

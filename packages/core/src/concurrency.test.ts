@@ -48,5 +48,5 @@ test("after a failure, mapping finishes what is in flight and starts nothing", a
 });
 
 test.each([0, 1.5, Number.NaN])("a concurrency of %d is refused", (concurrency) => {
-  expect(() => createLimiter(concurrency)).toThrow("whole number");
+  expect(() => createLimiter(concurrency)).toThrow("a positive integer");
 });

@@ -1,6 +1,6 @@
 import { getEventListeners } from "node:events";
 import { expect, test, vi } from "vitest";
-import { LongshoreError } from "../error.js";
+import { LongshoreError } from "./error.js";
 import { abortable, linkAbort, onAbort } from "./signals.js";
 
 test("many subscribers share one listener, which goes with the last of them", () => {

@@ -1,5 +1,4 @@
-import { invalidInput } from "../error.js";
-import { abortError, throwIfAborted } from "./failures.js";
+import { abortError, invalidInput, throwIfAborted } from "./error.js";
 import { onAbort } from "./signals.js";
 
 /** Runs a task once a slot is free. An abort takes a task that is still waiting out of the queue. */

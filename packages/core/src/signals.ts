@@ -1,4 +1,4 @@
-import { abortError } from "./failures.js";
+import { abortError } from "./error.js";
 
 interface Fanout {
   listeners: Set<() => void>;

@@ -1,10 +1,13 @@
-import { invalidInput, isLongshoreError, type InputIssue } from "../error.js";
-import type { Resource } from "../resource.js";
-import type { StandardResult } from "../standard-schema.js";
-import { isRecord, joinPath } from "./values.js";
+// How the engine and `checkResource` call the two methods of a resource that have defaults.
+import { changedPaths } from "./diff.js";
+import { invalidInput, isLongshoreError, type InputIssue } from "./error.js";
+import { joinPath } from "./field-path.js";
+import type { Diff, Prior, Resource, ResourceContext } from "./resource.js";
+import type { StandardResult } from "./standard-schema.js";
+import { isRecord } from "./values.js";
 
 /**
- * Runs a resource's `check`, whether a schema or a function. Its faults come out as `INVALID_INPUT` for `subject`.
+ * Runs a resource's `check`, whether a schema or a function. Its problems come out as `INVALID_INPUT` for `subject`.
  * It is asynchronous only if the check is, since an unchanged run does little else for each resource.
  */
 export function runCheck<Input, Checked>(
@@ -44,4 +47,27 @@ function issuesOf({ issues = [] }: StandardResult<unknown>): InputIssue[] {
       return joinPath(joined, typeof key === "number" ? key : String(key));
     }, ""),
   }));
+}
+
+const ACTIONS = ["same", "update", "replace"];
+
+/** What a resource's `diff` says, or else the default diff. Without `update`, an update is a replacement. */
+export async function runDiff<Checked, Output>(
+  resource: Pick<Resource<never, Checked, Output>, "diff" | "update">,
+  input: Checked,
+  prior: Prior<Checked, Output>,
+  context: ResourceContext,
+): Promise<Required<Diff>> {
+  const diff = await resource.diff?.(input, prior, context);
+  if (diff !== undefined && !ACTIONS.includes(diff.action)) {
+    const message = 'expected "same", "update" or "replace"';
+    throw invalidInput("what diff returned", [{ path: "action", message }]);
+  }
+  const paths = diff?.action === "same" ? [] : (diff?.paths ?? changedPaths(prior.input, input));
+  const action = diff?.action ?? (paths.length === 0 ? "same" : "update");
+  return {
+    action: action === "update" && !resource.update ? "replace" : action,
+    paths,
+    deleteFirst: diff?.deleteFirst ?? false,
+  };
 }

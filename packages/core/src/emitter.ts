@@ -1,5 +1,5 @@
-import type { LongshoreEvent } from "../event.js";
-import { messageOf } from "./failures.js";
+import type { LongshoreEvent } from "./event.js";
+import { messageOf } from "./error.js";
 
 /**
  * Hands each event to the listeners that are given. A listener's bug must not come between a side effect and
