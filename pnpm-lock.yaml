@@ -267,6 +267,9 @@ importers:
       '@longshore/kube':
         specifier: workspace:*
         version: link:../kube
+      '@longshore/net':
+        specifier: workspace:*
+        version: link:../net
       '@longshore/readiness':
         specifier: workspace:*
         version: link:../readiness
@@ -405,6 +408,21 @@ importers:
         specifier: workspace:*
         version: link:../waiter
 
+  packages/net:
+    dependencies:
+      '@longshore/core':
+        specifier: workspace:*
+        version: link:../core
+      '@longshore/waiter':
+        specifier: workspace:*
+        version: link:../waiter
+      socks:
+        specifier: ^2.8.11
+        version: 2.8.11
+      undici:
+        specifier: ^7.30.5
+        version: 7.30.5
+
   packages/operator:
     dependencies:
       '@longshore/core':
@@ -440,12 +458,12 @@ importers:
       '@longshore/core':
         specifier: workspace:*
         version: link:../core
+      '@longshore/net':
+        specifier: workspace:*
+        version: link:../net
       '@longshore/waiter':
         specifier: workspace:*
         version: link:../waiter
-      undici:
-        specifier: ^7.30.5
-        version: 7.30.5
 
   packages/ssh-provisioner:
     dependencies:

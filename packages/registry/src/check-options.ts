@@ -1,9 +1,9 @@
 import { is, isLongshoreError, isSecret, reveal } from "@longshore/core";
 import { isRecord, joinPath } from "@longshore/core/internal";
+import type { HostOptions, NetworkOptions } from "@longshore/net";
 import { backoffShape } from "@longshore/waiter/internal";
 import type { RegistryClient } from "./api.js";
 import { credentialsShape } from "./auth/credentials.js";
-import type { HostOptions, NetworkOptions } from "./http/options.js";
 import type { ImageInput } from "./image-resource.js";
 import { parsePlatform } from "./oci/platform.js";
 import type { InspectOptions, PullOptions, RegistryCallOptions, RegistryClientOptions } from "./options.js";

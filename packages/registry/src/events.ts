@@ -1,4 +1,5 @@
 import type { LongshoreEvent } from "@longshore/core";
+import type { RegistryRetryEvent, RegistryWarningEvent } from "@longshore/net";
 
 /** The progress of one layer, or of any other blob. */
 export interface RegistryLayerEvent extends LongshoreEvent {
@@ -7,19 +8,6 @@ export interface RegistryLayerEvent extends LongshoreEvent {
   /** `waiting`: another call or process is fetching it. Each blob ends with `downloaded` or `cached`. */
   state: "waiting" | "downloading" | "downloaded" | "cached";
   transfer: { done: number; total?: number };
-}
-
-/** A request failed, and will be made again. */
-export interface RegistryRetryEvent extends LongshoreEvent {
-  type: "registry.retry";
-  attempt: number;
-  /** Milliseconds until the next attempt. */
-  delay: number;
-}
-
-/** A server's `Warning` header, a mirror or a login that failed, or a corrupt file that was replaced. */
-export interface RegistryWarningEvent extends LongshoreEvent {
-  type: "registry.warning";
 }
 
 /** What the registry client reports. */

@@ -1,3 +1,4 @@
+export type { HostOptions, NetworkOptions, RegistryRetryEvent, RegistryWarningEvent } from "@longshore/net";
 export type { ImageTar, RegistryClient } from "./api.js";
 export {
   type CredentialRequest,
@@ -11,10 +12,7 @@ export { createRegistryClient } from "./client.js";
 export type {
   RegistryEvent,
   RegistryLayerEvent,
-  RegistryRetryEvent,
-  RegistryWarningEvent,
 } from "./events.js";
-export type { HostOptions, NetworkOptions } from "./http/options.js";
 export type { ImageInput, ImageOutput, LocalImage } from "./image-resource.js";
 export type { Descriptor, ImageIndex, ImageManifest, Manifest, ManifestBase } from "./oci/manifest.js";
 export type { Platform } from "./oci/platform.js";

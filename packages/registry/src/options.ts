@@ -1,7 +1,7 @@
 import type { Duration } from "@longshore/core";
+import type { NetworkOptions } from "@longshore/net";
 import type { CredentialsOption } from "./auth/credentials.js";
 import type { RegistryEvent } from "./events.js";
-import type { NetworkOptions } from "./http/options.js";
 import type { PlatformOption } from "./pull/image.js";
 import type { CacheOptions } from "./store/cache.js";
 

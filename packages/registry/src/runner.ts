@@ -1,10 +1,10 @@
 import { formatImageName, type ImageName, invalidInput, parseImageName } from "@longshore/core";
 import { createEmitter, createLimiter, throwIfAborted } from "@longshore/core/internal";
+import { createHttpClient } from "@longshore/net";
 import { createDeadline } from "@longshore/waiter";
 import { toSources } from "./auth/credentials.js";
 import { configFileCredentials, configFiles } from "./auth/docker-config.js";
 
-import { createHttpClient } from "./http/client.js";
 import type { RegistryCallOptions, RegistryClientOptions } from "./options.js";
 import { createEndpoints } from "./remote/endpoints.js";
 import type { Job } from "./remote/job.js";

@@ -1,6 +1,6 @@
 import { invalidInput, isLongshoreError, LongshoreError } from "@longshore/core";
 import { isRecord, sha256 } from "@longshore/core/internal";
-import { createHttpClient } from "@longshore/registry/internal";
+import { createHttpClient } from "@longshore/net";
 import { parseDocuments } from "@longshore/yaml";
 import { MAX_CHART_BYTES } from "./limits.js";
 import type { FetchOptions } from "./load.js";
@@ -48,7 +48,7 @@ export async function downloadChart(
         options,
       );
     }
-    const url = http.referral(index, entry.url);
+    const url = http.resolveTarget(index, entry.url);
     const sameServer = url.origin === index.origin;
     // As in Helm, a repository's query, which is often a token, goes along to what it names by a relative URL.
     if (!URL.canParse(entry.url) && sameServer) url.search ||= index.search;

@@ -1,9 +1,15 @@
 import { abortable, LongshoreError, messageOf, reveal } from "@longshore/core";
 import { createLimiter, throwIfAborted } from "@longshore/core/internal";
+import {
+  authorizationOf,
+  type HttpClient,
+  type HttpRequest,
+  type HttpResponse,
+  type ResponseDetails,
+  responseDetails,
+  statusError,
+} from "@longshore/net";
 import { type Call, warn } from "../events.js";
-import { authorizationOf, type HttpClient } from "../http/client.js";
-import { answerOf, type RegistryErrorDetails, statusError } from "../http/failures.js";
-import type { HttpRequest, HttpResponse } from "../http/message.js";
 import { type Challenge, chooseChallenge } from "./challenge.js";
 import { type CredentialSource, credentialsShape, type RegistryCredentials } from "./credentials.js";
 import { fetchToken, type Token, type TokenRequest } from "./token.js";
@@ -22,7 +28,7 @@ interface Grant extends Token {
 /** A source's grant, or the reason why it has none. */
 type Answer = Grant | string;
 
-type Refusal = LongshoreError<RegistryErrorDetails>;
+type Refusal = LongshoreError<ResponseDetails>;
 
 const NO_ENTRY = "no entry";
 const anonymous: CredentialSource = { name: "anonymous access", get: () => undefined };
@@ -46,7 +52,11 @@ export function createAuthenticator(
   function tokenRequest(from: URL, { params }: Challenge): TokenRequest {
     // Some token services read only the first scope, so the one that the registry asked for leads.
     const scopes = [...new Set([...(params.get("scope")?.split(" ") ?? []), ownScope])].filter(Boolean);
-    return { realm: http.referral(from, params.get("realm") ?? ""), service: params.get("service"), scopes };
+    return {
+      realm: http.resolveTarget(from, params.get("realm") ?? ""),
+      service: params.get("service"),
+      scopes,
+    };
   }
 
   async function grantFrom(source: CredentialSource, from: URL, call: Call): Promise<Answer> {
@@ -80,7 +90,7 @@ export function createAuthenticator(
         ...(await fetchToken(http, { ...tokenRequest(from, challenge), credentials }, call)),
       };
     } catch (error) {
-      const { status = 0 } = answerOf(error);
+      const { status = 0 } = responseDetails(error);
       if ([400, 401, 403].includes(status)) return `refused by the token service with ${status}`;
       throw error;
     }

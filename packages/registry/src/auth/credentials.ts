@@ -1,6 +1,6 @@
 import { defineExtensionPoint, type ExtensionPoint, is, type MaybeSecret, reveal } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
-import { canonicalHost } from "../http/hosts.js";
+import { canonicalHost } from "@longshore/net";
 
 /** A login; a bearer token to send as it is; or a refresh token, which Docker calls an identity token. */
 export type RegistryCredentials =

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { invalidInput, type MaybeSecret, revealAll } from "@longshore/core";
 import { codeOf, isRecord } from "@longshore/core/internal";
-import { parseJson } from "../json.js";
+import { parseJson } from "@longshore/net";
 import {
   type CredentialRequest,
   type CredentialSource,

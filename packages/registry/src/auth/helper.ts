@@ -1,5 +1,5 @@
 import { codeOf, isRecord } from "@longshore/core/internal";
-import { parseJson } from "../json.js";
+import { parseJson } from "@longshore/net";
 import type { RegistryCredentials } from "./credentials.js";
 
 export type Environment = Readonly<Record<string, string | undefined>>;

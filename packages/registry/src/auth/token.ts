@@ -1,11 +1,17 @@
 import { type MaybeSecret, reveal } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
+import {
+  authorizationOf,
+  badResponse,
+  type HttpClient,
+  type HttpRequest,
+  type HttpResponse,
+  parseJson,
+  readBody,
+  showUrl,
+  statusError,
+} from "@longshore/net";
 import type { Call } from "../events.js";
-import { authorizationOf, type HttpClient } from "../http/client.js";
-import { badResponse, statusError } from "../http/failures.js";
-import { showUrl } from "../http/hosts.js";
-import { type HttpRequest, type HttpResponse, readBody } from "../http/message.js";
-import { parseJson } from "../json.js";
 import { limits } from "../limits.js";
 
 export interface TokenRequest {

@@ -1,6 +1,6 @@
 import { LongshoreError } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
-import { parseJson } from "../json.js";
+import { parseJson } from "@longshore/net";
 import type { Platform } from "./platform.js";
 
 /** Points at content by its digest. */

@@ -1,5 +1,5 @@
 import { isRecord } from "@longshore/core/internal";
-import { parseJson } from "../json.js";
+import { parseJson } from "@longshore/net";
 import { type ImageManifest, isRunnable, platformOf } from "../oci/manifest.js";
 import type { Platform } from "../oci/platform.js";
 import { readBlob } from "../remote/blobs.js";

@@ -1,5 +1,6 @@
 import { LongshoreError } from "@longshore/core";
-import { limitExceeded, limits } from "../limits.js";
+import { limitExceeded } from "@longshore/net";
+import { limits } from "../limits.js";
 import {
   type Descriptor,
   type ImageIndex,

@@ -1,9 +1,8 @@
 import { isLongshoreError, LongshoreError } from "@longshore/core";
 import { formatBytes } from "@longshore/core/internal";
+import { limitExceeded, readBody, statusError } from "@longshore/net";
 import type { RegistryLayerEvent } from "../events.js";
-import { statusError } from "../http/failures.js";
-import { readBody } from "../http/message.js";
-import { limitExceeded, limits } from "../limits.js";
+import { limits } from "../limits.js";
 import { checkDigest, contentMismatch, digestOf, shortDigest } from "../oci/digest.js";
 import type { Claim } from "../store/claim.js";
 import { readWhole, type VerifiedFile } from "../store/files.js";
@@ -149,7 +148,7 @@ function foreignEndpoint({ http, name }: Job, address: string, isMirror: boolean
     servesTags: false,
     async send({ headers, subject }, call) {
       const response = await http.send(
-        { url: http.referral(new URL(`https://${name.registry}`), address), headers },
+        { url: http.resolveTarget(new URL(`https://${name.registry}`), address), headers },
         call,
       );
       if (response.status >= 300) throw await statusError(response, subject, http.clock.now());

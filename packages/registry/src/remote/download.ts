@@ -1,9 +1,7 @@
 import { abortable, isLongshoreError, LongshoreError } from "@longshore/core";
 import { formatBytes, throwIfAborted } from "@longshore/core/internal";
+import { type HttpResponse, limitExceeded, responseDetails } from "@longshore/net";
 import { warn } from "../events.js";
-import { answerOf } from "../http/failures.js";
-import type { HttpResponse } from "../http/message.js";
-import { limitExceeded } from "../limits.js";
 import { checkDigest, contentMismatch } from "../oci/digest.js";
 import type { Claim } from "../store/claim.js";
 import { shorten, sizeOf } from "../store/files.js";
@@ -129,7 +127,7 @@ async function request(
   if (position === 0 && end === wanted.size) return endpoint.send({ path, subject }, job);
   const headers = { range: `bytes=${position}-${end === Infinity ? "" : end - 1}` };
   return endpoint.send({ path, subject, headers }, job).catch((error: unknown) => {
-    if (![400, 416, 501].includes(answerOf(error).status ?? 0)) throw error;
+    if (![400, 416, 501].includes(responseDetails(error).status ?? 0)) throw error;
     return endpoint.send({ path, subject }, job);
   });
 }

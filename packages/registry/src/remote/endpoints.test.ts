@@ -1,9 +1,9 @@
 import { parseImageName } from "@longshore/core";
+import { createHttpClient } from "@longshore/net";
 import { describe, expect, test } from "vitest";
 import { digestsOf, image, layer } from "../../test/content.js";
 import { basic, demand, fakeRegistry, only } from "../../test/fake-registry.js";
 import { blobsIn, failure, setUp } from "../../test/setup.js";
-import { createHttpClient } from "../http/client.js";
 import type { HostOptions, RegistryClientOptions } from "../index.js";
 import { createEndpoints } from "./endpoints.js";
 

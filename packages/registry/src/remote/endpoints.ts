@@ -1,5 +1,16 @@
 import { type ImageName, revealAll } from "@longshore/core";
 import { canonicalJson, sha256 } from "@longshore/core/internal";
+import {
+  canonicalHost,
+  hostOptions,
+  type HttpClient,
+  type HttpRequest,
+  type HttpResponse,
+  isLoopback,
+  isNotTls,
+  type NetworkOptions,
+  statusError,
+} from "@longshore/net";
 import { type Authenticator, createAuthenticator } from "../auth/authenticator.js";
 import {
   type CredentialSource,
@@ -8,11 +19,6 @@ import {
   toSources,
 } from "../auth/credentials.js";
 import type { Call } from "../events.js";
-import type { HttpClient } from "../http/client.js";
-import { isNotTls, statusError } from "../http/failures.js";
-import { canonicalHost, hostOptions, isLoopback } from "../http/hosts.js";
-import type { HttpRequest, HttpResponse } from "../http/message.js";
-import type { NetworkOptions } from "../http/options.js";
 
 export interface EndpointRequest extends Pick<HttpRequest, "method" | "headers"> {
   /** A path under the repository, such as `tags/list`, or a link that the endpoint gave. */

@@ -1,8 +1,7 @@
 import { formatImageName, type ImageName, isLongshoreError, LongshoreError } from "@longshore/core";
 import { type Limiter, throwIfAborted } from "@longshore/core/internal";
+import { type HttpClient, responseDetails } from "@longshore/net";
 import { type Call, warn } from "../events.js";
-import type { HttpClient } from "../http/client.js";
-import { answerOf } from "../http/failures.js";
 import type { Cache } from "../store/cache.js";
 import type { Endpoint } from "./endpoints.js";
 
@@ -47,7 +46,7 @@ export function ask<T>(
         throwIfAborted(job.signal);
         if (!isLongshoreError(error) || order.length === 1) throw error;
         failures.set(endpoint, error);
-        const { status } = answerOf(error);
+        const { status } = responseDetails(error);
         if (error.retryable || status === undefined) endpoint.shun();
         if (endpoint.isMirror && status !== 404)
           warn(job, subject, `The mirror ${endpoint.host} failed: ${error.message}`);
@@ -64,7 +63,8 @@ function combine(failures: Map<Endpoint, LongshoreError>): LongshoreError {
   const lines = mirrors.map(([{ host }, { message }]) => `\nThe mirror ${host} failed too: ${message}`);
   // With the registry out of reach, as behind an air gap, the mirrors are all the hope there is.
   const retryable =
-    own.retryable || (answerOf(own).status === undefined && mirrors.some(([, error]) => error.retryable));
+    own.retryable ||
+    (responseDetails(own).status === undefined && mirrors.some(([, error]) => error.retryable));
   const { code, subject, details, cause } = own;
   return new LongshoreError(code, own.message + lines.join(""), { subject, details, cause, retryable });
 }

@@ -1,9 +1,7 @@
 import { isLongshoreError } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
-import { answerOf, badResponse } from "../http/failures.js";
-import { readBody } from "../http/message.js";
-import { parseJson } from "../json.js";
-import { limitExceeded, limits } from "../limits.js";
+import { badResponse, limitExceeded, parseJson, readBody, responseDetails } from "@longshore/net";
+import { limits } from "../limits.js";
 import { checkDigest } from "../oci/digest.js";
 import { type Descriptor, OCI_INDEX, parseDescriptors } from "../oci/manifest.js";
 import type { Endpoint, EndpointRequest } from "./endpoints.js";
@@ -48,7 +46,7 @@ export async function listReferrers(job: Job, artifactType: string | undefined):
     for await (const page of pagesOf(job, request))
       pages.push(parseDescriptors(page.manifests, "manifests", subject));
   } catch (error) {
-    if (pages.length > 0 || ![400, 404, 405, 406].includes(answerOf(error).status ?? 0)) throw error;
+    if (pages.length > 0 || ![400, 404, 405, 406].includes(responseDetails(error).status ?? 0)) throw error;
     pages.push(await referrersByTag(job, digest));
   }
   // A registry is free to ignore the filter.
@@ -104,7 +102,7 @@ async function* pagesOf(
       page = await job.http.retry(subject, job, () => read(endpoint, next));
     } catch (error) {
       // ECR Public takes only its own cursors, and would have sent one if there were more.
-      if (linked || ![400, 405].includes(answerOf(error).status ?? 0)) throw error;
+      if (linked || ![400, 405].includes(responseDetails(error).status ?? 0)) throw error;
       return;
     }
   }

@@ -1,8 +1,7 @@
 import { isLongshoreError } from "@longshore/core";
 import { formatBytes } from "@longshore/core/internal";
-import { answerOf } from "../http/failures.js";
-import { readBody } from "../http/message.js";
-import { limitExceeded, limits } from "../limits.js";
+import { limitExceeded, readBody, responseDetails } from "@longshore/net";
+import { limits } from "../limits.js";
 import { checkDigest, contentMismatch, digestOf, isDigest } from "../oci/digest.js";
 import {
   type Descriptor,
@@ -48,7 +47,7 @@ export function locate(job: Job, reference: Reference): Promise<Located> {
       const digest = reference.digest ?? response.headers["docker-content-digest"];
       if (isDigest(digest)) return { digest, label: labelOf(response.headers["content-type"]) };
     } catch (error) {
-      if (!worthAGet.has(answerOf(error).status ?? 0)) throw error;
+      if (!worthAGet.has(responseDetails(error).status ?? 0)) throw error;
     }
     const manifest = await download(job, endpoint, reference);
     return { digest: manifest.digest, label: manifest.mediaType, manifest };
@@ -66,7 +65,7 @@ export async function readManifest(job: Job, reference: Reference): Promise<Mani
       return await download(job, endpoint, { digest });
     } catch (error) {
       // A registry that does not know the digest it has just named sent a wrong header. The tag's content decides.
-      const unknown = answerOf(error).status === 404 || answerOf(error).status === 400;
+      const unknown = responseDetails(error).status === 404 || responseDetails(error).status === 400;
       if (!unknown || reference.digest !== undefined || !endpoint.servesTags) throw error;
       return download(job, endpoint, reference);
     }

@@ -1,6 +1,6 @@
 import { formatImageName, type ImageName } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
-import { parseJson } from "../json.js";
+import { parseJson } from "@longshore/net";
 import { type Descriptor, OCI_INDEX } from "../oci/manifest.js";
 
 /** An `index.json`. What other tools put there is kept as it is. */

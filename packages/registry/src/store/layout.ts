@@ -2,7 +2,7 @@ import { type FileHandle, link, mkdir, readdir, readFile, rm, rmdir, stat } from
 import { dirname, join } from "node:path";
 import { LongshoreError } from "@longshore/core";
 import { isRecord, throwIfAborted } from "@longshore/core/internal";
-import { parseJson } from "../json.js";
+import { parseJson } from "@longshore/net";
 import { blobPath, isDigest } from "../oci/digest.js";
 import { type Descriptor, manifestKinds } from "../oci/manifest.js";
 import { claim, writeAtomically } from "./claim.js";

@@ -1,27 +1,28 @@
+// The codes start with REGISTRY_ for chart repositories too: programs match on them.
 import { formatDuration, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
 import { codeOf, isRecord, redact } from "@longshore/core/internal";
-import { parseJson } from "../json.js";
 import { showUrl } from "./hosts.js";
-import type { HttpRequest, HttpResponse } from "./message.js";
+import { type HttpRequest, type HttpResponse, parseRetryAfter } from "./message.js";
+import { ProxyError } from "./proxy.js";
+import { classifyTlsError } from "./tls.js";
 
-/** The `details` of an error that a server's answer caused. */
-export interface RegistryErrorDetails {
+/** The `details` of an error that a server's response caused. */
+export interface ResponseDetails {
   status: number;
   /** The registry's own error codes, such as `MANIFEST_UNKNOWN`. */
   codes: readonly string[];
-  /** The pause that the server asked for, in milliseconds. */
+  /** The delay that the server asked for, in milliseconds. */
   retryAfter?: number;
 }
 
-export function answerOf(error: unknown): Partial<RegistryErrorDetails> {
+/** The HTTP details of an error, if a response caused it. */
+export function responseDetails(error: unknown): Partial<ResponseDetails> {
   return isLongshoreError(error) && isRecord(error.details) ? error.details : {};
 }
 
-const speaksNoTls = (cause: unknown) => /wrong version number|packet length too long/i.test(messageOf(cause));
-
 /** Whether a request failed because the server at `url` answered the TLS handshake with something else. */
 export function isNotTls(error: unknown, url: URL): boolean {
-  return isLongshoreError(error) && error.subject === url.host && speaksNoTls(error.cause);
+  return isLongshoreError(error) && error.subject === url.host && classifyTlsError(error.cause) === "not-tls";
 }
 
 /** Explains a request that got no answer, or only part of one. */
@@ -34,24 +35,19 @@ export function connectionError(cause: Error, url: URL, proxy: URL | undefined):
   const fail = (ours: string, message: string, retryable: boolean) =>
     new LongshoreError(ours, message, { subject: url.host, retryable, cause });
 
-  const tunnelStatus = /^Proxy response \((\d+)\)/.exec(text)?.[1];
-  if (tunnelStatus) {
-    const message = `The proxy refused a tunnel to ${host} with status ${tunnelStatus}. Check the proxy's login and rules, or add the host to NO_PROXY.`;
-    return fail("REGISTRY_PROXY_FAILED", message, Number(tunnelStatus) >= 500);
+  if (cause instanceof ProxyError && cause.status !== undefined) {
+    const message = `The proxy refused a tunnel to ${host} with status ${cause.status}. Check the proxy's login and rules, or add the host to NO_PROXY.`;
+    return fail("REGISTRY_PROXY_FAILED", message, cause.status >= 500);
   }
-  if (speaksNoTls(cause)) {
-    return fail(
-      "REGISTRY_TLS_FAILED",
-      `${host} does not speak TLS. If plain HTTP is meant, set ${settings}.plainHttp.`,
-      false,
-    );
-  }
-  if (/^ERR_SSL_.*ALERT.*(CERTIFICATE|UNKNOWN_CA|HANDSHAKE_FAILURE)/.test(code)) {
-    const message = `${host} refused the TLS handshake (${code}). If it wants a client certificate, set ${settings}.cert and key.`;
-    return fail("REGISTRY_TLS_FAILED", message, false);
-  }
-  if (/CERT|^UNABLE_TO_|^INVALID_(CA|PURPOSE)$|^UND_ERR_PRX_TLS$/.test(code)) {
-    const message = `The certificate of ${host} is not trusted: ${text}. If a private authority signed it, give that as the ca option.`;
+  // A failed handshake with an HTTPS proxy is fixed with that proxy's settings.
+  const tls = classifyTlsError(cause instanceof ProxyError ? cause.cause : cause);
+  if (tls && tls !== "other") {
+    const peer = cause instanceof ProxyError && proxy ? `the proxy ${proxy.host}` : host;
+    const message = {
+      "not-tls": `TLS failed: ${peer} does not speak TLS. If plain HTTP is meant, set ${settings}.plainHttp.`,
+      "client-certificate": `TLS failed: ${peer} refused the handshake (${code}). If it requires a client certificate, set ${settings}.cert and key.`,
+      untrusted: `The certificate of ${peer} is not trusted: ${text}. If a private authority signed it, give that as the ca option.`,
+    }[tls];
     return fail("REGISTRY_TLS_FAILED", message, false);
   }
   if (code === "UND_ERR_HEADERS_TIMEOUT" || code === "UND_ERR_BODY_TIMEOUT") {
@@ -69,14 +65,14 @@ export function connectionError(cause: Error, url: URL, proxy: URL | undefined):
   return fail("REGISTRY_UNREACHABLE", message, code !== "ENOTFOUND");
 }
 
-/** Reads an unwanted response and explains it. The status decides, since bodies vary from vendor to vendor. */
+/** Reads an error response and explains it. The status decides, since bodies vary from vendor to vendor. */
 export async function statusError(
   response: HttpResponse,
   subject: string,
   now: number,
-): Promise<LongshoreError<RegistryErrorDetails>> {
+): Promise<LongshoreError<ResponseDetails>> {
   const { status, headers, request } = response;
-  const { text, codes } = await readComplaint(response);
+  const { text, codes } = await readErrorBody(response);
   const retryAfter = parseRetryAfter(headers, now);
   const answer = `${request.url.host} answered ${status}${text && ` (${text})`}`;
   const later = retryAfter === undefined ? "later" : `in ${formatDuration(retryAfter)}`;
@@ -87,7 +83,7 @@ export async function statusError(
   if (status === 403) {
     return fail(
       "REGISTRY_DENIED",
-      `Access to ${subject} is denied, or it does not exist: ${answer}. Check the name and the account's rights.`,
+      `Access to ${subject} is denied, or it does not exist: ${answer}. Check the name and the account's permissions.`,
     );
   }
   if (status === 404)
@@ -126,9 +122,9 @@ export async function statusError(
   );
 }
 
-/** The error for an answer that breaks the protocol. */
-export function badResponse(subject: string, fault: string): LongshoreError {
-  const message = `${subject} ${fault}. Check that the server is a registry, and that no proxy rewrites its answers.`;
+/** The error for a response that breaks the protocol. */
+export function badResponse(subject: string, problem: string): LongshoreError {
+  const message = `${subject} ${problem}. Check that the server is a registry, and that no proxy rewrites its answers.`;
   return new LongshoreError("REGISTRY_BAD_RESPONSE", message, { subject });
 }
 
@@ -143,7 +139,7 @@ export function quoteServer(text: string, { authorization, secrets = [], url }: 
   return line.length > 300 ? `${line.slice(0, 297)}...` : line;
 }
 
-async function readComplaint({ body, request }: HttpResponse): Promise<{ text: string; codes: string[] }> {
+async function readErrorBody({ body, request }: HttpResponse): Promise<{ text: string; codes: string[] }> {
   let raw = "";
   try {
     for await (const chunks of body) if ((raw += Buffer.concat(chunks).toString()).length > 16_384) break;
@@ -159,11 +155,19 @@ async function readComplaint({ body, request }: HttpResponse): Promise<{ text: s
   return { text: quoteServer(lines.join("; ") || raw, request), codes };
 }
 
-function parseRetryAfter(headers: HttpResponse["headers"], now: number): number | undefined {
-  const value = headers["retry-after"]?.trim() ?? "";
-  // A date is on the server's clock, so it is measured from the server's own Date where there is one.
-  const pause = /^\d+(\.\d+)?$/.test(value)
-    ? Number(value) * 1000
-    : Date.parse(value) - (Date.parse(headers.date ?? "") || now);
-  return Number.isNaN(pause) ? undefined : Math.max(0, pause);
+/** The error for a response that exceeds a limit. `details.limit` is the limit's name, for programs. */
+export function limitExceeded(limit: string, subject: string, problem: string): LongshoreError {
+  return new LongshoreError("REGISTRY_LIMIT_EXCEEDED", `${subject} ${problem}.`, {
+    subject,
+    details: { limit },
+  });
+}
+
+/** Parses JSON, or gives undefined. The parser's own error is dropped because it quotes the input. */
+export function parseJson(text: string | Buffer): unknown {
+  try {
+    return JSON.parse(text.toString());
+  } catch {
+    return undefined;
+  }
 }

@@ -3,21 +3,47 @@ import {
   invalidInput,
   isLongshoreError,
   LongshoreError,
+  type LongshoreEvent,
   type MaybeSecret,
   messageOf,
   reveal,
 } from "@longshore/core";
-import { createEmitter, linkAbort } from "@longshore/core/internal";
+import { createEmitter, formatBytes, linkAbort } from "@longshore/core/internal";
 import { type Clock, retry, systemClock } from "@longshore/waiter";
-import { type Call, type RegistryEvent, warn } from "../events.js";
-import { limitExceeded, limits } from "../limits.js";
 import type { Connections } from "./connections.js";
+import { badResponse, limitExceeded, quoteServer, responseDetails, statusError } from "./errors.js";
 import { exchange } from "./exchange.js";
-import { answerOf, badResponse, quoteServer, statusError } from "./failures.js";
-import { referralFault, showUrl } from "./hosts.js";
-import { type HttpRequest, type HttpResponse, readBody } from "./message.js";
+import { showUrl, whyUnsafeTarget } from "./hosts.js";
+import { type HttpRequest, type HttpResponse, parseWarnings } from "./message.js";
 import type { NetworkOptions } from "./options.js";
 import { createReadBuffers } from "./read-buffers.js";
+
+const MAX_REDIRECTS = 10;
+/** In milliseconds. A server that asks for a longer delay gets an error in place of a hung caller. */
+const MAX_RETRY_AFTER = 60_000;
+const DEFAULT_MAX_SIZE = 64 * 2 ** 20;
+
+/** A request failed, and will be made again. */
+export interface RegistryRetryEvent extends LongshoreEvent {
+  type: "registry.retry";
+  attempt: number;
+  /** Milliseconds until the next attempt. */
+  delay: number;
+}
+
+/** A server's `Warning` header, a mirror or a login that failed, or a corrupt file that was replaced. */
+export interface RegistryWarningEvent extends LongshoreEvent {
+  type: "registry.warning";
+}
+
+/** What the HTTP client reports. */
+export type HttpEvent = RegistryRetryEvent | RegistryWarningEvent;
+
+/** What the requests of one operation share. */
+export interface HttpContext {
+  readonly signal: AbortSignal | undefined;
+  readonly emit: (event: HttpEvent) => void;
+}
 
 /** What can go straight into an `Authorization` header. */
 export type HttpCredentials = { username: MaybeSecret; password: MaybeSecret } | { token: MaybeSecret };
@@ -29,7 +55,7 @@ export interface HttpGetOptions {
   /** In bytes. Default: 64 MiB. */
   maxSize?: number;
   signal?: AbortSignal;
-  onEvent?: (event: RegistryEvent) => void;
+  onEvent?: (event: HttpEvent) => void;
 }
 
 export interface HttpDocument {
@@ -46,11 +72,11 @@ export interface HttpClient {
   /** Reads a document. Any status but 2xx and 304 is an error. */
   get(url: string | URL, options?: HttpGetOptions): Promise<HttpDocument>;
   /** Makes a request once, following redirects. */
-  send(request: HttpRequest, call: Call): Promise<HttpResponse>;
-  /** Repeats `task` while its failure may pass. */
-  retry<T>(subject: string, call: Call, task: () => Promise<T>): Promise<T>;
-  /** An address that the server at `from` named. Throws if it is not safe to follow. */
-  referral(from: URL, address: string): URL;
+  send(request: HttpRequest, call: HttpContext): Promise<HttpResponse>;
+  /** Repeats `task` while it fails with a transient error. */
+  retry<T>(subject: string, call: HttpContext, task: () => Promise<T>): Promise<T>;
+  /** Resolves a URL that the server at `from` gave, as in a redirect. Throws if it is not safe to follow. */
+  resolveTarget(from: URL, address: string): URL;
   /** Gives back a chunk of a body that nothing refers to any more. */
   recycle(chunk: Uint8Array): void;
   /** A signal for one piece of work, which also fires when the client is closed. */
@@ -67,11 +93,11 @@ export function authorizationOf(credentials: HttpCredentials): string {
 
 const redirects = new Set([301, 302, 303, 307, 308]);
 
-const mayPass = (error: unknown) =>
+const isTransient = (error: unknown) =>
   isLongshoreError(error) &&
   error.retryable &&
   error.code !== "REGISTRY_QUOTA_EXCEEDED" &&
-  (answerOf(error).retryAfter ?? 0) <= limits.retryAfter;
+  (responseDetails(error).retryAfter ?? 0) <= MAX_RETRY_AFTER;
 
 export function createHttpClient(options: NetworkOptions = {}): HttpClient {
   const { clock = systemClock } = options;
@@ -80,12 +106,12 @@ export function createHttpClient(options: NetworkOptions = {}): HttpClient {
   let connections: Promise<Connections> | undefined;
   let lifetime = new AbortController();
 
-  function surfaceWarnings({ headers, request }: HttpResponse, call: Call): void {
-    for (const [, text = ""] of headers.warning?.matchAll(/\b299 \S+ "((?:[^"\\]|\\.)*)"/g) ?? []) {
+  function surfaceWarnings({ headers, request }: HttpResponse, call: HttpContext): void {
+    for (const text of parseWarnings(headers)) {
       const message = `${request.url.host} warns: ${quoteServer(text, request)}`;
       if (warned.has(message) || warned.size >= 100) continue;
       warned.add(message);
-      warn(call, request.url.host, message);
+      call.emit({ type: "registry.warning", level: "warning", subject: request.url.host, message });
     }
   }
 
@@ -103,28 +129,24 @@ export function createHttpClient(options: NetworkOptions = {}): HttpClient {
         const { location } = response.headers;
         if (!redirects.has(response.status) || location === undefined) return response;
         response.discard();
-        const url = http.referral(request.url, location);
+        const url = http.resolveTarget(request.url, location);
         const sameOrigin = url.origin === first.url.origin;
         // A body holds a refresh token, which may no more leave its origin than a header may.
         if (first.body !== undefined && !sameOrigin)
-          throw unsafeReferral(request.url, url, "credentials would go with it");
-        if (hops === limits.redirects) {
-          throw limitExceeded(
-            "redirects",
-            showUrl(first.url),
-            `redirects more than ${limits.redirects} times`,
-          );
+          throw unsafeTarget(request.url, url, "credentials would go with it");
+        if (hops === MAX_REDIRECTS) {
+          throw limitExceeded("redirects", showUrl(first.url), `redirects more than ${MAX_REDIRECTS} times`);
         }
         request = { ...first, url, authorization: sameOrigin ? first.authorization : undefined };
       }
     },
 
-    referral(from, address) {
+    resolveTarget(from, address) {
       if (!URL.canParse(address, from.href))
         throw badResponse(showUrl(from), "names an address that is not a URL");
       const url = new URL(address, from);
-      const fault = referralFault(from, url, options);
-      if (fault) throw unsafeReferral(from, url, fault);
+      const reason = whyUnsafeTarget(from, url, options);
+      if (reason) throw unsafeTarget(from, url, reason);
       return url;
     },
 
@@ -134,13 +156,13 @@ export function createHttpClient(options: NetworkOptions = {}): HttpClient {
         backoff: options.retry?.backoff,
         clock,
         signal,
-        retryIf: mayPass,
-        retryAfter: (error) => answerOf(error).retryAfter,
+        retryIf: isTransient,
+        retryAfter: (error) => responseDetails(error).retryAfter,
         onRetry: ({ error, attempt, delay }) =>
           emit({ type: "registry.retry", subject, message: `Retrying: ${messageOf(error)}`, attempt, delay }),
       }),
 
-    async get(address, { headers, credentials, maxSize = limits.bufferedBytes, signal, onEvent } = {}) {
+    async get(address, { headers, credentials, maxSize = DEFAULT_MAX_SIZE, signal, onEvent } = {}) {
       const url = parseUrl(String(address));
       const inUrl = url.username
         ? { username: unescape(url.username), password: unescape(url.password) }
@@ -171,6 +193,29 @@ export function createHttpClient(options: NetworkOptions = {}): HttpClient {
   return http;
 }
 
+/** The whole body, refused as soon as it is known to be longer than `maxSize`. */
+export async function readBody(response: HttpResponse, maxSize: number, limit: string): Promise<Buffer> {
+  const refuse = () =>
+    limitExceeded(
+      limit,
+      showUrl(response.request.url),
+      `is larger than the limit of ${formatBytes(maxSize)}`,
+    );
+  if (Number(response.headers["content-length"]) > maxSize) {
+    response.discard();
+    throw refuse();
+  }
+  const parts: Buffer[] = [];
+  let size = 0;
+  for await (const chunks of response.body) {
+    const part = Buffer.concat(chunks);
+    size += part.length;
+    if (size > maxSize) throw refuse();
+    parts.push(part);
+  }
+  return Buffer.concat(parts);
+}
+
 function parseUrl(address: string): URL {
   if (/^https?:\/\//i.test(address) && URL.canParse(address)) return new URL(address);
   throw invalidInput("a URL", [
@@ -178,7 +223,7 @@ function parseUrl(address: string): URL {
   ]);
 }
 
-function unsafeReferral(from: URL, to: URL, fault: string): LongshoreError {
-  const message = `${from.host} points to ${showUrl(to)}, which is refused because ${fault}.`;
+function unsafeTarget(from: URL, to: URL, reason: string): LongshoreError {
+  const message = `${from.host} points to ${showUrl(to)}, which is refused because ${reason}.`;
   return new LongshoreError("REGISTRY_UNSAFE_URL", message, { subject: from.host });
 }

@@ -1,12 +1,12 @@
+import { createHttpClient } from "@longshore/net";
 import { createCertificate } from "@longshore/testing";
 import { manualClock } from "@longshore/waiter";
 import { beforeAll, describe, expect, test } from "vitest";
-import { digestsOf, image, MiB, noise } from "../../test/content.js";
-import { fakeProxy } from "../../test/fake-proxy.js";
-import { basic, demand, fakeRegistry, redirect, type Reply, withHeaders } from "../../test/fake-registry.js";
-import { blobsIn, failure, hastyClock, setUp } from "../../test/setup.js";
-import type { RegistryClientOptions } from "../index.js";
-import { createHttpClient } from "./client.js";
+import { digestsOf, image, MiB, noise } from "../test/content.js";
+import { fakeProxy } from "../test/fake-proxy.js";
+import { basic, demand, fakeRegistry, redirect, type Reply, withHeaders } from "../test/fake-registry.js";
+import { blobsIn, failure, hastyClock, setUp } from "../test/setup.js";
+import type { RegistryClientOptions } from "./index.js";
 
 const app = image([noise(MiB)]);
 

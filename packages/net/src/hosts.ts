@@ -7,7 +7,7 @@ const hubAliases = new Set([
   "registry.hub.docker.com",
 ]);
 
-/** One spelling for a host and port, for use as a key. */
+/** The canonical form of a host and port, for use as a key. */
 export function canonicalHost(host: string): string {
   const lower = host.toLowerCase().replace(/:443$/, "");
   return hubAliases.has(lower) ? "docker.io" : lower;
@@ -18,7 +18,7 @@ export function hostOptions(options: NetworkOptions, host: string): HostOptions 
   return Object.entries(options.hosts ?? {}).find(([key]) => canonicalHost(key) === wanted)?.[1] ?? {};
 }
 
-// URL has already rewritten other spellings of an address, such as 0x7f.1, into these.
+// URL has already rewritten other notations of an address, such as 0x7f.1, into these.
 export function isLoopback({ hostname }: URL): boolean {
   return /^(localhost\.?|127(\.\d+){3}|\[::1\])$/.test(hostname);
 }
@@ -33,7 +33,7 @@ function isMachineLocal(url: URL): boolean {
  * Why the server at `from` may not send the client to `to`, by a redirect, a token realm or a layer's URL.
  * Private networks are allowed, since that is where a company's token service and storage are.
  */
-export function referralFault(from: URL, to: URL, options: NetworkOptions): string | undefined {
+export function whyUnsafeTarget(from: URL, to: URL, options: NetworkOptions): string | undefined {
   if (to.protocol !== "https:" && to.protocol !== "http:") return "it is not an HTTP address";
   if (to.origin === from.origin) return undefined;
   const chosen = hostOptions(options, to.host);
@@ -49,4 +49,11 @@ export function referralFault(from: URL, to: URL, options: NetworkOptions): stri
 /** A URL for messages: without a password, and without the query, which is the signature of a signed URL. */
 export function showUrl(url: URL): string {
   return `${url.protocol}//${url.host}${url.pathname}`;
+}
+
+const defaultPorts: Record<string, number | undefined> = { "http:": 80, "https:": 443, "socks5:": 1080 };
+
+/** The host and port of a URL, as `net.connect` takes them. */
+export function endpoint({ hostname, port, protocol }: URL): { host: string; port: number } {
+  return { host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || defaultPorts[protocol]) };
 }

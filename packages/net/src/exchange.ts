@@ -1,7 +1,7 @@
 import { abortError, onAbort, throwIfAborted } from "@longshore/core/internal";
 import type { Dispatcher } from "undici";
 import type { Route } from "./connections.js";
-import { connectionError } from "./failures.js";
+import { connectionError } from "./errors.js";
 import type { HttpRequest, HttpResponse } from "./message.js";
 
 /** How much may be unread before the socket is paused. */

@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
-import { referralFault } from "./hosts.js";
+import { whyUnsafeTarget } from "./hosts.js";
 
-const faultOf = (to: string, hosts = {}) =>
-  referralFault(new URL("https://registry.test"), new URL(to), { hosts });
+const whyUnsafe = (to: string, hosts = {}) =>
+  whyUnsafeTarget(new URL("https://registry.test"), new URL(to), { hosts });
 
 test.each(["https://auth.registry.test/token", "https://192.0.2.7/token"])(
   "a registry may point to %s",
   (to) => {
-    expect(faultOf(to)).toBeUndefined();
+    expect(whyUnsafe(to)).toBeUndefined();
   },
 );
 
@@ -18,9 +18,9 @@ test.each([
   ["https://0x7f.1/", "local to this machine"],
   ["https://[::ffff:127.0.0.1]/", "local to this machine"],
 ])("it may not point to %s", (to, reason) => {
-  expect(faultOf(to)).toContain(reason);
+  expect(whyUnsafe(to)).toContain(reason);
 });
 
 test("settings for a host allow it", () => {
-  expect(faultOf("http://localhost:9000/", { "localhost:9000": { plainHttp: true } })).toBeUndefined();
+  expect(whyUnsafe("http://localhost:9000/", { "localhost:9000": { plainHttp: true } })).toBeUndefined();
 });

@@ -23,9 +23,9 @@ export interface HostOptions {
 export interface NetworkOptions {
   /** Settings for single hosts, each keyed as in an image name: `docker.io`, `registry.example.com:5000`. */
   hosts?: Readonly<Record<string, HostOptions>>;
-  /** Certificate authorities to trust beside Node's own, in PEM. */
+  /** Certificate authorities to trust in addition to the system's, in PEM. */
   ca?: string | Uint8Array;
-  /** The URL of a proxy for every request, or false for none. Default: `HTTPS_PROXY` and `HTTP_PROXY`, but not for loopback. */
+  /** The URL of an HTTP, HTTPS or SOCKS5 proxy for every request, or false for none. Default: `HTTPS_PROXY` and `HTTP_PROXY`, but not for loopback. */
   proxy?: MaybeSecret | false;
   /** Hosts to reach without the proxy, separated by commas. Default: `NO_PROXY`. */
   noProxy?: string;
@@ -33,7 +33,7 @@ export interface NetworkOptions {
   stallTimeout?: Duration;
   /** How often a request is tried while it makes no progress, and the pauses between. Default: 6 attempts. */
   retry?: { attempts?: number; backoff?: Backoff };
-  /** Where variables such as `HTTPS_PROXY` and `DOCKER_CONFIG` are read. Default: `process.env`. */
+  /** Where variables such as `HTTPS_PROXY`, `SSL_CERT_FILE` and `DOCKER_CONFIG` are read. Default: `process.env`. */
   env?: Readonly<Record<string, string | undefined>>;
   clock?: Clock;
 }
