@@ -1,46 +1,64 @@
+import { builtinModules } from "node:module";
+import { join } from "node:path";
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import globals from "globals";
 import ts from "typescript-eslint";
+import { architecture } from "./scripts/architecture.js";
+import { importRules } from "./scripts/import-rules.js";
 
-/** The architecture: each package imports only those in its row. */
-const imports = {
-  core: [],
-  readiness: ["core"],
-  waiter: ["core"],
-  yaml: ["core"],
-  net: ["core", "waiter"],
-  registry: ["core", "waiter", "net"],
-  "ssh-provisioner": ["core", "waiter"],
-  kube: ["core", "waiter", "net", "readiness", "yaml"],
-  helm: ["core", "waiter", "net", "registry", "yaml", "net"],
-  deployer: ["core", "waiter", "net", "readiness", "kube", "registry", "helm", "yaml"],
-  engine: ["core", "waiter"],
-  operator: ["core", "waiter", "kube", "engine"],
-  testing: ["core", "waiter", "kube"],
-  cli: ["core", "engine"],
-};
-const pure = ["core", "readiness"];
 const tests = ["**/*.test.ts", "**/*.test-d.ts", "**/test/**"];
 
-function boundary([name, allowed]) {
+/** Refuses these specifiers in `import`, `export … from` and `import()`. */
+const forbid = (...patterns) => ({
+  "no-restricted-imports": ["error", { patterns }],
+  "no-restricted-syntax": [
+    "error",
+    ...patterns.map(({ regex, message }) => ({
+      selector: `ImportExpression[source.value=/${regex.replaceAll("/", "\\x2f")}/]`,
+      message,
+    })),
+  ],
+});
+
+function boundaries([name, { imports, layers, resources, pure }]) {
+  const src = join(import.meta.dirname, "packages", name, "src");
+  const scope = (globs) => ({ files: globs.map((glob) => `packages/${name}/src/${glob}`), ignores: tests });
+  const noIo = `${name} does no I/O.`;
   const patterns = [
     {
-      regex: `^(longshore($|/)|@longshore/(?!(${allowed.join("|")})($|/)))`,
-      message: `${name} may import only: ${allowed.join(", ") || "nothing of ours"}.`,
+      regex: `^(longshore($|/)|@longshore/(?!(${imports.join("|")})($|/)))`,
+      message: `${name} may import only: ${imports.join(", ") || "nothing of ours"}.`,
     },
     { regex: "^\\.\\./.*/(src|dist)/", message: "Import another package by its name." },
+    // Hashing is computation, so node:crypto is the one built-in module that a pure package may use.
+    ...(pure ? [{ regex: `^(node:(?!crypto$)|(${builtinModules.join("|")})$)`, message: noIo }] : []),
   ];
-  if (pure.includes(name)) patterns.push({ regex: "^node:", message: `${name} does no I/O.` });
-  return {
-    files: [`packages/${name}/src/**`],
-    ignores: tests,
-    rules: { "no-restricted-imports": ["error", { patterns }], "no-console": "error" },
+  const internal = {
+    regex: "^@longshore/.*/internal$",
+    message: "A built-in plugin uses only what a downstream plugin can. Import a public name.",
   };
+  const ioGlobals = ["process", "fetch", "WebSocket", "require", "global", "globalThis"];
+
+  return [
+    {
+      ...scope(["**"]),
+      rules: {
+        ...forbid(...patterns),
+        "no-console": "error",
+        "longshore/no-cycle": ["error", { src }],
+        ...(layers && { "longshore/layers": ["error", { src, layers }] }),
+        ...(pure && {
+          "no-restricted-globals": ["error", ...ioGlobals.map((name) => ({ name, message: noIo }))],
+        }),
+      },
+    },
+    resources ? { ...scope(resources), rules: forbid(...patterns, internal) } : [],
+  ];
 }
 
 export default defineConfig(
-  { ignores: ["**/dist/", "**/fixtures/", "api-reference/"] },
+  { ignores: ["**/dist/", "**/fixtures/", "api-reference/", "coverage/"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   { files: ["**/*.ts"], extends: [ts.configs.recommended] },
@@ -61,5 +79,6 @@ export default defineConfig(
       "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_", ignoreRestSiblings: true }],
     },
   },
-  Object.entries(imports).map(boundary),
+  { plugins: { longshore: { rules: importRules } } },
+  Object.entries(architecture).map(boundaries),
 );

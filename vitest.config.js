@@ -18,6 +18,12 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 180_000,
     maxWorkers: 3,
+    coverage: {
+      include: ["packages/*/src/**/*.ts"],
+      exclude: ["**/*.test-d.ts", "packages/longshore/**"],
+      reporter: [["text", { skipFull: true }], "html"],
+      reportOnFailure: true,
+    },
     projects: [
       project("local", {
         include: ["**/*.test.ts"],

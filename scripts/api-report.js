@@ -3,12 +3,10 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { CompilerState, Extractor, ExtractorConfig } from "@microsoft/api-extractor";
-import { packages, root } from "./packages.js";
+import { publicPackages as reported, root } from "./packages.js";
 
 const write = process.argv.includes("--write");
 const scratch = mkdtempSync(join(tmpdir(), "longshore-api-"));
-// The umbrella only re-exports the others.
-const reported = packages.filter(({ name }) => name !== "longshore");
 const entryOf = ({ dir }) => join(dir, "dist/index.d.ts");
 
 const configOf = (pkg) =>

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { architecture } from "./architecture.js";
 
 export const root = join(import.meta.dirname, "..");
 
@@ -17,6 +18,13 @@ export const packages = readdirSync(join(root, "packages")).map((name) => {
     }));
   return { name, dir, manifest, entries };
 });
+
+/** The package `longshore`, which re-exports the public ones. */
+export const umbrella = packages.find(({ name }) => name === "longshore");
+
+export const publicPackages = packages.filter(
+  ({ name }) => name !== umbrella.name && !architecture[name].support,
+);
 
 /** `./dist/internal/index.js` is built from `src/internal/index.ts`; both have the stem `internal/index`. */
 export function stem(built) {

@@ -1,25 +1,32 @@
-// `npm install git+…` installs the root of the repository, so its manifest must describe the umbrella as
-// flatten.js lays it out. Run this when the umbrella's version or exports, or any package's dependencies, change.
+// `npm install git+…` installs the root of the repository, so its manifest must be the umbrella's, with the
+// dependencies of every package. Run this when those change, or the umbrella's version or exports do.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { packages, readJson, root } from "./packages.js";
+import { packages, readJson, root, umbrella } from "./packages.js";
 
-const { version, exports, bin } = packages.find(({ name }) => name === "longshore").manifest;
-const inFlatDist = (value) => JSON.parse(JSON.stringify(value).replaceAll("./dist/", "./dist/longshore/"));
-const thirdParty = packages
-  .flatMap(({ manifest }) => Object.entries(manifest.dependencies ?? {}))
-  .filter(([name]) => !name.startsWith("@longshore/"));
+/** The third-party dependencies of these manifests. Throws if two of them ask for different versions of one. */
+export function mergeDependencies(manifests) {
+  const merged = new Map();
+  for (const { name: dependent, dependencies = {} } of manifests) {
+    for (const [name, range] of Object.entries(dependencies)) {
+      const first = merged.get(name) ?? { range, dependent };
+      if (first.range !== range)
+        throw new Error(
+          `${first.dependent} needs ${name} ${first.range}, but ${dependent} needs ${range}. Give both the same version.`,
+        );
+      if (!name.startsWith("@longshore/")) merged.set(name, first);
+    }
+  }
+  return Object.fromEntries([...merged.keys()].sort().map((name) => [name, merged.get(name).range]));
+}
 
-export const umbrellaFields = {
-  version,
-  sideEffects: false,
-  exports: inFlatDist(exports),
-  bin: inFlatDist(bin),
-  files: ["dist"],
-  dependencies: Object.fromEntries(thirdParty.sort()),
-};
+export function umbrellaFields() {
+  const { version, sideEffects, exports, bin } = umbrella.manifest;
+  const dependencies = mergeDependencies(packages.map(({ manifest }) => manifest));
+  return { version, sideEffects, exports, bin, files: ["dist"], dependencies };
+}
 
 if (process.argv[1] === import.meta.filename) {
   const path = join(root, "package.json");
-  writeFileSync(path, `${JSON.stringify({ ...readJson(path), ...umbrellaFields }, null, 2)}\n`);
+  writeFileSync(path, `${JSON.stringify({ ...readJson(path), ...umbrellaFields() }, null, 2)}\n`);
 }

@@ -1,19 +1,19 @@
-import { mkdir, mkdtemp, readdir, rm } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { checkPackage, createPackageFromTarballData } from "@arethetypeswrong/core";
 import { build } from "esbuild";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { publint } from "publint";
 import { afterAll, describe, expect, test } from "vitest";
-import { packages, root } from "../scripts/packages.js";
+import { packages, root, umbrella } from "../scripts/packages.js";
 import { createProject, demoDependencies, npm, packAll, pnpm, run, runDemo } from "./consumer.ts";
 
 const scratch = await mkdtemp(join(tmpdir(), "longshore-install-"));
 afterAll(() => rm(scratch, { recursive: true }));
 await mkdir(join(scratch, "tarballs"));
 const tarballs = await packAll(join(scratch, "tarballs"));
-const subpaths = packages.find(({ name }) => name === "longshore").entries.map(({ specifier }) => specifier);
+const subpaths = umbrella.entries.map(({ specifier }) => specifier);
 const DONE = /\nDone: \d+ changes/;
 
 describe.for(Object.keys(tarballs))("%s", (name) => {
@@ -33,7 +33,16 @@ describe.for(Object.keys(tarballs))("%s", (name) => {
   });
 });
 
-/** Every subpath loads in both ways, and the command runs. */
+const MERGING_KUBECONFIG = `
+current-context: shop
+clusters: [{ name: local, cluster: { server: "https://127.0.0.1:1" } }]
+users: [{ name: me, user: { token: unused } }]
+contexts:
+  - { name: base, context: &base { cluster: local, user: me, namespace: retail } }
+  - { name: shop, context: { <<: *base } }
+`;
+
+/** Every subpath loads in both ways, the command runs, and YAML is read as in the checkout. */
 async function expectUmbrella(project) {
   const script = `for (const name of ${JSON.stringify(subpaths)}) import(name).then((loaded) => console.log(Object.keys(loaded).length > 0));`;
   const required = `for (const name of ${JSON.stringify(subpaths)}) console.log(Object.keys(require(name)).length > 0);`;
@@ -43,6 +52,21 @@ async function expectUmbrella(project) {
     );
   }
   expect(await run(project, "node_modules/.bin/longshore", "--help")).toContain("preview");
+  expect(await run(project, "node_modules/.bin/longshore", "--version")).toBe(
+    `${umbrella.manifest.version}\n`,
+  );
+
+  await writeFile(join(project, "kubeconfig"), MERGING_KUBECONFIG);
+  const connect = `import { connectCluster } from "longshore/kube";
+    const cluster = await connectCluster({ kubeconfig: "kubeconfig" });
+    console.log(cluster.namespace);
+    await cluster.close();`;
+  expect(await run(project, process.execPath, "--input-type=module", "--eval", connect)).toBe("retail\n");
+}
+
+function javaScriptOf(dir) {
+  const files = readdirSync(join(dir, "dist"), { recursive: true }).filter((file) => file.endsWith(".js"));
+  return Object.fromEntries(files.map((file) => [file, readFileSync(join(dir, "dist", file), "utf8")]));
 }
 
 describe.concurrent("outside the checkout, the main job type-checks and runs", { timeout: 480_000 }, () => {
@@ -69,6 +93,10 @@ describe.concurrent("outside the checkout, the main job type-checks and runs", {
 
     const project = await createProject(join(scratch, "git"), demoDependencies);
     await npm(project, "install", `git+file://${repository}`);
+    for (const { dir, manifest } of packages.filter((pkg) => pkg !== umbrella)) {
+      const installed = join(project, "node_modules/longshore/dist/node_modules", manifest.name);
+      expect(javaScriptOf(installed)).toEqual(javaScriptOf(dir));
+    }
     await expectUmbrella(project);
     expect(await runDemo(project)).toMatch(DONE);
   });

@@ -3,8 +3,8 @@ import { dirname, join } from "node:path";
 import { build } from "esbuild";
 import ts from "typescript";
 import { describe, expect, test } from "vitest";
-import { packages, readJson, root } from "../scripts/packages.js";
-import { umbrellaFields } from "../scripts/root-manifest.js";
+import { packages, publicPackages, readJson, root, umbrella } from "../scripts/packages.js";
+import { mergeDependencies, umbrellaFields } from "../scripts/root-manifest.js";
 
 const packageOf = (specifier) => /^(@[^/]+\/)?[^/]+/.exec(specifier)[0];
 
@@ -30,7 +30,7 @@ describe.for(packages)("$name", ({ dir, manifest }) => {
 
   test("has a README, source maps, and the fields that all packages share", () => {
     expect(["README.md", "dist/index.js.map"].filter((file) => !existsSync(join(dir, file)))).toEqual([]);
-    const { version } = umbrellaFields;
+    const { version } = umbrella.manifest;
     expect(manifest).toMatchObject({
       version,
       license: "MIT",
@@ -43,19 +43,37 @@ describe.for(packages)("$name", ({ dir, manifest }) => {
 
 test("the root's manifest describes the umbrella (if not: node scripts/root-manifest.js)", () => {
   const manifest = readJson(join(root, "package.json"));
-  expect(manifest).toEqual({ ...manifest, ...umbrellaFields });
+  expect(manifest).toEqual({ ...manifest, ...umbrellaFields() });
+});
+
+test("two versions of one dependency are an error", () => {
+  const manifests = [
+    { name: "one", dependencies: { tar: "^7.0.0" } },
+    { name: "two", dependencies: { tar: "^8.0.0" } },
+  ];
+  expect(() => mergeDependencies(manifests)).toThrow("one needs tar ^7.0.0, but two needs ^8.0.0");
+});
+
+test.for(packages)("the build of $name holds no code of another package", ({ dir }) => {
+  const maps = readdirSync(join(dir, "dist"), { recursive: true }).filter((file) => file.endsWith(".js.map"));
+  const sources = maps.flatMap((map) =>
+    readJson(join(dir, "dist", map)).sources.map((source) => join(dir, "dist", map, "..", source)),
+  );
+  expect(sources.filter((source) => !source.startsWith(join(dir, "src")))).toEqual([]);
 });
 
 test("the lockfile names no download address", () => {
   expect(readFileSync(join(root, "pnpm-lock.yaml"), "utf8")).not.toMatch(/tarball:/);
 });
 
-test("importing a package loads no third-party code", async () => {
-  const ours = packages.flatMap(({ dir, entries }) =>
-    entries.map(({ file }) => join(dir, "dist", `${file}.js`)),
+test("importing a public package loads no third-party code", async () => {
+  const built = new Map(
+    packages.flatMap(({ name, entries }) =>
+      entries.map(({ specifier, file }) => [specifier, `packages/${name}/dist/${file}.js`]),
+    ),
   );
   const { metafile } = await build({
-    entryPoints: ours,
+    entryPoints: [...built.values()],
     outdir: "unwritten",
     bundle: true,
     packages: "external",
@@ -66,16 +84,16 @@ test("importing a package loads no third-party code", async () => {
     absWorkingDir: root,
     logLevel: "error",
   });
-  const eager = new Set(ours.map((path) => path.slice(root.length + 1)));
+  const eager = new Set(publicPackages.map(({ manifest }) => built.get(manifest.name)));
   for (const file of eager) {
     for (const { path, kind } of metafile.inputs[file]?.imports ?? [])
-      if (kind === "import-statement") eager.add(path);
+      if (kind === "import-statement") eager.add(built.get(path) ?? path);
   }
-  expect([...eager].filter((path) => !/^(packages\/|node:|@longshore\/)/.test(path))).toEqual([]);
+  expect([...eager].filter((path) => !/^(packages\/|node:)/.test(path))).toEqual([]);
 });
 
 test("the public declarations need no third-party types", () => {
-  const reached = new Set(packages.map(({ dir }) => join(dir, "dist/index.d.ts")));
+  const reached = new Set(publicPackages.map(({ dir }) => join(dir, "dist/index.d.ts")));
   const leaks = [];
   for (const file of reached) {
     for (const { fileName } of ts.preProcessFile(readFileSync(file, "utf8")).importedFiles) {

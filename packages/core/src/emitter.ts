@@ -21,5 +21,6 @@ export function createEmitter<Event extends LongshoreEvent>(
 }
 
 function warn(event: LongshoreEvent, error: unknown): void {
+  // eslint-disable-next-line no-restricted-globals -- Node decides whether and where a warning is shown.
   process.emitWarning(`onEvent threw on ${event.type}: ${messageOf(error)}`, "LongshoreWarning");
 }

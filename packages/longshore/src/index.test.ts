@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { packages } from "../../../scripts/packages.js";
+import { publicPackages } from "../../../scripts/packages.js";
 
-const parts = packages.map(({ name }) => name).filter((name) => name !== "longshore");
+const parts = publicPackages.map(({ name }) => name);
 const load = async (path) => ({ ...(await import(path)) });
 
 test.for(parts)("longshore/%s has all that its package exports", async (name) => {

@@ -1,2 +1,18 @@
 export type * from "@longshore/kube";
-export { acquireLease, connectCluster, diagnose, secretState, tryWaitFor, waitFor } from "@longshore/kube";
+export {
+  acquireLease,
+  connectCluster,
+  describeObject,
+  diagnose,
+  groupOf,
+  keyOf,
+  kindKey,
+  namespacedName,
+  refOf,
+  secretData,
+  secretState,
+  splitApiVersion,
+  toPlainJson,
+  tryWaitFor,
+  waitFor,
+} from "@longshore/kube";

@@ -1,0 +1,45 @@
+// The architecture, which the linter holds. Each package has:
+//
+//   imports    The packages of ours that it may import.
+//   layers     Its folders under src/, from the top down. A folder imports only from those after it.
+//   resources  The files that make up its plugin. They import no `/internal` subpath, as a downstream plugin cannot.
+//   pure       It does no I/O.
+//   support    It holds what several packages need, and is not public: it has no `longshore/` subpath or API report.
+export const architecture = {
+  core: { imports: [], pure: true },
+  readiness: { imports: ["core"], pure: true },
+  waiter: { imports: ["core"] },
+  yaml: { imports: ["core"], support: true },
+  net: { imports: ["core", "waiter"], support: true },
+  registry: {
+    imports: ["core", "waiter", "net"],
+    resources: ["plugin.ts", "*-resource.ts"],
+  },
+  "ssh-provisioner": {
+    imports: ["core", "waiter", "net"],
+    resources: ["plugin.ts", "resources/**"],
+  },
+  kube: {
+    imports: ["core", "waiter", "readiness", "net", "yaml"],
+    layers: ["internal", "wait", "diagnosis", "storage", "lease", "informer", "objects", "http", "config"],
+  },
+  helm: {
+    imports: ["core", "waiter", "registry", "net", "yaml"],
+    layers: ["internal", "fetch", "chart", "values", "template", "functions", "go"],
+  },
+  deployer: {
+    imports: ["core", "waiter", "readiness", "kube", "registry", "helm", "net", "yaml"],
+    layers: ["plugin", "actions", "extensions", "storage", "helm", "objects", "manifests", "spec"],
+    resources: ["plugin/**"],
+  },
+  engine: {
+    imports: ["core", "waiter"],
+    layers: ["apply", "plan", "state"],
+  },
+  operator: {
+    imports: ["core", "waiter", "kube", "engine"],
+    layers: ["server", "controller", "reconcile", "status", "manifests"],
+  },
+  testing: { imports: ["core", "waiter", "kube"] },
+  cli: { imports: ["core", "engine"] },
+};
