@@ -1,4 +1,4 @@
-import type { ExportSpecs } from "./exports/spec.js";
+import { createEnvironment } from "./actions/environment.js";
 import type {
   CallOptions,
   DeleteOptions,
@@ -6,7 +6,7 @@ import type {
   ReconcileOptions,
   RollbackOptions,
 } from "./actions/options.js";
-import { createEnvironment } from "./actions/environment.js";
+import type { ExportSpecs } from "./spec/exports.js";
 import type { ReconcileResult, ReleaseDiff, ReleaseStatus, RunResult } from "./spec/results.js";
 import type { ReleaseRef, ReleaseSpec } from "./spec/spec.js";
 

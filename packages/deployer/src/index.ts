@@ -27,7 +27,7 @@ export type {
   ExportSpecs,
   ExportTypes,
   ExportValues,
-} from "./exports/spec.js";
+} from "./spec/exports.js";
 export {
   type DeployerHooks,
   deployerHooks,
@@ -37,7 +37,7 @@ export {
   type HookResult,
 } from "./extensions/hooks.js";
 export type { HelmHookEvent } from "./helm/index.js";
-export type { ManifestSource } from "./manifests/index.js";
+export type { ManifestSource } from "./spec/spec.js";
 export type {
   CallOptions,
   DeleteOptions,

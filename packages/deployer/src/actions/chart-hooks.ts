@@ -6,10 +6,10 @@ import {
   hookObjects,
   runHelmHooks,
 } from "../helm/index.js";
+import { redactableSecretData } from "../objects/secrets.js";
 import type { Ledger } from "../storage/ledger.js";
-import type { Run } from "./run.js";
-import { tellingSecretData } from "../secrecy.js";
 import { readinessOf } from "./readiness.js";
+import type { Run } from "./run.js";
 
 /** A chart's hooks, and where their progress is kept. */
 export interface ChartHooks {
@@ -32,7 +32,7 @@ export async function runChartHooks(
   if (due.length === 0 || run.options.skipHelmHooks || progress.hooksDone?.includes(event)) return false;
 
   run.checkpoint(`${event} hooks`);
-  run.conceal(tellingSecretData((await hookObjects(hooks)).map(({ object }) => object)));
+  run.conceal(redactableSecretData((await hookObjects(hooks)).map(({ object }) => object)));
   const { signal, secrets } = run;
   const wait = { rules, gracePeriod: readinessOf(ledger.record.settings).gracePeriod };
   const onRun = async () => release && helmHistory(cluster, run).update(release, { signal });

@@ -1,9 +1,9 @@
 import type { LongshoreError } from "@longshore/core";
-import { safeError } from "../secrecy.js";
+import { safeError } from "../objects/secrets.js";
 import { type Access, openAccess } from "../storage/access.js";
-import type { Environment } from "./environment.js";
 import { lastErrorOf, recordFailure } from "../storage/failure.js";
 import { withGrace } from "../storage/grace.js";
+import type { Environment } from "./environment.js";
 import { type Request, type Run, startRun } from "./run.js";
 
 /** Runs a call that only reads. What it throws holds no secret. */
@@ -16,7 +16,7 @@ export async function inspect<T>(
   try {
     return await body(run);
   } catch (error) {
-    throw safeError(error, run.secrets, run.subject);
+    throw safeError(error, run.redactor, run.subject);
   } finally {
     run.close();
   }
@@ -41,7 +41,7 @@ export function conduct<T>(
     try {
       return await body(run, access);
     } catch (thrown) {
-      const error = safeError(thrown, run.secrets, run.subject);
+      const error = safeError(thrown, run.redactor, run.subject);
       const lastError = lastErrorOf(run, error);
       // What goes wrong from here on must not hide the first error.
       if (await isOursToRecord(run, access, error).catch(() => false))

@@ -1,19 +1,19 @@
-import { awaitGone } from "../objects/gone.js";
-import { pickRef, refOf } from "../objects/identity.js";
-import { unless } from "../objects/observe.js";
-import type { DeleteOptions } from "./options.js";
+import { ignoreCodes } from "@longshore/core/internal";
+import { refOf } from "@longshore/kube";
+import { awaitGone } from "../objects/delete.js";
+import type { RunResult } from "../spec/results.js";
+import type { DeletionOptions, ReleaseRef } from "../spec/spec.js";
 import type { Access } from "../storage/access.js";
 import { beginAttempt } from "../storage/attempt.js";
+import { refuseWhileHelmRuns } from "../storage/helm-import.js";
 import { conduct } from "./conduct.js";
 import { clusterOf, type Environment } from "./environment.js";
 import { isResponsible, mayBegin, skip } from "./gates.js";
-import { refuseWhileHelmRuns } from "../storage/helm-import.js";
+import { checkRef } from "./input.js";
+import type { DeleteOptions } from "./options.js";
 import type { Run } from "./run.js";
 import { planSweep, sweep } from "./sweep.js";
-import type { RunResult } from "../spec/results.js";
 import { uninstall } from "./uninstall.js";
-import type { DeletionOptions, ReleaseRef } from "../spec/spec.js";
-import { checkRef } from "./input.js";
 
 /** {@link Deployer.delete} */
 export async function deleteRelease(
@@ -38,7 +38,7 @@ export async function deleteRelease(
 
     if (!exists || options.uninstall === false) {
       for (const entry of entries)
-        run.note({ ...pickRef(entry), action: "orphaned", reason: "uninstall is off" });
+        run.note({ ...refOf(entry), action: "orphaned", reason: "uninstall is off" });
       // A first run that was killed may have left a revision and no record.
       if (access.locked) await ledger.erase();
     } else {
@@ -63,7 +63,9 @@ async function remove(run: Run, access: Access, options: DeletionOptions): Promi
   // The namespace takes the record and the Lease along, so nothing is forgotten before it is sure to go.
   await access.unlock();
   const preconditions = { uid: home.metadata.uid };
-  await run.cluster.delete(refOf(home), { preconditions, signal: run.signal }).catch(unless("KUBE_CONFLICT"));
+  await run.cluster
+    .delete(refOf(home), { preconditions, signal: run.signal })
+    .catch(ignoreCodes("KUBE_CONFLICT"));
   await awaitGone(run, [home]);
   run.note({ ...refOf(home), action: "deleted" });
 }

@@ -1,17 +1,15 @@
 import { LongshoreError } from "@longshore/core";
-import { canonicalJson, mapConcurrent, redact } from "@longshore/core/internal";
-import { toExportValues } from "../exports/read.js";
+import { canonicalJson, ignoreCodes, mapConcurrent, redact } from "@longshore/core/internal";
 import { applyObject } from "../objects/apply.js";
-import { digestOf, isNamespace } from "../objects/identity.js";
-import { unless } from "../objects/observe.js";
+import { toExportValues } from "../objects/exports.js";
+import { isNamespace } from "../objects/kinds.js";
+import { digestOf } from "../objects/target.js";
+import type { ReconcileResult, RunResult } from "../spec/results.js";
 import type { Access } from "../storage/access.js";
 import { beginAttempt } from "../storage/attempt.js";
 import { refuseWhileHelmRuns } from "../storage/helm-import.js";
-import type { Ledger } from "../storage/ledger.js";
 import { lockedError } from "../storage/lease.js";
-import type { Run } from "./run.js";
-import { sweep } from "./sweep.js";
-import type { ReconcileResult, RunResult } from "../spec/results.js";
+import type { Ledger } from "../storage/ledger.js";
 import type { Revision } from "../storage/revision.js";
 import { closeRevision, openRevision, storeContent } from "../storage/store.js";
 import { runChartHooks } from "./chart-hooks.js";
@@ -20,6 +18,8 @@ import { noteIntent, noteSuccess, noteWritten } from "./inventory.js";
 import { isWrite, type Plan, planRollout } from "./plan.js";
 import { planPrune, staleEntries } from "./prune.js";
 import { awaitReady, checksOf, runChecks } from "./readiness.js";
+import type { Run } from "./run.js";
+import { sweep } from "./sweep.js";
 import { applyWaves } from "./waves.js";
 
 /** Makes the cluster match a revision, from the first look to the stored success. Undefined if a hook aborts in time. */
@@ -131,7 +131,7 @@ async function moveIn(run: Run, access: Access, { decisions, owner, settings }: 
   else if (settings.createNamespace !== false) {
     await cluster
       .create({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }, { signal: run.signal })
-      .catch(unless("KUBE_ALREADY_EXISTS"));
+      .catch(ignoreCodes("KUBE_ALREADY_EXISTS"));
   }
   await access.lock();
   if (!access.locked) {

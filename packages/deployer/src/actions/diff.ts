@@ -1,25 +1,25 @@
 import { isLongshoreError, type LongshoreError } from "@longshore/core";
 import { mapConcurrent } from "@longshore/core/internal";
+import { kindKey, refOf } from "@longshore/kube";
 import { applyObject } from "../objects/apply.js";
 import type { Decision } from "../objects/decide.js";
-import { diffFields } from "../objects/field-diff.js";
-import { isCrd, kindKey, pickRef } from "../objects/identity.js";
-import { throwAll } from "../objects/refusals.js";
-import { definedKind } from "../objects/settle.js";
-import type { CallOptions } from "./options.js";
+import { diffFields } from "../objects/diff.js";
+import { throwAll } from "../objects/errors.js";
+import { definedKind, isCrd } from "../objects/kinds.js";
+import type { ObjectDiff, ReleaseDiff } from "../spec/results.js";
+import type { ReleaseSpec } from "../spec/spec.js";
+import { latestRevision, readRevision } from "../storage/earlier.js";
+import { type Ledger, readLedger } from "../storage/ledger.js";
+import { chooseRevision } from "./choose.js";
 import { inspect } from "./conduct.js";
 import type { Environment } from "./environment.js";
-import { type Ledger, readLedger } from "../storage/ledger.js";
-import type { Run } from "./run.js";
-import { strangersOf } from "./sweep.js";
-import type { ObjectDiff, ReleaseDiff } from "../spec/results.js";
-import { chooseRevision } from "./choose.js";
-import { latestRevision, readRevision } from "../storage/earlier.js";
-import { loadSource } from "./source.js";
+import { checkSpec } from "./input.js";
+import type { CallOptions } from "./options.js";
 import { isWrite, type Plan, planRollout } from "./plan.js";
 import { planPrune } from "./prune.js";
-import type { ReleaseSpec } from "../spec/spec.js";
-import { checkSpec } from "./input.js";
+import type { Run } from "./run.js";
+import { loadSource } from "./source.js";
+import { strangersOf } from "./sweep.js";
 
 /** {@link Deployer.diff} */
 export async function diff(env: Environment, spec: ReleaseSpec, options: CallOptions): Promise<ReleaseDiff> {
@@ -70,7 +70,13 @@ async function tryOut(run: Run, { decisions, owner }: Plan): Promise<ObjectDiff[
       const { action, live } = await applyObject(run, decision, owner, true);
       if (!before || action === "unchanged") return [{ ...ref, action, fields: [] }];
       const partial = action === "recreated";
-      return [{ ...ref, action, fields: diffFields(before, partial ? object : live, run.secrets, partial) }];
+      return [
+        {
+          ...ref,
+          action,
+          fields: diffFields(before, partial ? object : live, { redactor: run.redactor, partial }),
+        },
+      ];
     } catch (error) {
       if (run.signal.aborted || !isLongshoreError(error)) throw error;
       if (!comesTooEarly(decision, error)) errors.push(error);
@@ -78,7 +84,7 @@ async function tryOut(run: Run, { decisions, owner }: Plan): Promise<ObjectDiff[
         {
           ...ref,
           action: before ? "updated" : "created",
-          fields: before ? diffFields(before, object, run.secrets, true) : [],
+          fields: before ? diffFields(before, object, { redactor: run.redactor, partial: true }) : [],
         },
       ];
     }
@@ -95,7 +101,7 @@ async function removals(run: Run, ledger: Ledger, plan: Plan): Promise<ObjectDif
     ...sweep.steps.flatMap(({ entries }) => entries),
     ...strangers.flat().map(({ ref }) => ref),
   ];
-  return [...doomed.map((ref) => ({ ...pickRef(ref), action: "deleted" as const })), ...sweep.orphaned].map(
+  return [...doomed.map((ref) => ({ ...refOf(ref), action: "deleted" as const })), ...sweep.orphaned].map(
     (change) => ({ ...change, fields: [] }),
   );
 }

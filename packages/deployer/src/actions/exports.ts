@@ -1,14 +1,18 @@
-import { exportFromObject, exportFromValues, type StoredExports } from "../exports/read.js";
+import { exportFromObject, exportFromValues, type StoredExports } from "../objects/exports.js";
+import type { Revision } from "../storage/revision.js";
+import { secretPathsOf } from "../objects/secrets.js";
 import { clusterOf } from "./environment.js";
 import type { Run } from "./run.js";
-import type { Revision } from "../storage/revision.js";
 
 /** The exports that read what a chart was rendered with. A bad path fails before anything is written. */
 export async function valueExports(run: Run, { settings, rendering }: Revision): Promise<StoredExports> {
+  const secretPaths = new Set(
+    secretPathsOf(rendering.context, (value) => run.secrets.includes(value as string)),
+  );
   const found = [];
   for (const [key, spec] of Object.entries(settings.exports ?? {})) {
     if (!spec.from)
-      found.push([key, await exportFromValues(key, spec, rendering.context ?? {}, run.secrets)] as const);
+      found.push([key, await exportFromValues(key, spec, rendering.context ?? {}, secretPaths)] as const);
   }
   return Object.fromEntries(found);
 }
@@ -22,7 +26,7 @@ export async function liveExports(run: Run, { settings }: Revision): Promise<Sto
     const located = { ...spec, from: { ...from, namespace: from.namespace ?? run.namespace } };
     found.push([
       key,
-      await exportFromObject(run, clusterOf(run.env, spec.target), key, located, run.secrets),
+      await exportFromObject({ ...run, cluster: clusterOf(run.env, spec.target) }, key, located),
     ] as const);
   }
   return Object.fromEntries(found);

@@ -1,11 +1,5 @@
 import { is } from "@longshore/core";
-import type {
-  CallOptions,
-  DeleteOptions,
-  ReconcileOptions,
-  RollbackOptions,
-  RunOptions,
-} from "./options.js";
+import type { CallOptions, DeleteOptions, ReconcileOptions, RollbackOptions, RunOptions } from "./options.js";
 import type { Environment } from "./environment.js";
 import { deletionShapes, specIssues, specShapes } from "../spec/check.js";
 import type { ReleaseRef, ReleaseSpec } from "../spec/spec.js";

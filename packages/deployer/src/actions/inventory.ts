@@ -1,6 +1,6 @@
 import type { LiveObject } from "@longshore/kube";
-import { fingerprint } from "../objects/fingerprint.js";
-import { ownerOf } from "../objects/owner.js";
+import { ownerOf } from "../helm/ownership.js";
+import { fingerprint } from "../objects/managed-fields.js";
 import { entryOf, type Target } from "../objects/target.js";
 import type { Ledger } from "../storage/ledger.js";
 import type { Plan } from "./plan.js";

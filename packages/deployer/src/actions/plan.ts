@@ -1,19 +1,20 @@
 import { isLongshoreError, LongshoreError } from "@longshore/core";
+import { groupOf, keyOf, kindKey, refOf } from "@longshore/kube";
 import { numberAt, textAt } from "@longshore/readiness/internal";
-import { formatOrigin, rejectDuplicates, type SourcedObject } from "../manifests/index.js";
-import { type Decision, decide } from "../objects/decide.js";
-import { groupOf, keyOf, kindKey, refOf } from "../objects/identity.js";
+import { formatOrigin } from "@longshore/yaml/text";
+import { releaseOwner } from "../helm/ownership.js";
+import { rejectDuplicates, type SourcedObject } from "../manifests/index.js";
+import { decide, type Decision } from "../objects/decide.js";
+import { throwAll } from "../objects/errors.js";
+import { defaultNamespaces } from "../objects/kinds.js";
 import { observe } from "../objects/observe.js";
-import { type Owner, releaseOwner } from "../objects/owner.js";
-import { throwAll } from "../objects/refusals.js";
-import { settleNamespaces } from "../objects/settle.js";
-import { type Entry, type Target, toTarget } from "../objects/target.js";
-import type { Ledger } from "../storage/ledger.js";
-import type { Run } from "./run.js";
-import type { Revision } from "../storage/revision.js";
-import { tellingSecretData } from "../secrecy.js";
+import { redactableSecretData } from "../objects/secrets.js";
+import { type InventoryEntry, type Owner, type Target, toTarget } from "../objects/target.js";
 import { optionsFor } from "../spec/match.js";
 import type { ObjectOptions, ReleaseSettings } from "../spec/spec.js";
+import type { Ledger } from "../storage/ledger.js";
+import type { Revision } from "../storage/revision.js";
+import type { Run } from "./run.js";
 
 /** What a run is to do about each object of a revision. */
 export interface Plan {
@@ -54,16 +55,16 @@ export async function planRollout(run: Run, ledger: Ledger, revision: Revision):
 }
 
 /** A Job that removes itself is not drift: making it again would run it again, on every reconcile. */
-const hasExpired = ({ ref, object, hash }: Target, entry: Entry | undefined) =>
+const hasExpired = ({ ref, object, hash }: Target, entry: InventoryEntry | undefined) =>
   kindKey(ref) === "Job.batch" &&
   numberAt(object, "spec.ttlSecondsAfterFinished") !== undefined &&
   (entry?.hash ?? hash) === hash;
 
 async function targetsOf(run: Run, { rendering, settings }: Revision, owner: Owner): Promise<Target[]> {
   const crds = settings.crds === "skip" ? [] : rendering.crds;
-  const settled = await settleNamespaces(run, [...crds, ...rendering.objects], run.namespace);
+  const settled = await defaultNamespaces(run, [...crds, ...rendering.objects], run.namespace);
   const own = settled.objects.slice(crds.length);
-  run.conceal(tellingSecretData(own.map(({ object }) => object)));
+  run.conceal(redactableSecretData(own.map(({ object }) => object)));
   rejectDuplicates(own);
 
   const target = ({ object, origin }: SourcedObject, options: ObjectOptions, by?: Owner) =>

@@ -1,9 +1,9 @@
-import { isCrd, keyOf, kindKey, pickRef, refOf } from "../objects/identity.js";
-import { definedKind } from "../objects/settle.js";
+import { keyOf, kindKey, refOf } from "@longshore/kube";
+import { definedKind, isCrd } from "../objects/kinds.js";
 import type { Ledger } from "../storage/ledger.js";
+import type { Plan } from "./plan.js";
 import type { Run } from "./run.js";
 import { planSweep, type Sweep } from "./sweep.js";
-import type { Plan } from "./plan.js";
 
 /** The entries of objects that are no longer in the release, and are to be pruned. As with helm, a chart's `crds/` never are. */
 export function staleEntries({ inventory }: Ledger, { decisions, settings }: Plan) {
@@ -42,7 +42,7 @@ export async function planPrune(run: Run, ledger: Ledger, plan: Plan): Promise<S
       const live = sweep.live.get(keyOf(entry));
       if (!needed.has(live && isCrd(live) ? definedKind(live) : keyOf(entry))) return true;
       sweep.orphaned.push({
-        ...pickRef(entry),
+        ...refOf(entry),
         action: "orphaned",
         reason: "the release still has objects in it",
       });

@@ -1,19 +1,21 @@
 import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { linkAbort } from "@longshore/core/internal";
-import { type LiveObject, type WaitOptions, waitFor } from "@longshore/kube";
+import { groupBy, linkAbort } from "@longshore/core/internal";
+import { kindKey, type LiveObject, waitFor, type WaitOptions } from "@longshore/kube";
 import { assess } from "@longshore/readiness";
-import { groupBy, kindKey } from "../objects/identity.js";
-import type { Work } from "../objects/work.js";
-import { clusterOf } from "./environment.js";
-import type { Run } from "./run.js";
+import type { ObjectContext } from "../objects/context.js";
 import type { ReadinessSpec } from "../spec/readiness.js";
 import type { ReleaseSettings } from "../spec/spec.js";
+import { clusterOf } from "./environment.js";
+import type { Run } from "./run.js";
 
 export const readinessOf = ({ readiness = true }: ReleaseSettings): ReadinessSpec =>
   typeof readiness === "boolean" ? { default: readiness } : readiness;
 
 /** The run's deadline is the only limit on a wait. */
-export function waitOptions({ signal, clock, rules, emit }: Work, settings: ReleaseSettings): WaitOptions {
+export function waitOptions(
+  { signal, clock, rules, emit }: ObjectContext,
+  settings: ReleaseSettings,
+): WaitOptions {
   return {
     timeout: Infinity,
     gracePeriod: readinessOf(settings).gracePeriod,
@@ -26,7 +28,7 @@ export function waitOptions({ signal, clock, rules, emit }: Work, settings: Rele
 
 /** Those that were not ready as the server last showed them. The others need no watch. */
 export async function notYetReady(
-  { cluster, rules, signal }: Work,
+  { cluster, rules, signal }: ObjectContext,
   objects: readonly LiveObject[],
 ): Promise<LiveObject[]> {
   const pending = [];
@@ -39,7 +41,7 @@ export async function notYetReady(
 
 /** Waits until all are ready. The error has the diagnosis of those that are not. */
 export async function awaitReady(
-  work: Work,
+  work: ObjectContext,
   settings: ReleaseSettings,
   objects: readonly LiveObject[],
 ): Promise<void> {
@@ -48,7 +50,7 @@ export async function awaitReady(
 
 /** Runs a task that depends on these objects, and gives it up with their diagnosis if they fail or get stuck. */
 export async function whileHealthy(
-  work: Work,
+  work: ObjectContext,
   settings: ReleaseSettings,
   objects: readonly LiveObject[],
   task: (signal: AbortSignal) => Promise<unknown>,

@@ -1,17 +1,25 @@
-import { type Duration, type LongshoreError, type LongshoreEvent, parseDuration } from "@longshore/core";
+import {
+  createRedactor,
+  type Duration,
+  type LongshoreError,
+  type LongshoreEvent,
+  parseDuration,
+  type Redactor,
+  secret,
+} from "@longshore/core";
 import { createEmitter, linkAbort, secretTexts } from "@longshore/core/internal";
+import { describeObject } from "@longshore/kube";
 import { createDeadline, type Deadline, type StoredDeadline } from "@longshore/waiter";
-import type { ReleaseEvent } from "../spec/events.js";
 import { callHooks, earliest, type Given, type Vote } from "../extensions/call-hooks.js";
 import type { HookContext, HookPoint } from "../extensions/hooks.js";
-import { describe } from "../objects/identity.js";
-import type { Work } from "../objects/work.js";
-import type { RunOptions } from "./options.js";
+import type { ObjectContext } from "../objects/context.js";
+import { redactEvent } from "../objects/secrets.js";
+import type { ReleaseEvent } from "../spec/events.js";
 import type { ObjectChange, ReleaseStatus, RunResult } from "../spec/results.js";
-import { maskData } from "../secrecy.js";
 import type { ReleaseRef, ReleaseSpec } from "../spec/spec.js";
-import type { Environment } from "./environment.js";
 import type { Address } from "../storage/record.js";
+import type { Environment } from "./environment.js";
+import type { RunOptions } from "./options.js";
 
 /** An event of the release, less its subject. */
 type Report = ReleaseEvent extends infer Event
@@ -21,7 +29,7 @@ type Report = ReleaseEvent extends infer Event
   : never;
 
 /** One call of a deployer: its deadline, its events, its hooks and the secrets that it has come to know. */
-export interface Run extends Work, Address {
+export interface Run extends ObjectContext, Address {
   readonly env: Environment;
   readonly operation: Request["operation"];
   readonly spec: ReleaseSpec | undefined;
@@ -33,6 +41,7 @@ export interface Run extends Work, Address {
   readonly deadline: Deadline;
   readonly timeout: number;
   readonly secrets: readonly string[];
+  readonly redactor: Redactor;
   readonly changes: ObjectChange[];
   /** Gives hooks the status. Whoever reads the record sets it. */
   status: () => ReleaseStatus | undefined;
@@ -72,6 +81,7 @@ export function startRun(env: Environment, { operation, release, spec, options }
   const subject = `release ${namespace}/${name}`;
   const stopper = linkAbort(options.signal);
   const known = new Set(secretTexts(spec));
+  const redactor = createRedactor(secret([...known]));
   const changes: ObjectChange[] = [];
   let requeueAfter: number | undefined;
   let timeout = parseDuration(options.timeout ?? spec?.timeout ?? env.timeout);
@@ -85,7 +95,7 @@ export function startRun(env: Environment, { operation, release, spec, options }
     });
   let deadline = start();
 
-  const tell = createEmitter<LongshoreEvent>(...([env.onEvent, options.onEvent] as Work["emit"][]));
+  const tell = createEmitter<LongshoreEvent>(...([env.onEvent, options.onEvent] as ObjectContext["emit"][]));
 
   const run: Run = {
     ...{
@@ -121,7 +131,7 @@ export function startRun(env: Environment, { operation, release, spec, options }
     status: () => undefined,
     // These may quote a server or a container. The release's own events name only objects and steps.
     emit: (event) => {
-      if (env.onEvent ?? options.onEvent) tell(maskData(event, run.secrets));
+      if (env.onEvent ?? options.onEvent) tell(redactEvent(event, run.redactor));
     },
     report: (event) => tell({ subject, ...event }),
     checkpoint(checkpoint) {
@@ -136,11 +146,21 @@ export function startRun(env: Environment, { operation, release, spec, options }
     note(change) {
       changes.push(change);
       const { action, reason } = change;
-      const message = `${describe(change)} ${action}${reason === undefined ? "" : `: ${reason}`}`;
+      const message = `${describeObject(change)} ${action}${reason === undefined ? "" : `: ${reason}`}`;
       const level = action === "unchanged" ? "debug" : "info";
-      tell({ type: "release.object", subject: describe(change), message, level, change } as ReleaseEvent);
+      tell({
+        type: "release.object",
+        subject: describeObject(change),
+        message,
+        level,
+        change,
+      } as ReleaseEvent);
     },
-    conceal: (secrets) => secrets.forEach((text) => known.add(text)),
+    redactor,
+    conceal(secrets) {
+      for (const text of secrets) known.add(text);
+      redactor.add(secret([...secrets]));
+    },
     hasHooks: (point) => env.hooks.some((set) => set[point] !== undefined),
     async hooks(point, given) {
       if (operation === "status" || !run.hasHooks(point)) return {};

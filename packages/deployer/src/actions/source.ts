@@ -1,11 +1,11 @@
 import { abortable, revealAll } from "@longshore/core";
 import { prepareChart, type RenderedChart } from "../charts/index.js";
 import { loadManifests } from "../manifests/index.js";
-import { digestOf } from "../objects/identity.js";
-import type { Run } from "./run.js";
+import { digestOf } from "../objects/target.js";
 import { settingsOf, wantsHelmRecord } from "../spec/settings.js";
 import type { ReleaseSettings, ReleaseSpec, Transform } from "../spec/spec.js";
 import { chartName, contentOf, type Rendering } from "../storage/rendering.js";
+import type { Run } from "./run.js";
 
 /** A spec whose files have been read. */
 export interface Source {

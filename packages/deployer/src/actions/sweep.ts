@@ -1,12 +1,12 @@
-import type { LiveObject, ObjectRef } from "@longshore/kube";
-import { isNamespace, keyOf, pickRef, refOf } from "../objects/identity.js";
-import { releaseOwner } from "../objects/owner.js";
-import { deleteObjects, findAll, planRemoval, type Removal } from "../objects/remove.js";
-import type { Entry } from "../objects/target.js";
+import { keyOf, type LiveObject, type ObjectRef, refOf } from "@longshore/kube";
+import { releaseOwner } from "../helm/ownership.js";
+import { deleteObjects, findAll, planRemoval, type Removal } from "../objects/delete.js";
+import { isNamespace } from "../objects/kinds.js";
+import type { InventoryEntry } from "../objects/target.js";
 import type { DeletionGroup, DeletionOptions } from "../spec/spec.js";
-import { clusterOf } from "./environment.js";
 import type { Ledger } from "../storage/ledger.js";
 import { RECORD_LABEL } from "../storage/record.js";
+import { clusterOf } from "./environment.js";
 import type { Run } from "./run.js";
 
 /** What taking entries out of the inventory would do. */
@@ -20,12 +20,12 @@ export interface Sweep extends Removal {
 export async function planSweep(
   run: Run,
   ledger: Ledger,
-  entries: readonly Entry[],
+  entries: readonly InventoryEntry[],
   options: DeletionOptions,
   inUse: ReadonlySet<string> = new Set(),
 ): Promise<Sweep> {
   const removal = await planRemoval(run, entries, releaseOwner(run, ledger.record.helm), options);
-  const uidOf = (ref: Entry) => removal.live.get(keyOf(ref))?.metadata.uid;
+  const uidOf = (ref: InventoryEntry) => removal.live.get(keyOf(ref))?.metadata.uid;
   let home: LiveObject | undefined;
   for (const step of removal.steps) {
     step.entries = step.entries.filter((entry) => {
@@ -53,7 +53,7 @@ export async function sweep(run: Run, ledger: Ledger, plan: Sweep, verb: "prune"
       force,
       onGone(ref) {
         inventory.delete(keyOf(ref));
-        run.note({ ...pickRef(ref), action: "deleted" });
+        run.note({ ...refOf(ref), action: "deleted" });
       },
     });
     const strangers = await strangersOf(run, plan, group);

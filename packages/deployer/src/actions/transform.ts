@@ -1,15 +1,14 @@
 import { abortable, LongshoreError, messageOf } from "@longshore/core";
 import { isRecord, secretTexts, throwIfAborted } from "@longshore/core/internal";
-import type { Manifest } from "@longshore/kube";
+import { type Manifest, toPlainJson } from "@longshore/kube";
+import type { Origin } from "@longshore/yaml/text";
 import { isHook } from "../helm/hook.js";
 import { hookObjects, hookOf } from "../helm/index.js";
-import type { Origin } from "../manifests/index.js";
-import { checkObject, objectsOf } from "../manifests/objects.js";
-import { toPlainJson } from "../manifests/plain-json.js";
-import type { Run } from "./run.js";
-import { tellingSecretData } from "../secrecy.js";
+import { checkObject, objectsOf } from "../manifests/index.js";
+import { redactableSecretData } from "../objects/secrets.js";
 import type { Transform } from "../spec/spec.js";
 import type { Rendering } from "../storage/rendering.js";
+import type { Run } from "./run.js";
 
 /** A rendering after the spec's transform. Without one, it is the same value. */
 export async function transformed(
@@ -55,7 +54,7 @@ async function edited(
   const given = [...rendering.objects, ...(await hookObjects(rendering.hooks))];
   const origins = new Map(given.map(({ object, origin }) => [nameOf(object), origin]));
   const copies = structuredClone(given.map(({ object }) => object));
-  run.conceal(tellingSecretData(copies));
+  run.conceal(redactableSecretData(copies));
 
   const answer = await edit(copies);
   if (!Array.isArray(answer)) {

@@ -1,12 +1,12 @@
 import { LongshoreError, messageOf } from "@longshore/core";
-import { keyOf, refOf } from "../objects/identity.js";
+import { keyOf, refOf } from "@longshore/kube";
+import { safeError } from "../objects/secrets.js";
 import type { Access } from "../storage/access.js";
-import { failRevision } from "../storage/failure.js";
-import type { Run } from "./run.js";
 import { rollbackRevision } from "../storage/earlier.js";
+import { failRevision } from "../storage/failure.js";
 import { predecessor, type Revision } from "../storage/revision.js";
-import { safeError } from "../secrecy.js";
 import { deploy } from "./deploy.js";
+import type { Run } from "./run.js";
 import { uninstall } from "./uninstall.js";
 
 /** Runs a deployment, and with `rollbackOnFailure` undoes it if it fails. The error then says what came of that. */
@@ -23,7 +23,11 @@ export async function undoOnFailure<T>(
     const begun = entry.status === "pending" && access.ledger.record.history.includes(entry);
     // Whoever stops a run wants it to stop.
     if (!settings.rollbackOnFailure || !begun || !access.locked || run.stopped) throw thrown;
-    const { code, message, subject, retryable, details, cause } = safeError(thrown, run.secrets, run.subject);
+    const { code, message, subject, retryable, details, cause } = safeError(
+      thrown,
+      run.redactor,
+      run.subject,
+    );
     const { checkpoint = "start" } = run.deadline.toJSON();
     run.restart();
     const outcome = await failRevision(run, entry, message)

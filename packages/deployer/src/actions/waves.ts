@@ -1,19 +1,18 @@
 import { isLongshoreError, type LongshoreError } from "@longshore/core";
-import { mapConcurrent } from "@longshore/core/internal";
-import type { LiveObject } from "@longshore/kube";
+import { groupBy, mapConcurrent } from "@longshore/core/internal";
+import { describeObject, kindKey, type LiveObject } from "@longshore/kube";
 import { waitUntil } from "@longshore/waiter";
 import { applyObject } from "../objects/apply.js";
 import type { Decision } from "../objects/decide.js";
-import { describe, groupBy, isCrd, kindKey } from "../objects/identity.js";
-import { bulleted, explainTimeout, throwAll } from "../objects/refusals.js";
-import { definedKind } from "../objects/settle.js";
-import { STAGES, stageOf } from "../objects/stages.js";
+import { bulleted, explainTimeout, throwAll } from "../objects/errors.js";
+import { definedKind, isCrd } from "../objects/kinds.js";
+import { stageOf, STAGES } from "../objects/order.js";
 import type { Target } from "../objects/target.js";
 import type { Ledger } from "../storage/ledger.js";
-import type { Run } from "./run.js";
 import { noteWritten } from "./inventory.js";
 import { isWrite, type Plan } from "./plan.js";
 import { awaitReady, notYetReady, readinessOf, whileHealthy } from "./readiness.js";
+import type { Run } from "./run.js";
 import { awaitBackends, callsService, isUnanswered } from "./webhooks.js";
 
 /** How long API servers may go on checking objects by a CRD's old schema. Nothing tells when they have stopped. */
@@ -63,7 +62,7 @@ export async function applyWaves(
         if (!deferred.has(decision))
           run.emit({
             type: "release.deferred",
-            subject: describe(target.ref),
+            subject: describeObject(target.ref),
             message: `Held back for now: ${error.message}`,
           });
         deferred.set(decision, error);

@@ -1,5 +1,5 @@
 import type { ApiResource } from "@longshore/kube";
-import type { SourcedObject } from "../manifests/sourced.js";
+import type { SourcedObject } from "../manifests/index.js";
 
 interface CrdSpec {
   group?: string;

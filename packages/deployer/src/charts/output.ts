@@ -1,9 +1,7 @@
+import { decodeText } from "@longshore/yaml/text";
 import { type HelmHook, hookFrom, isHook } from "../helm/hook.js";
 import { isBlank, joinManifest, splitTemplate, type TemplateDocument } from "../helm/manifest.js";
-import { parseManifests } from "../manifests/load.js";
-import { checkObject, objectsOf } from "../manifests/objects.js";
-import type { SourcedObject } from "../manifests/sourced.js";
-import { decodeText } from "@longshore/yaml/text";
+import { checkObject, objectsOf, parseManifests, type SourcedObject } from "../manifests/index.js";
 import type { RenderedFile } from "./renderer.js";
 
 /** The order in which Helm installs kinds, and so lists them in a record. Others follow by name. */

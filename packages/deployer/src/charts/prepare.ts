@@ -3,8 +3,8 @@ import { canonicalJson, redact, throwIfAborted } from "@longshore/core/internal"
 import type { ApiResource, Cluster } from "@longshore/kube";
 import type { HelmHook } from "../helm/hook.js";
 import type { StoredChart } from "../helm/release.js";
-import type { SourcedObject } from "../manifests/sourced.js";
-import { digestOf } from "../objects/identity.js";
+import type { SourcedObject } from "../manifests/index.js";
+import { digestOf } from "../objects/target.js";
 import { kindKey, withCrds } from "./capabilities.js";
 import { type Chart, storedChart } from "./chart.js";
 import { helmRenderer } from "./helm-renderer.js";

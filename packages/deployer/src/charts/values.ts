@@ -1,8 +1,7 @@
 import { invalidInput, isPlainObject, isSecret, secret, type Secret } from "@longshore/core";
 import { isRecord, mapValues, secretTexts } from "@longshore/core/internal";
-import { toPlainJson } from "../manifests/plain-json.js";
-import { invalidAt } from "../manifests/sourced.js";
-import { decodeText, isInline, readText } from "@longshore/yaml/text";
+import { toPlainJson } from "@longshore/kube";
+import { decodeText, invalidAt, isInline, readText } from "@longshore/yaml/text";
 
 /**
  * One layer of values: an object, with secrets anywhere in it, or a string. A string is YAML or JSON if it has a

@@ -1,7 +1,7 @@
 import { isRecord } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
-import { checkObject } from "../manifests/objects.js";
-import type { Origin, SourcedObject } from "../manifests/sourced.js";
+import type { Origin } from "@longshore/yaml/text";
+import { checkObject, type SourcedObject } from "../manifests/index.js";
 import { documentsOf } from "./manifest.js";
 
 /** When Helm runs a hook. */

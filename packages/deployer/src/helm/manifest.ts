@@ -1,6 +1,6 @@
 import { isRecord } from "@longshore/core/internal";
-import { objectsOf } from "../manifests/objects.js";
-import type { Origin, SourcedObject } from "../manifests/sourced.js";
+import type { Origin } from "@longshore/yaml/text";
+import { objectsOf, type SourcedObject } from "../manifests/index.js";
 
 /** One document that a template printed. */
 export interface TemplateDocument {

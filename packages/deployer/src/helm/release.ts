@@ -1,5 +1,5 @@
 import { type Clock, systemClock } from "@longshore/waiter";
-import type { SourcedObject } from "../manifests/sourced.js";
+import type { SourcedObject } from "../manifests/index.js";
 import type { HelmHook } from "./hook.js";
 import { documentsOf, joinManifest } from "./manifest.js";
 

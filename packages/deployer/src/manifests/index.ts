@@ -1,3 +1,2 @@
-export { loadManifests, type ManifestSource } from "./load.js";
-export { checkObjects, rejectDuplicates } from "./objects.js";
-export { formatOrigin, type Origin, type SourcedObject } from "./sourced.js";
+export { loadManifests, parseManifests } from "./load.js";
+export { checkObject, checkObjects, objectsOf, rejectDuplicates, type SourcedObject } from "./objects.js";

@@ -2,10 +2,11 @@ import { truncate } from "node:fs/promises";
 import { join } from "node:path";
 import { inspect } from "node:util";
 import { secret } from "@longshore/core";
+import { formatOrigin, MAX_TEXT_BYTES } from "@longshore/yaml/text";
 import { describe, expect, it } from "vitest";
 import { scratchFolder } from "../../test/scratch-files.js";
-import { checkObjects, formatOrigin, loadManifests, type ManifestSource, rejectDuplicates } from "./index.js";
-import { MAX_TEXT_BYTES } from "@longshore/yaml/text";
+import { checkObjects, loadManifests, rejectDuplicates } from "./index.js";
+import type { ManifestSource } from "../spec/spec.js";
 
 const object = (name: string) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name } });
 const yaml = (name: string) => `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n`;
@@ -142,22 +143,22 @@ describe("an error", () => {
     ["apiVersion: v1\nkind: A", "the object has no metadata.name"],
     [
       "apiVersion: v1\nkind: A\nmetadata: {name: 2024}",
-      "metadata.name must be a text, not a number. Put it in quotes",
+      "metadata.name must be a string, not a number. Put it in quotes",
     ],
     [
       "apiVersion: v1\nkind: A\nmetadata: {name: a, namespace: no}",
-      "metadata.namespace must be a text, not a boolean",
+      "metadata.namespace must be a string, not a boolean",
     ],
     [
       "apiVersion: v1\nkind: A\nmetadata: {name: a, labels: {a/b: 1.0}}",
-      'metadata.labels["a/b"] must be a text',
+      'metadata.labels["a/b"] must be a string',
     ],
     [
       "apiVersion: v1\nkind: A\nmetadata: {generateName: a-}",
       "generateName would make a new object on every run",
     ],
     ["apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization", "this is input for kustomize"],
-    ["just words", "expected an object with apiVersion, kind and metadata, but this is a text"],
+    ["just words", "expected an object with apiVersion, kind and metadata, but this is a string"],
   ])("gives the place and the fault of %j", async (text, problem) => {
     await expect(loadManifests(`${yaml("a")}---\n${text}\n`)).rejects.toThrow(`manifests[0]:6: ${problem}`);
   });
@@ -184,7 +185,7 @@ describe("an error", () => {
     await expect(loadManifests(text)).rejects.toThrow(problem);
   });
 
-  it("is not raised for a no-break space inside a text", async () => {
+  it("is not raised for a no-break space inside a string", async () => {
     const [loaded] = await loadManifests(`${yaml("a")}data:\n  a: Prix:\u00A05\u00A0€\n`);
     expect(loaded?.object.data).toEqual({ a: "Prix:\u00A05\u00A0€" });
   });

@@ -1,22 +1,12 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { is, isSecret, LongshoreError, reveal, type Secret } from "@longshore/core";
+import { is, isSecret, LongshoreError, reveal } from "@longshore/core";
 import { isRecord, mapConcurrent } from "@longshore/core/internal";
-import type { Manifest } from "@longshore/kube";
-import type { KubeObject } from "@longshore/readiness";
+import { toPlainJson } from "@longshore/kube";
 import type { AliasBudget } from "@longshore/yaml";
-import { objectsOf } from "./objects.js";
-import { toPlainJson } from "./plain-json.js";
-import type { SourcedObject } from "./sourced.js";
 import { decodeText, isInline, readText, unreadable } from "@longshore/yaml/text";
-
-/**
- * Where objects come from. A string is YAML or JSON if it has a line break or starts with `{`, and otherwise
- * the path of a file or a folder. Bytes and secret strings are YAML or JSON. An object may be a List, and may
- * hold secrets.
- */
-export type ManifestSource =
-  string | Secret | Uint8Array | { folder: string; recursive?: boolean } | Manifest | KubeObject;
+import type { ManifestSource } from "../spec/spec.js";
+import { objectsOf, type SourcedObject } from "./objects.js";
 
 const OPEN_FILES = 16;
 

@@ -1,8 +1,13 @@
 import { LongshoreError } from "@longshore/core";
 import { isRecord, joinPath } from "@longshore/core/internal";
-import type { Manifest } from "@longshore/kube";
-import { toPlainJson } from "./plain-json.js";
-import { formatOrigin, invalidAt, type Origin, type SourcedObject } from "./sourced.js";
+import { describeObject, keyOf, type Manifest, refOf, toPlainJson } from "@longshore/kube";
+import { formatOrigin, invalidAt, type Origin } from "@longshore/yaml/text";
+
+/** An object to deploy, and where it came from. */
+export interface SourcedObject {
+  object: Manifest;
+  origin: Origin;
+}
 
 /** A value that should be an object or a list of them. */
 interface Candidate {
@@ -51,26 +56,26 @@ export function checkObject(value: unknown, origin: Origin, { generated = false 
       `expected an object with apiVersion, kind and metadata, but this is ${typeOf(value)}.`,
     );
   }
-  const expectText = (item: unknown, path: string) => {
+  const expectString = (item: unknown, path: string) => {
     if (typeof item === "string" && item !== "") return;
     const missing = item === undefined || item === null || item === "";
-    throw invalidAt(origin, missing ? `the object has no ${path}.` : notText(path, item));
+    throw invalidAt(origin, missing ? `the object has no ${path}.` : notString(path, item));
   };
-  expectText(value.apiVersion, "apiVersion");
-  expectText(value.kind, "kind");
+  expectString(value.apiVersion, "apiVersion");
+  expectString(value.kind, "kind");
   if (value.kind === "Kustomization" && String(value.apiVersion).startsWith("kustomize.config.k8s.io/")) {
     throw invalidAt(origin, "this is input for kustomize. Deploy what `kubectl kustomize` prints.");
   }
 
   const metadata = isRecord(value.metadata) ? value.metadata : {};
-  if (metadata.name || !metadata.generateName) expectText(metadata.name, "metadata.name");
+  if (metadata.name || !metadata.generateName) expectString(metadata.name, "metadata.name");
   else if (!generated)
     throw invalidAt(origin, "generateName would make a new object on every run. Give a name.");
   // Templates leave these empty when they have nothing to put there.
   if (metadata.namespace === null || metadata.namespace === "") delete metadata.namespace;
   if (metadata.labels === null) delete metadata.labels;
   if (metadata.annotations === null) delete metadata.annotations;
-  if (metadata.namespace !== undefined) expectText(metadata.namespace, "metadata.namespace");
+  if (metadata.namespace !== undefined) expectString(metadata.namespace, "metadata.namespace");
 
   for (const field of ["labels", "annotations"]) {
     const entries = metadata[field] ?? {};
@@ -79,29 +84,28 @@ export function checkObject(value: unknown, origin: Origin, { generated = false 
     for (const [key, item] of Object.entries(entries)) {
       if (item === null) entries[key] = "";
       else if (typeof item !== "string")
-        throw invalidAt(origin, notText(joinPath(`metadata.${field}`, key), item));
+        throw invalidAt(origin, notString(joinPath(`metadata.${field}`, key), item));
     }
   }
   return value as Manifest;
 }
 
-function notText(path: string, value: unknown): string {
-  return `${path} must be a text, not ${typeOf(value)}.${typeof value === "object" ? "" : " Put it in quotes."}`;
+function notString(path: string, value: unknown): string {
+  return `${path} must be a string, not ${typeOf(value)}.${typeof value === "object" ? "" : " Put it in quotes."}`;
 }
 
 function typeOf(value: unknown): string {
   if (value === null || value === undefined) return "nothing";
   if (typeof value === "object") return Array.isArray(value) ? "a list" : "a mapping";
-  return typeof value === "string" ? "a text" : `a ${typeof value}`;
+  return typeof value === "string" ? "a string" : `a ${typeof value}`;
 }
 
-/** Throws `MANIFEST_DUPLICATE` if two objects are the same one. Their namespaces must be settled by now. */
+/** Throws `MANIFEST_DUPLICATE` if two objects are the same one. Their namespaces must have been defaulted. */
 export function rejectDuplicates(objects: readonly SourcedObject[]): void {
   const seen = new Map<string, Origin>();
   for (const { object, origin } of objects) {
-    const { name = "", namespace } = object.metadata;
-    const subject = `${object.kind} ${namespace ? `${namespace}/` : ""}${name}`;
-    const key = `${object.apiVersion.slice(0, object.apiVersion.indexOf("/") + 1)}${subject}`;
+    const subject = describeObject(refOf(object));
+    const key = keyOf(refOf(object));
     const first = seen.get(key);
     if (first) {
       const message = `${subject} is defined twice, at ${formatOrigin(first)} and at ${formatOrigin(origin)}. Remove or rename one.`;

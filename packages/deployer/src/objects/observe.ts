@@ -1,27 +1,28 @@
 import { isLongshoreError } from "@longshore/core";
-import { mapConcurrent } from "@longshore/core/internal";
-import type { LiveObject, ObjectRef } from "@longshore/kube";
-import { groupBy, keyOf, refOf } from "./identity.js";
-import type { Work } from "./work.js";
+import { groupBy, ignoreCodes, mapConcurrent } from "@longshore/core/internal";
+import { keyOf, type LiveObject, type ObjectRef, refOf } from "@longshore/kube";
+import type { ObjectContext } from "./context.js";
 
 /** Up to this many objects are read one by one, which spares a list of a namespace that may be large. */
 const FEW = 4;
 
 /**
- * The live objects among `refs`, by {@link keyOf}, with a number of requests that follows their kinds and not
- * their count. `labels` narrows the lists; an object that lacks them is found all the same.
+ * The live objects among `refs`, by {@link keyOf}, in about one request for each kind and namespace.
+ * `labels` narrows the lists, but an object that lacks them is still found.
  */
 export async function observe(
-  work: Work,
+  context: ObjectContext,
   refs: readonly ObjectRef[],
   labels: Record<string, string>,
 ): Promise<Map<string, LiveObject>> {
   const found = new Map<string, LiveObject>();
-  const singles = await mapConcurrent(batches(refs), work.concurrency, (batch) =>
-    listBatch(work, batch, labels, found),
+  const singles = await mapConcurrent(batches(refs), context.concurrency, (batch) =>
+    listBatch(context, batch, labels, found),
   );
-  await mapConcurrent(singles.flat(), work.concurrency, async (ref) => {
-    const live = await work.cluster.get(ref, { signal: work.signal }).catch(unless("KUBE_UNKNOWN_KIND"));
+  await mapConcurrent(singles.flat(), context.concurrency, async (ref) => {
+    const live = await context.cluster
+      .get(ref, { signal: context.signal })
+      .catch(ignoreCodes("KUBE_UNKNOWN_KIND"));
     if (live) found.set(keyOf(ref), live);
   });
   return found;
@@ -44,7 +45,7 @@ function batches(refs: readonly ObjectRef[]): Batch[] {
 
 /** Adds what a list finds, and returns the objects that have to be read one by one. */
 async function listBatch(
-  { cluster, signal }: Work,
+  { cluster, signal }: ObjectContext,
   { scope, refs }: Batch,
   labels: Record<string, string>,
   found: Map<string, LiveObject>,
@@ -61,15 +62,8 @@ async function listBatch(
     return others.flatMap((other) => missing.get(keyOf(refOf(other))) ?? []);
   } catch (error) {
     if (isLongshoreError(error, "KUBE_UNKNOWN_KIND")) return [];
-    // Reading named objects takes fewer rights than listing them.
+    // Reading named objects needs only the `get` permission.
     if (isLongshoreError(error, "KUBE_FORBIDDEN")) return [...missing.values()];
     throw error;
   }
-}
-
-/** For `catch`: swallows the errors with one of these codes. */
-export function unless(...codes: string[]): (error: unknown) => undefined {
-  return (error) => {
-    if (!isLongshoreError(error) || !codes.includes(error.code)) throw error;
-  };
 }

@@ -1,8 +1,29 @@
+import { createHash } from "node:crypto";
 import { canonicalJson, isRecord, joinPath } from "@longshore/core/internal";
-import type { Manifest, ObjectRef } from "@longshore/kube";
+import { keyOf, type Manifest, type ObjectRef, refOf } from "@longshore/kube";
 import type { ObjectOptions } from "../spec/spec.js";
-import { digestOf, isSecretKind, keyOf, refOf } from "./identity.js";
-import { type Owner, withMetadata } from "./owner.js";
+import { isSecretKind } from "./kinds.js";
+
+/** The owner that an object's labels and annotations name. */
+export interface Ownership {
+  /** Names the owner in messages, and tells it from every other. */
+  readonly id: string;
+  /** The field manager that it applies as. */
+  readonly manager: string;
+}
+
+/** Who applies objects, and the conventions by which it recognises its own and other owners' objects. */
+export interface Owner extends Ownership {
+  /** Labels that all of its objects have, so that one list finds them. */
+  readonly labels: Record<string, string>;
+  /** A copy with this owner's labels and annotations. */
+  readonly mark: (object: Manifest) => Manifest;
+  readonly ownerOf: (object: Manifest) => Ownership | undefined;
+  /** Whether a label or annotation is one by which any owner marks objects. */
+  readonly isOwnershipKey: (key: string) => boolean;
+  /** The reason, if the object's own annotations forbid deleting it. */
+  readonly keepReason: (object: Manifest) => string | undefined;
+}
 
 /** An object as it is to be applied. */
 export interface Target {
@@ -12,21 +33,21 @@ export interface Target {
   readonly options: ObjectOptions;
   /** Changes when something else would be sent. */
   readonly hash: string;
-  /** It comes from a chart's `crds/`, so it has no owner's marks and may be shared between releases. */
+  /** It gets no ownership labels, since several owners may apply it, as with a chart's `crds/`. */
   readonly shared: boolean;
   /** The file and line that it came from. */
   readonly origin: string | undefined;
 }
 
-/** What an inventory holds of an object. */
-export interface Entry extends ObjectRef {
+/** What an inventory stores about an object. */
+export interface InventoryEntry extends ObjectRef {
   /** Missing while a write that may create it is under way. */
   uid?: string;
   /** The target's hash and the object's fingerprint after the last apply. */
   hash?: string;
   seen?: string;
   keep?: true;
-  /** It was there before the release, and no run that took it over has succeeded. It is never deleted. */
+  /** It existed before, and no run that took it over has succeeded. It is never deleted. */
   found?: true;
   shared?: true;
   wave?: number;
@@ -34,7 +55,7 @@ export interface Entry extends ObjectRef {
   beforeDelete?: object[];
 }
 
-/** Readies an object whose namespace is settled. Without an owner it is a shared one. */
+/** Prepares an object whose namespace has been defaulted. Without an owner it is shared. */
 export function toTarget(
   source: Manifest,
   options: ObjectOptions,
@@ -43,7 +64,7 @@ export function toTarget(
 ): Target {
   const { annotateBeforeCreate: initial, patchAfterDeployment } = options;
   const annotated = initial ? withMetadata(source, "annotations", initial) : source;
-  const object = withoutServerFields(withData(owner ? owner.mark(annotated) : annotated));
+  const object = withoutServerFields(foldStringData(owner ? owner.mark(annotated) : annotated));
   const ignoreFields = [
     ...(options.ignoreFields ?? []),
     ...Object.keys(initial ?? {}).map((key) => joinPath("metadata.annotations", key)),
@@ -61,8 +82,8 @@ export function toTarget(
   };
 }
 
-/** What an entry holds of how the target is to be deleted. */
-export function entryOf({ ref, options, shared }: Target): Entry {
+/** The inventory entry of a target, with the options that its deletion needs. */
+export function entryOf({ ref, options, shared }: Target): InventoryEntry {
   const { policy, wave, annotateBeforeDelete: annotations, patchBeforeDelete } = options;
   const beforeDelete = [annotations && { metadata: { annotations } }, patchBeforeDelete].filter(
     (patch) => !!patch,
@@ -76,12 +97,12 @@ export function entryOf({ ref, options, shared }: Target): Entry {
   };
 }
 
-/** The server turns `stringData` into `data` only after it has noted our fields, so a dropped key would stay. */
-function withData(object: Manifest): Manifest {
+/** The server turns `stringData` into `data` only after it has recorded our managed fields, so a dropped key would stay. */
+function foldStringData(object: Manifest): Manifest {
   const { stringData, ...rest } = object;
   if (!isSecretKind(object) || !isRecord(stringData)) return object;
   const texts = Object.entries(stringData).map(([key, text]) => [key, text ?? ""] as const);
-  // What is not text is left for the server to refuse.
+  // A value that is not a string is left for the server to refuse.
   if (!texts.every((entry): entry is [string, string] => typeof entry[1] === "string")) return object;
   const encoded = texts.map(([key, text]) => [key, Buffer.from(text).toString("base64")] as const);
   return { ...rest, data: { ...(rest.data as object | undefined), ...Object.fromEntries(encoded) } };
@@ -102,3 +123,15 @@ function withoutServerFields(object: Manifest): Manifest {
   const metadata = Object.entries(object.metadata).filter(([field]) => !SERVER_FIELDS.includes(field));
   return { ...object, metadata: Object.fromEntries(metadata) };
 }
+
+/** A copy with more labels or annotations. */
+export function withMetadata(
+  object: Manifest,
+  field: "labels" | "annotations",
+  added: Record<string, string>,
+): Manifest {
+  return { ...object, metadata: { ...object.metadata, [field]: { ...object.metadata[field], ...added } } };
+}
+
+/** A short digest of a string. */
+export const digestOf = (text: string) => createHash("sha256").update(text).digest("base64url").slice(0, 22);

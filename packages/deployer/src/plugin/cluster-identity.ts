@@ -1,6 +1,6 @@
 import { abortable, LongshoreError } from "@longshore/core";
+import { ignoreCodes } from "@longshore/core/internal";
 import type { Cluster } from "@longshore/kube";
-import { unless } from "../objects/observe.js";
 import type { Host } from "./host.js";
 
 /** The cluster that a resource was deployed to. */
@@ -24,7 +24,7 @@ export async function identifyCluster(host: Host, signal: AbortSignal): Promise<
 // The request is shared, so no caller's signal may end it.
 async function ask(cluster: Cluster): Promise<ClusterIdentity> {
   try {
-    const system = await cluster.get(KUBE_SYSTEM).catch(unless("KUBE_FORBIDDEN"));
+    const system = await cluster.get(KUBE_SYSTEM).catch(ignoreCodes("KUBE_FORBIDDEN"));
     return { server: cluster.server, ...(system && { uid: system.metadata.uid }) };
   } catch (error) {
     identities.delete(cluster);

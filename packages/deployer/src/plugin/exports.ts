@@ -1,9 +1,9 @@
 import { type InputIssue, is, isLongshoreError, isSecret, secret } from "@longshore/core";
 import { createDeadline } from "@longshore/waiter";
-import { exportFromObject, toExportValues } from "../exports/read.js";
-import type { ExportSpecs, ExportValues } from "../exports/spec.js";
 import { clusterOf } from "../actions/environment.js";
+import { exportFromObject, toExportValues } from "../objects/exports.js";
 import { exportPathIssues, exportShapes } from "../spec/check.js";
+import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { Host, Job } from "./host.js";
 
 /** The exports of an input that has none. */
@@ -21,7 +21,7 @@ export async function readExports(
   const read = Object.entries(specs).flatMap(([key, { from, ...spec }]) => {
     if (!from) return [];
     const placed = { ...spec, from: { ...from, namespace: from.namespace ?? namespace } };
-    return exportFromObject(job, clusterOf(job, spec.target), key, placed, job.secrets).then(
+    return exportFromObject({ ...job, cluster: clusterOf(job, spec.target) }, key, placed).then(
       (value) => [key, value] as const,
     );
   });

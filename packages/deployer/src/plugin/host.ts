@@ -1,14 +1,14 @@
-import type { Duration, ResourceContext } from "@longshore/core";
+import { createRedactor, type Duration, type Redactor, type ResourceContext } from "@longshore/core";
 import { createEmitter, secretTexts } from "@longshore/core/internal";
 import type { Cluster } from "@longshore/kube";
 import { readinessRules } from "@longshore/readiness";
 import { createDeadline } from "@longshore/waiter";
+import { createEnvironment } from "../actions/environment.js";
+import type { DeployerOptions } from "../actions/options.js";
 import { chartProviders } from "../charts/index.js";
 import { deployerHooks } from "../extensions/hooks.js";
-import type { Work } from "../objects/work.js";
-import type { DeployerOptions } from "../actions/options.js";
-import { createEnvironment } from "../actions/environment.js";
-import { maskData, safeError } from "../secrecy.js";
+import type { ObjectContext } from "../objects/context.js";
+import { redactEvent, safeError } from "../objects/secrets.js";
 
 /** What the resources of one plugin share. */
 export interface Host {
@@ -40,10 +40,11 @@ export const addressOf = (host: Host, kind: string, { stack, id }: ResourceConte
   `${stack}/${host.name}.${kind}:${id}`;
 
 /** One call of a resource that does without the deployer. */
-export interface Job extends Work {
+export interface Job extends ObjectContext {
   readonly targets: Readonly<Record<string, Cluster>>;
   /** The texts of the input's secrets. */
   readonly secrets: readonly string[];
+  readonly redactor: Redactor;
 }
 
 /** Runs `work` under one deadline, and keeps the input's secrets out of its events and errors. */
@@ -57,10 +58,11 @@ export async function runJob<T>(
   const { cluster, clock, concurrency, targets } = env;
   const rules = [...env.rules, ...context.extensions(readinessRules)];
   const secrets = secretTexts(input);
+  const redactor = createRedactor(input);
   const subject = `"${context.id}"`;
   const deadline = createDeadline(input.timeout ?? env.timeout, { subject, signal: context.signal, clock });
   const tell = createEmitter(context.emit, env.onEvent as Job["emit"] | undefined);
-  const emit: Job["emit"] = (event) => tell(maskData(event, secrets));
+  const emit: Job["emit"] = (event) => tell(redactEvent(event, redactor));
   try {
     return await work({
       cluster,
@@ -69,11 +71,12 @@ export async function runJob<T>(
       targets,
       rules,
       secrets,
+      redactor,
       emit,
       signal: deadline.signal,
     });
   } catch (error) {
-    throw context.signal.aborted ? error : safeError(error, secrets, subject);
+    throw context.signal.aborted ? error : safeError(error, redactor, subject);
   } finally {
     deadline.close();
   }

@@ -1,9 +1,8 @@
 import { is, isLongshoreError } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
-import type { Manifest } from "@longshore/kube";
+import { type Manifest, toPlainJson } from "@longshore/kube";
 import { checkIssues } from "@longshore/readiness/internal";
-import { checkObject } from "../manifests/objects.js";
-import { toPlainJson } from "../manifests/plain-json.js";
+import { checkObject } from "../manifests/index.js";
 import { applyShapes, objectCheckShapes } from "../spec/check.js";
 import { concealSource } from "./conceal.js";
 import { exportIssues } from "./exports.js";

@@ -9,20 +9,27 @@ import {
   reveal,
   secret,
 } from "@longshore/core";
-import { type LiveObject, type Manifest, type ObjectRef, waitFor } from "@longshore/kube";
+import { ignoreCodes } from "@longshore/core/internal";
+import {
+  describeObject,
+  keyOf,
+  type LiveObject,
+  type Manifest,
+  type ObjectRef,
+  refOf,
+  waitFor,
+} from "@longshore/kube";
 import type { JsonCheck, KubeObject } from "@longshore/readiness";
-import type { Exported, ExportSpecs } from "../exports/spec.js";
+import { notYetReady } from "../actions/readiness.js";
+import { resourceOwner } from "../helm/ownership.js";
 import { applyObject } from "../objects/apply.js";
 import { decide } from "../objects/decide.js";
-import { diffFields } from "../objects/field-diff.js";
-import { fingerprint } from "../objects/fingerprint.js";
-import { describe, keyOf, pickRef } from "../objects/identity.js";
-import { unless } from "../objects/observe.js";
-import { resourceOwner } from "../objects/owner.js";
-import { deleteObjects, planRemoval } from "../objects/remove.js";
+import { deleteObjects, planRemoval } from "../objects/delete.js";
+import { diffFields } from "../objects/diff.js";
+import { fingerprint } from "../objects/managed-fields.js";
 import { toTarget } from "../objects/target.js";
+import type { Exported, ExportSpecs } from "../spec/exports.js";
 import type { ObjectChange } from "../spec/results.js";
-import { notYetReady } from "../actions/readiness.js";
 import type { ApplyOptions, DeletionOptions } from "../spec/spec.js";
 import { type ClusterIdentity, checkCluster, identifyCluster } from "./cluster-identity.js";
 import { type NoExports, readExports, rereadExports } from "./exports.js";
@@ -113,7 +120,10 @@ export function objectResource(host: Host): ObjectResource {
     const { action, live } = await applyObject(job, decision, placed.owner, true);
     if (action === "unchanged") return live.metadata.uid === prior.output.uid ? [] : ["metadata.uid"];
     const recreated = action === "recreated";
-    const fields = diffFields(decision.live, recreated ? placed.target.object : live, job.secrets, recreated);
+    const fields = diffFields(decision.live, recreated ? placed.target.object : live, {
+      redactor: job.redactor,
+      partial: recreated,
+    });
     return fields.length > 0 ? fields.map(({ path }) => path) : ["metadata.managedFields"];
   }
 
@@ -163,7 +173,7 @@ export function objectResource(host: Host): ObjectResource {
         // Whoever holds a field now, that it differs is what a refresh is asked for.
         const placed = await place(job, { ...input, forceConflicts: true, recreate: true }, context, prior);
         const fields = await drift(job, placed, prior).catch(
-          unless("KUBE_UNKNOWN_KIND", "RELEASE_NOT_OWNER"),
+          ignoreCodes("KUBE_UNKNOWN_KIND", "RELEASE_NOT_OWNER"),
         );
         if (!fields) return undefined;
         const exports = await rereadExports(
@@ -214,7 +224,7 @@ async function remove(
   const { orphaned, live } = await planRemoval(job, [entry], resourceOwner(owner), input);
   for (const change of orphaned) report(job, change);
   if (orphaned.length > 0) return;
-  const onGone = (gone: ObjectRef) => report(job, { ...pickRef(gone), action: "deleted" });
+  const onGone = (gone: ObjectRef) => report(job, { ...refOf(gone), action: "deleted" });
   await deleteObjects(
     job,
     Array.from(live.values(), (object) => ({ live: object })),
@@ -223,7 +233,7 @@ async function remove(
 }
 
 function report({ emit }: Job, change: ObjectChange): void {
-  const subject = describe(change);
+  const subject = describeObject(change);
   const message = `${subject} ${change.action}${change.reason === undefined ? "" : `: ${change.reason}`}`;
   const event = { type: "release.object", subject, message, change };
   emit(event);

@@ -1,6 +1,6 @@
 import { isLongshoreError, type Json, type LongshoreEvent } from "@longshore/core";
-import { describe } from "../objects/identity.js";
-import { bulleted } from "../objects/refusals.js";
+import { describeObject } from "@longshore/kube";
+import { bulleted } from "../objects/errors.js";
 import type { ObjectDiff } from "../spec/results.js";
 
 /** `Deployment shop/web: spec.replicas` for each field that would change, and else what would happen to the object. */
@@ -9,7 +9,7 @@ export function pathsOf(changes: readonly ObjectDiff[]): string[] {
     const { action, fields } = change;
     if (action === "unchanged" || action === "skipped") return [];
     const what = fields.length > 0 ? fields.map(({ path }) => path) : [`to be ${action}`];
-    return what.map((part) => `${describe(change)}: ${part}`);
+    return what.map((part) => `${describeObject(change)}: ${part}`);
   });
 }
 
@@ -23,7 +23,7 @@ function show(value: Json | undefined): string {
 /** One event for each object whose fields would change. A stack's own list has values only for inputs. */
 export function fieldEvents(changes: readonly ObjectDiff[]): LongshoreEvent[] {
   return changes.flatMap((change) => {
-    const subject = describe(change);
+    const subject = describeObject(change);
     const lines = change.fields.map(({ path, before, after }) => `${path}: ${show(before)} → ${show(after)}`);
     return lines.length === 0
       ? []

@@ -8,7 +8,7 @@ import {
   type ResourceOptions,
 } from "@longshore/core";
 import { createDeployer } from "../deployer.js";
-import type { ExportSpecs, ExportValues } from "../exports/spec.js";
+import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { RunResult } from "../spec/results.js";
 import type { ReleaseSpec, Transform } from "../spec/spec.js";
 import { type ClusterIdentity, checkCluster, identifyCluster } from "./cluster-identity.js";

@@ -7,12 +7,11 @@ import {
   type ResourceOptions,
 } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
-import { type ObjectRef, tryWaitFor, type WaitOutcome } from "@longshore/kube";
+import { keyOf, type ObjectRef, refOf, tryWaitFor, type WaitOutcome } from "@longshore/kube";
 import { checkIssues } from "@longshore/readiness/internal";
-import type { ExportSpecs, ExportValues } from "../exports/spec.js";
-import { keyOf, pickRef } from "../objects/identity.js";
 import { clusterOf } from "../actions/environment.js";
 import { lacksObjects, objectCheckShapes } from "../spec/check.js";
+import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { ObjectCheck } from "../spec/readiness.js";
 import { type NoExports, exportIssues, readExports, rereadExports, targetShape } from "./exports.js";
 import { type Host, type Job, runJob } from "./host.js";
@@ -114,7 +113,7 @@ function watch(job: Job, input: WaitInput, timeout: number): Promise<WaitOutcome
 
 function foundBy({ objects }: WaitOutcome): ObjectRef[] {
   const found = objects.flatMap(({ object, name, ...kind }) =>
-    object && name ? [pickRef({ ...kind, name })] : [],
+    object && name ? [refOf({ ...kind, name })] : [],
   );
   return found.sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
 }

@@ -1,9 +1,8 @@
 import { type InputIssue, is, isLongshoreError, type LongshoreError } from "@longshore/core";
-import { isRecord, joinPath } from "@longshore/core/internal";
+import { isRecord, joinPath, parseFieldPath } from "@longshore/core/internal";
 import { checkIssues, compileJsonPath } from "@longshore/readiness/internal";
-import type { ExportSpec, ExportSpecs } from "../exports/spec.js";
 import { timetableOf } from "../extensions/schedule.js";
-import { parseFieldPath } from "../objects/field-path.js";
+import type { ExportSpec, ExportSpecs } from "./exports.js";
 import type { ObjectCheck, ReadinessCheck, ReadinessSpec } from "./readiness.js";
 import type {
   ApplyOptions,
@@ -49,7 +48,7 @@ export const applyShapes: is.Validators<ApplyOptions> = {
   recreate: is.boolean,
   ignoreFields: is.arrayOf(
     is.rule(
-      (path) => typeof path === "string" && !!parseFieldPath(path),
+      (path) => typeof path === "string" && typeof parseFieldPath(path)?.at(-1) === "string",
       'a path that ends in a key, such as "spec.replicas" or "spec.containers[name=web].image"',
     ),
   ),

@@ -1,5 +1,4 @@
-import type { ObjectRef } from "@longshore/kube";
-import { groupOf } from "../objects/identity.js";
+import { groupOf, type ObjectRef } from "@longshore/kube";
 import type { ObjectMatch, ObjectOptions, ReleaseSettings } from "./spec.js";
 
 const fits = (wanted: string | readonly string[] | undefined, value: string | undefined) =>

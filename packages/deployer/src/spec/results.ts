@@ -1,6 +1,6 @@
 import type { Json } from "@longshore/core";
 import type { ObjectRef } from "@longshore/kube";
-import type { ExportSpecs, ExportValues } from "../exports/spec.js";
+import type { ExportSpecs, ExportValues } from "./exports.js";
 
 /** What happened to one object, or would. */
 export interface ObjectChange extends ObjectRef {

@@ -1,9 +1,9 @@
-import type { Duration, Json } from "@longshore/core";
+import type { Duration, Json, Secret } from "@longshore/core";
 import type { Manifest } from "@longshore/kube";
+import type { KubeObject } from "@longshore/readiness";
 import type { ScheduleSpec } from "@longshore/waiter";
 import type { ChartSource, Values } from "../charts/index.js";
-import type { ExportSpecs } from "../exports/spec.js";
-import type { ManifestSource } from "../manifests/index.js";
+import type { ExportSpecs } from "./exports.js";
 import type { ReadinessSpec } from "./readiness.js";
 
 /** One release. */
@@ -89,6 +89,14 @@ export interface DeletionOptions {
   /** Delete the Namespaces among the release's objects too, with all that is in them. */
   deleteNamespaces?: boolean;
 }
+
+/**
+ * Where objects come from. A string is YAML or JSON if it has a line break or starts with `{`, and otherwise
+ * the path of a file or a folder. Bytes and secret strings are YAML or JSON. An object may be a List, and may
+ * hold secrets.
+ */
+export type ManifestSource =
+  string | Secret | Uint8Array | { folder: string; recursive?: boolean } | Manifest | KubeObject;
 
 /** Changes the rendered objects, Helm's hooks among them: in place, or by returning others. */
 // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- a function that changes them in place returns nothing

@@ -1,11 +1,11 @@
-import { type HelmHistory, type HelmRevision, releaseObjects } from "../helm/index.js";
-import { keyOf, refOf } from "../objects/identity.js";
-import { settleNamespaces } from "../objects/settle.js";
-import { chartName } from "./rendering.js";
-import type { Ledger } from "./ledger.js";
-import { lockedError } from "./lease.js";
-import type { HistoryEntry } from "./record.js";
+import { keyOf, refOf } from "@longshore/kube";
 import type { Run } from "../actions/run.js";
+import { type HelmHistory, type HelmRevision, releaseObjects } from "../helm/index.js";
+import { defaultNamespaces } from "../objects/kinds.js";
+import { lockedError } from "./lease.js";
+import type { Ledger } from "./ledger.js";
+import type { HistoryEntry } from "./record.js";
+import { chartName } from "./rendering.js";
 
 /** Brings a ledger up to date, in memory, with what helm has done since: installs, upgrades, rollbacks, uninstalls. */
 export async function followHelm(
@@ -34,7 +34,7 @@ export async function followHelm(
     // The objects of older revisions were pruned by helm.
     const release = revision >= deployed ? await helm.read(revision, { signal }) : undefined;
     for (const { object } of release
-      ? (await settleNamespaces(run, await releaseObjects(release), run.namespace)).objects
+      ? (await defaultNamespaces(run, await releaseObjects(release), run.namespace)).objects
       : []) {
       const ref = refOf(object);
       // Helm may have made it anew, so only its marks can vouch for it. Helm 3 may have added fields

@@ -1,11 +1,10 @@
 import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { linkAbort, onAbort } from "@longshore/core/internal";
+import { ignoreCodes, linkAbort, onAbort } from "@longshore/core/internal";
 import { acquireLease, type KubeErrorDetails, type Lease, type LiveObject } from "@longshore/kube";
 import { waitUntil } from "@longshore/waiter";
-import { unless } from "../objects/observe.js";
+import type { Run } from "../actions/run.js";
 import { withGrace } from "./grace.js";
 import { RECORD_LABEL } from "./record.js";
-import type { Run } from "../actions/run.js";
 
 /** Put on the Lease to ask its holder to stop. A new holder starts without it. */
 const ABORT = "longshore.dev/abort";
@@ -60,7 +59,7 @@ export async function lockRelease(run: Run, preempt: boolean): Promise<Lock | un
       if (!preempt) throw lockedError(run, (error.details as { holder: string }).holder);
       await cluster
         .patch(ref, { metadata: { annotations: { [ABORT]: holder } } }, { signal })
-        .catch(unless("KUBE_NOT_FOUND"));
+        .catch(ignoreCodes("KUBE_NOT_FOUND"));
       preempted = true;
       return undefined;
     }

@@ -1,8 +1,9 @@
 import { mapConcurrent } from "@longshore/core/internal";
+import { keyOf, refOf } from "@longshore/kube";
 import type { SecretDocument } from "@longshore/kube/internal";
+import type { Run } from "../actions/run.js";
 import { helmHistory } from "../helm/index.js";
-import { keyOf, refOf } from "../objects/identity.js";
-import type { Entry } from "../objects/target.js";
+import type { InventoryEntry } from "../objects/target.js";
 import type { Phase } from "../spec/results.js";
 import { wantsHelmRecord } from "../spec/settings.js";
 import { withGrace } from "./grace.js";
@@ -16,13 +17,12 @@ import {
   recordDocument,
   statusOf,
 } from "./record.js";
-import type { Run } from "../actions/run.js";
 
 /** A release's record as one run works on it. Changes count once they are saved, which takes the lock. */
 export interface Ledger {
   readonly record: Omit<ReleaseRecord, "inventory">;
   /** By {@link keyOf}. */
-  readonly inventory: Map<string, Entry>;
+  readonly inventory: Map<string, InventoryEntry>;
   /** Whether the cluster has a record. */
   readonly stored: boolean;
   /** The number of the next revision. It counts those that an uninstall by helm has left behind. */

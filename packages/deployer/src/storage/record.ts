@@ -1,11 +1,10 @@
 import { LongshoreError } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
-import type { Cluster } from "@longshore/kube";
+import { type Cluster, refOf } from "@longshore/kube";
 import { type SecretDocument, secretDocument } from "@longshore/kube/internal";
 import type { StoredDeadline } from "@longshore/waiter";
-import type { StoredExports } from "../exports/read.js";
-import { pickRef } from "../objects/identity.js";
-import type { Entry } from "../objects/target.js";
+import type { StoredExports } from "../objects/exports.js";
+import type { InventoryEntry } from "../objects/target.js";
 import type { LastError, Phase, ReleaseStatus, RevisionInfo } from "../spec/results.js";
 import type { ReleaseSettings } from "../spec/spec.js";
 import type { Rendering } from "./rendering.js";
@@ -40,7 +39,7 @@ export interface ReleaseRecord {
   settings: ReleaseSettings;
   /** Whether Helm has a record of it too. */
   helm: boolean;
-  inventory: Entry[];
+  inventory: InventoryEntry[];
   history: HistoryEntry[];
   /** The deadline of a run that has not ended, and a digest of what it was asked for. */
   attempt?: { input: string; deadline: StoredDeadline };
@@ -140,7 +139,7 @@ export function statusOf({ name, namespace }: Address, record: ReleaseRecord): R
     ...(holder !== undefined && { holder }),
     ...(lastError && { lastError }),
     ...(lastSuccess && { lastReconcileAt: lastSuccess.at }),
-    objects: record.inventory.map(pickRef),
+    objects: record.inventory.map(refOf),
     history: history.map(({ revision, status, createdAt, description, chart }) => ({
       revision,
       status,

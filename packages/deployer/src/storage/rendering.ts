@@ -1,7 +1,7 @@
 import { canonicalJson } from "@longshore/core/internal";
 import type { HelmHook } from "../helm/index.js";
 import type { SourcedObject } from "../manifests/index.js";
-import { digestOf } from "../objects/identity.js";
+import { digestOf } from "../objects/target.js";
 
 /** What a chart or manifests came to, as plain JSON with secrets in the clear. Namespaces are as they were written. */
 export interface Rendering {

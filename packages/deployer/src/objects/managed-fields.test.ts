@@ -1,6 +1,6 @@
 import type { LiveObject } from "@longshore/kube";
 import { expect, test } from "vitest";
-import { leaveFields } from "./ignore-fields.js";
+import { leaveFields } from "./managed-fields.js";
 
 const pod = (containers: object[], fieldsV1?: object) =>
   ({

@@ -3,8 +3,8 @@ import type { Cluster } from "@longshore/kube";
 import type { Rule } from "@longshore/readiness";
 import type { Clock } from "@longshore/waiter";
 
-/** What every step on objects needs. */
-export interface Work {
+/** What every operation on objects needs. */
+export interface ObjectContext {
   readonly cluster: Cluster;
   readonly signal: AbortSignal;
   readonly clock: Clock;

@@ -1,6 +1,6 @@
 import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { isRecord, plural } from "@longshore/core/internal";
-import { describe } from "./identity.js";
+import { isRecord } from "@longshore/core/internal";
+import { describeObject } from "@longshore/kube";
 import type { Target } from "./target.js";
 
 /** A field that another manager holds. */
@@ -31,7 +31,7 @@ export function conflictsOf(error: unknown): Conflict[] {
 }
 
 export function conflictError(target: Target, conflicts: readonly Conflict[]): LongshoreError {
-  const subject = describe(target.ref);
+  const subject = describeObject(target.ref);
   const held = conflicts.map(({ field, manager }) => ({ field, manager }));
   const list = held.map(({ field, manager }) => `${field} is managed by "${manager}"`).join(", and ");
   const message = `${subject} cannot be applied: ${list}. Leave the field to it with ignoreFields, or take it with forceConflicts.`;
@@ -56,39 +56,10 @@ export function immutableError(
   fields: readonly string[],
   recreatable: boolean,
 ): LongshoreError {
-  const subject = describe(target.ref);
+  const subject = describeObject(target.ref);
   const advice = recreatable
-    ? "Set recreate to delete it and create it anew, or undo the change."
+    ? "Set recreate to delete it and create it again, or undo the change."
     : "Undo the change, or delete it yourself.";
   const message = `${subject} cannot be updated, since ${fields.join(" and ")} cannot change. ${advice}`;
   return new LongshoreError("RELEASE_IMMUTABLE", message, { subject, details: { fields } });
-}
-
-const SHOWN = 10;
-
-/** Lines for an error's message, cut to a length that people read. */
-export function bulleted(lines: readonly string[]): string {
-  const more = lines.length > SHOWN ? [`and ${lines.length - SHOWN} more`] : [];
-  return [...lines.slice(0, SHOWN), ...more].map((line) => `\n  - ${line}`).join("");
-}
-
-/** Throws the failures of many objects as one error, with the code of the first. */
-export function throwAll(errors: readonly LongshoreError[]): void {
-  const [first, second] = errors;
-  if (!first) return;
-  if (!second) throw first;
-  const message = `${plural(errors.length, "object")} failed:${bulleted(errors.map((error) => error.message))}`;
-  const { code, subject, details } = first;
-  throw new LongshoreError(code, message, {
-    subject,
-    details,
-    retryable: errors.every((error) => error.retryable),
-  });
-}
-
-/** Adds what was being waited for to a deadline's error, which knows only the checkpoint. */
-export function explainTimeout(error: unknown, waitingFor: string | undefined): unknown {
-  if (!isLongshoreError(error, "TIMEOUT") || !waitingFor) return error;
-  const { subject, retryable, details } = error;
-  return new LongshoreError("TIMEOUT", `${error.message} ${waitingFor}`, { subject, retryable, details });
 }

@@ -1,0 +1,53 @@
+import type { Json, Redactor } from "@longshore/core";
+import { diffValues, MASK } from "@longshore/core/internal";
+import type { Manifest } from "@longshore/kube";
+import type { FieldChange } from "../spec/results.js";
+import { isSecretKind } from "./kinds.js";
+
+/** What to mask in a diff, and how to read its `after` side. */
+export interface DiffOptions {
+  redactor: Redactor;
+  /** Fields whose values were derived from a secret. */
+  secretPaths?: ReadonlySet<string>;
+  /** `after` is only what we would send, so a field that it lacks is not known to be removed. */
+  partial?: boolean;
+}
+
+/** kubectl keeps a copy of a Secret's data in an annotation. */
+const SECRET_DATA = /^(data|stringData)\b|last-applied-configuration/;
+
+/** The fields in which two states of an object differ, without status and server-set metadata. */
+export function diffFields(
+  before: Manifest,
+  after: Manifest,
+  { redactor, secretPaths = new Set(), partial = false }: DiffOptions,
+): FieldChange[] {
+  const holdsSecret = (value: unknown) =>
+    value !== undefined && (redactor.data(value) !== value || redactor.contains(JSON.stringify(value)));
+
+  return diffValues(comparable(before), comparable(after), { expand: true }).flatMap(
+    ({ path, ...change }) => {
+      if (partial && (change.after ?? null) === null) return [];
+      const isData = isSecretKind(before) && SECRET_DATA.test(path);
+      // Both sides are masked, since the value that a secret replaces is most likely a secret too.
+      const masked =
+        isData ||
+        [change.before, change.after].some(holdsSecret) ||
+        [...secretPaths].some((other) => isWithin(path, other) || isWithin(other, path));
+      const show = (value: unknown) => (masked ? MASK : (value as Json));
+      return {
+        path: isData ? path : redactor.text(path),
+        ...(change.before !== undefined && { before: show(change.before) }),
+        ...(change.after !== undefined && { after: show(change.after) }),
+      };
+    },
+  );
+}
+
+const isWithin = (path: string, parent: string) =>
+  path.startsWith(parent) && (parent === "" || /^($|[.[])/.test(path.slice(parent.length)));
+
+function comparable({ status: _, metadata, ...fields }: Manifest): unknown {
+  const { labels, annotations, finalizers, ownerReferences } = metadata;
+  return { metadata: { labels, annotations, finalizers, ownerReferences }, ...fields };
+}

@@ -1,0 +1,64 @@
+import {
+  isLongshoreError,
+  isPlainObject,
+  isSecret,
+  LongshoreError,
+  messageOf,
+  type Redactor,
+} from "@longshore/core";
+import { isRecord, joinPath, MASK, mapValues } from "@longshore/core/internal";
+import type { Manifest } from "@longshore/kube";
+import { isSecretKind } from "./kinds.js";
+
+/** The values of a Secret, as they were written and decoded. Nothing for any other kind. */
+export function secretDataOf(object: Manifest): string[] {
+  if (!isSecretKind(object)) return [];
+  const texts = (field: unknown) =>
+    Object.values(isRecord(field) ? field : {}).flatMap((value) =>
+      typeof value === "string" || typeof value === "number" ? [String(value)] : [],
+    );
+  const data = texts(object.data);
+  return [
+    ...texts(object.stringData),
+    ...data,
+    ...data.map((text) => Buffer.from(text, "base64").toString()),
+  ];
+}
+
+/** Secrets also hold ports, user names and words such as `true`, which must stay readable in other objects' messages. */
+const MIN_REDACTED_LENGTH = 6;
+
+/** The values of the Secrets among `objects` that are long enough to redact everywhere. */
+export function redactableSecretData(objects: readonly Manifest[]): string[] {
+  return objects.flatMap(secretDataOf).filter((text) => text.length >= MIN_REDACTED_LENGTH);
+}
+
+/** The field paths at which a tree holds a `secret()`, or a value that passes another `test`. */
+export function secretPathsOf(
+  tree: unknown,
+  test: (value: unknown) => boolean = isSecret,
+  path = "",
+): string[] {
+  if (test(tree)) return [path];
+  const entries = Array.isArray(tree) ? [...tree.entries()] : Object.entries(isPlainObject(tree) ? tree : {});
+  return entries.flatMap(([key, value]) => secretPathsOf(value, test, joinPath(path, key)));
+}
+
+/** A copy of an event with secrets masked, and without the data of any Secret that it carries. */
+export function redactEvent<T>(event: T, redactor: Redactor): T {
+  return redactor.data(withoutSecretData(event) as T);
+}
+
+function withoutSecretData(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutSecretData);
+  if (!isPlainObject(value)) return value;
+  const isData = (key: string) => value.kind === "Secret" && (key === "data" || key === "stringData");
+  return mapValues(value, (item, key) => (isData(key) ? MASK : withoutSecretData(item)));
+}
+
+/** Whatever was thrown, as a `LongshoreError` that may be shown and stored. */
+export function safeError(thrown: unknown, redactor: Redactor, subject: string): LongshoreError {
+  if (isLongshoreError(thrown)) return redactor.error(thrown);
+  const message = `${subject} failed: ${messageOf(thrown)}`;
+  return redactor.error(new LongshoreError("RELEASE_FAILED", message, { subject, cause: thrown }));
+}
