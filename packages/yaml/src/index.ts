@@ -1,12 +1,13 @@
-// Importing this loads js-yaml. Other packages `import()` it on first use, and it is synchronous from then on.
+// Other packages `import()` this on first use, and it is synchronous from then on.
+export { parseDocuments } from "./documents.js";
 export {
   type AliasBudget,
   createAliasBudget,
-  parseDocuments,
   parseYaml,
+  unmarshal,
   type YamlDocument,
   type YamlOptions,
 } from "./parse.js";
-export { resolvePlain } from "./scalars.js";
+export { formatFloat32, resolvePlain } from "./scalars.js";
 export { stringifyYaml } from "./stringify.js";
 export type { Origin } from "./text.js";

@@ -38,3 +38,16 @@ function parseInteger(text: string): bigint | undefined {
   if (sign === "-") return size <= 2n ** 63n ? -size : undefined;
   return size < 2n ** (sign === "+" ? 63n : 64n) ? size : undefined;
 }
+
+/** A number where `sigs.k8s.io/yaml` wants a string, as in a key. It keeps the digits of a 32-bit float. */
+export function formatFloat32(value: number): string {
+  const float = Math.fround(value);
+  if (!Number.isFinite(float)) return Number.isNaN(float) ? ".nan" : float > 0 ? ".inf" : "-.inf";
+  let digits = 0;
+  while (Math.fround(Number(float.toExponential(digits))) !== float) digits++;
+  const scientific = float.toExponential(digits);
+  const exponent = Number(scientific.split("e")[1]);
+  return exponent < -4 || exponent > 5
+    ? scientific.replace(/(?<=e[-+])\d$/, "0$&")
+    : String(Number(scientific));
+}
