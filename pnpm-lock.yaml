@@ -307,6 +307,9 @@ importers:
       '@longshore/core':
         specifier: workspace:*
         version: link:../core
+      '@longshore/lock':
+        specifier: workspace:*
+        version: link:../lock
       '@longshore/waiter':
         specifier: workspace:*
         version: link:../waiter
@@ -358,6 +361,9 @@ importers:
       '@longshore/core':
         specifier: workspace:*
         version: link:../core
+      '@longshore/lock':
+        specifier: workspace:*
+        version: link:../lock
       '@longshore/readiness':
         specifier: workspace:*
         version: link:../readiness
@@ -377,6 +383,12 @@ importers:
       '@types/js-yaml':
         specifier: ^4.0.9
         version: 4.0.9
+
+  packages/lock:
+    dependencies:
+      '@longshore/core':
+        specifier: workspace:*
+        version: link:../core
 
   packages/longshore:
     dependencies:
@@ -467,6 +479,9 @@ importers:
       '@longshore/core':
         specifier: workspace:*
         version: link:../core
+      '@longshore/lock':
+        specifier: workspace:*
+        version: link:../lock
       '@longshore/net':
         specifier: workspace:*
         version: link:../net
@@ -495,6 +510,9 @@ importers:
       '@longshore/core':
         specifier: workspace:*
         version: link:../core
+      '@longshore/lock':
+        specifier: workspace:*
+        version: link:../lock
       '@longshore/waiter':
         specifier: workspace:*
         version: link:../waiter

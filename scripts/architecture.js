@@ -10,9 +10,10 @@ export const architecture = {
   readiness: { imports: ["core"], pure: true },
   waiter: { imports: ["core"] },
   yaml: { imports: ["core"], support: true },
+  lock: { imports: ["core"], support: true },
   net: { imports: ["core", "waiter"], support: true },
   registry: {
-    imports: ["core", "waiter", "net"],
+    imports: ["core", "waiter", "net", "lock"],
     resources: ["plugin.ts", "*-resource.ts"],
   },
   "ssh-provisioner": {
@@ -20,7 +21,7 @@ export const architecture = {
     resources: ["plugin.ts", "resources/**"],
   },
   kube: {
-    imports: ["core", "waiter", "readiness", "net", "yaml"],
+    imports: ["core", "waiter", "readiness", "net", "yaml", "lock"],
     layers: ["internal", "wait", "diagnosis", "storage", "lease", "informer", "objects", "http", "config"],
   },
   helm: {
@@ -33,13 +34,13 @@ export const architecture = {
     resources: ["plugin/**"],
   },
   engine: {
-    imports: ["core", "waiter"],
+    imports: ["core", "waiter", "lock"],
     layers: ["apply", "plan", "state"],
   },
   operator: {
     imports: ["core", "waiter", "kube", "engine"],
     layers: ["server", "controller", "reconcile", "status", "manifests"],
   },
-  testing: { imports: ["core", "waiter", "kube"] },
+  testing: { imports: ["core", "waiter", "kube", "lock"] },
   cli: { imports: ["core", "engine"] },
 };

@@ -1,5 +1,5 @@
 import { isRecord } from "@longshore/core/internal";
-import { isKnownDead, type ProcessMark, processMark } from "@longshore/waiter/internal";
+import { isKnownDead, type ProcessIdentity, currentProcess } from "@longshore/lock";
 import type { Cluster, LiveObject, Manifest, ObjectRef } from "./cluster.js";
 
 const LEASE = { apiVersion: "coordination.k8s.io/v1", kind: "Lease" };
@@ -52,7 +52,7 @@ export function claimOn(claim: Claim, live?: LiveObject): Manifest {
       // What others noted on the Lease was meant for the holder of that time.
       annotations: renewing
         ? live.metadata.annotations
-        : { [TOKEN]: claim.token, [PROCESS]: JSON.stringify(processMark()) },
+        : { [TOKEN]: claim.token, [PROCESS]: JSON.stringify(currentProcess()) },
     },
     spec: {
       holderIdentity: claim.holder,
@@ -92,10 +92,10 @@ function renewedAt(lease: LiveObject): number {
   return Date.parse(stamped ?? "") || 0;
 }
 
-function readMark(lease: LiveObject): ProcessMark | undefined {
+function readMark(lease: LiveObject): ProcessIdentity | undefined {
   try {
     const mark: unknown = JSON.parse(lease.metadata.annotations?.[PROCESS] ?? "");
-    return isRecord(mark) && Number.isInteger(mark.pid) ? (mark as unknown as ProcessMark) : undefined;
+    return isRecord(mark) && Number.isInteger(mark.pid) ? (mark as unknown as ProcessIdentity) : undefined;
   } catch {
     return undefined;
   }

@@ -1,6 +1,7 @@
 export type * from "@longshore/registry";
 export {
   createRegistryClient,
+  dockerConfigCredentials,
   pullSecretCredentials,
   registry,
   registryCredentials,

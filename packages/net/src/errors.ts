@@ -1,6 +1,13 @@
 // The codes start with REGISTRY_ for chart repositories too: programs match on them.
-import { formatDuration, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
-import { codeOf, isRecord, redact } from "@longshore/core/internal";
+import {
+  createRedactor,
+  formatDuration,
+  isLongshoreError,
+  LongshoreError,
+  messageOf,
+  secret,
+} from "@longshore/core";
+import { codeOf, isRecord } from "@longshore/core/internal";
 import { showUrl } from "./hosts.js";
 import { type HttpRequest, type HttpResponse, parseRetryAfter } from "./message.js";
 import { ProxyError } from "./proxy.js";
@@ -134,7 +141,9 @@ export function quoteServer(text: string, { authorization, secrets = [], url }: 
   const signatures = [...url.search.split(/[?&=]/), ...url.searchParams.values()].filter(
     (value) => value.length >= 32,
   );
-  const safe = redact(text, [...secrets, ...signatures, authorization?.split(" ").at(-1) ?? ""]);
+  const safe = createRedactor(secret([...secrets, ...signatures, authorization?.split(" ").at(-1)])).text(
+    text,
+  );
   const line = safe.replace(/[\s\p{Cc}]+/gu, " ").trim();
   return line.length > 300 ? `${line.slice(0, 297)}...` : line;
 }

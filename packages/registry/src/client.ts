@@ -30,7 +30,7 @@ export function createRegistryClient(options: RegistryClientOptions = {}): Regis
 
   return {
     resolve: (name, given = {}) =>
-      call("resolve", name, given, async (job) => resolved(job, (await locate(job, job.name)).digest)),
+      call("resolve", name, given, async (job) => resolved(job.name, (await locate(job, job.name)).digest)),
     manifest: (name, given = {}) => call("manifest", name, given, (job) => readManifest(job, job.name)),
     inspect: (name, given = {}) =>
       call("inspect", name, given, async (job) => (await readImage(job, given.platform)).info),

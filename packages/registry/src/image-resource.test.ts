@@ -151,10 +151,10 @@ describe("delete", () => {
   test("reads the owners that version 1 recorded", async () => {
     const layout = scratch();
     cpSync(join(import.meta.dirname, "../fixtures/layout-v1"), layout, { recursive: true });
-    await removeFromLayout(layout, "shop/registry/web", undefined);
+    await removeFromLayout(layout, "shop/registry/web");
     expect(entriesIn(layout)).toHaveLength(1);
-    await removeFromLayout(layout, "shop/registry/twin", undefined);
-    expect(existsSync(layout)).toBe(false);
+    await removeFromLayout(layout, "shop/registry/twin");
+    expect(readdirSync(layout)).toEqual([]);
   });
 });
 

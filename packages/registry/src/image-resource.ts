@@ -1,22 +1,20 @@
-import { realpath, rm, stat } from "node:fs/promises";
-import {
-  formatImageName,
-  is,
-  LongshoreError,
-  type Prior,
-  type Resource,
-  type ResourceContext,
-} from "@longshore/core";
+import { pathToFileURL } from "node:url";
+import { formatImageName, is, type Resource, type ResourceContext } from "@longshore/core";
 import { registryCredentials } from "./auth/credentials.js";
 import { imageInput } from "./check-options.js";
-import { type Image, type ImageInfo, type PlatformOption, readImage } from "./pull/image.js";
+import { type ImageInfo, type PlatformOption, readImage, resolved } from "./pull/image.js";
 import { destinationOf, expectedTarSize, pullTo } from "./pull/pull.js";
 import type { Job } from "./remote/job.js";
 import { locate, readManifest } from "./remote/manifests.js";
 import { requestName, type Runner } from "./runner.js";
-import { diskFailure, unless } from "./store/files.js";
-import { layoutHolds, removeFromLayout } from "./store/layout.js";
-import { ownedInTar } from "./store/tar.js";
+import {
+  findEntry,
+  isIntact,
+  type LocalCopy,
+  prepareCopy,
+  removeCopy,
+  resolveLinks,
+} from "./store/local-copy.js";
 
 /** An image to pin, and perhaps to keep a copy of. */
 export interface ImageInput {
@@ -38,12 +36,18 @@ export interface LocalImage {
   owner: string;
   /** The size of a tar. */
   tarSize?: number;
+  /** Where the copy was written, if `path` leads through a link. */
+  realPath?: string;
+  /** Set by a refresh that finds a file missing or cut short, until the next `up` repairs it. */
+  damaged?: boolean;
 }
 
 /** What `registry.image` gives. */
 export interface ImageOutput extends ImageInfo {
   /** Absent without `to`. */
   local?: LocalImage;
+  /** For deletion: how many components of the copy's path were created, where that is not the usual number. */
+  createdDepth?: number;
 }
 
 /** `plugin` is the plugin's name, which tells its resources from those of another with the same ids. */
@@ -55,15 +59,28 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
       work,
     );
 
-  const copyOf = ({ to, format }: ImageInput, { stack, id }: ResourceContext): LocalImage | undefined =>
-    to === undefined ? undefined : { ...destinationOf(to, format), owner: `${stack}/${plugin}/${id}` };
+  /** The copy that an input names, if it names one. */
+  async function namedCopy(
+    input: ImageInput,
+    { stack, id }: ResourceContext,
+  ): Promise<LocalCopy | undefined> {
+    if (input.to === undefined) return undefined;
+    const { path, format } = destinationOf(input.to, input.format);
+    return { path: await resolveLinks(path, format), format, owner: `${stack}/${plugin}/${id}` };
+  }
 
-  const pull = (input: ImageInput, context: ResourceContext) =>
-    run(input, context, async (job): Promise<ImageOutput> => {
-      const image = await readImage(job, input.platform);
-      const local = copyOf(input, context);
-      return outputOf(image, local, local && (await pullTo(job, image, local)));
-    });
+  /** The copy that a creation makes, or that an unfinished one began. */
+  async function newCopy(input: ImageInput, context: ResourceContext): Promise<LocalCopy | undefined> {
+    const copy = await namedCopy(input, context);
+    const begun = context.checkpoint as LocalCopy | undefined;
+    if (copy && begun?.path === copy.path && begun.format === copy.format) {
+      // Another program may have put a file in the tar's place meanwhile.
+      if (copy.format === "layout" || (await findEntry(begun))) return begun;
+      const now = await prepareCopy(copy, requestName(input.name), context.stack);
+      return now.adopted ? now : { ...now, createdDepth: begun.createdDepth };
+    }
+    return copy && prepareCopy(copy, requestName(input.name), context.stack);
+  }
 
   return {
     check(input) {
@@ -72,94 +89,117 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
       const name = formatImageName(requestName(input.name));
       return { name, ...(to && { to }), ...(format && { format }), ...(platform && { platform }) };
     },
-    async create(input, context) {
-      const local = copyOf(input, context);
-      if (local?.format === "tar") await checkVacant(local).catch(diskFailure(local.path, '"to"'));
-      return pull(input, context);
+    identity: (input, context, output) =>
+      output
+        ? identityOf(storedCopy(output), context)
+        : newCopy(input, context).then((copy) => identityOf(copy, context)),
+    async find(input, context) {
+      const copy = await newCopy(input, context);
+      const entry = copy && (await findEntry(copy));
+      return (
+        entry &&
+        outputOf({ ...resolved(requestName(input.name), entry.digest), size: entry.size }, input, copy)
+      );
     },
-    async diff(input, prior, context) {
-      const fields = ["name", "to", "format", "platform"] as const;
-      const paths: string[] = fields.filter((field) => String(input[field]) !== String(prior.input[field]));
-      const { digest, local: old } = prior.output;
-      const next = copyOf(input, context);
-      // The same relative path is another place from another working directory.
-      if (old?.path !== next?.path) {
-        // Were both one place, deleting the old copy last would take the new one.
-        const deleteFirst = old && next && (await isSamePlace(old.path, next.path));
-        return {
-          action: "replace",
-          paths: [...new Set([...paths, "to"])],
-          ...(deleteFirst && { deleteFirst }),
-        };
+    async create(input, context) {
+      const copy = await newCopy(input, context);
+      try {
+        return await run(input, context, async (job) => {
+          const image = await readImage(job, input.platform);
+          if (copy) await context.saveCheckpoint?.(copy);
+          return outputOf(image.info, input, copy, copy && (await pullTo(job, image, copy)));
+        });
+      } catch (error) {
+        // The engine forgets a refused creation, so the folders that it made must go now.
+        if (copy)
+          await removeCopy(copy, { signal: context.signal, leftoversOnly: true }).catch(() => undefined);
+        throw error;
       }
+    },
+    async diff(input, { input: before, output }, context) {
+      const fields = ["name", "to", "format", "platform"] as const;
+      const paths: string[] = fields.filter((field) => String(input[field]) !== String(before[field]));
+      const [old, next] = [storedCopy(output), await namedCopy(input, context)];
+      // Earlier releases stored the path with its links.
+      const oldPath = old && (await resolveLinks(old.path, old.format));
+      // The same `to` is another place from another working directory, or after a link has moved.
+      if (oldPath !== next?.path) return { action: "replace", paths: [...new Set([...paths, "to"])] };
       // A folder and a file cannot have one name.
       if (old?.format !== next?.format) return { action: "replace", paths, deleteFirst: true };
-      if (!paths.includes("name") && (await run(input, context, (job) => hasMoved(job, digest))))
+      if (!paths.includes("name") && (await run(input, context, (job) => hasMoved(job, output.digest))))
         paths.push("digest");
-      return paths.length === 0 ? { action: "same" } : { action: "update", paths };
+      return paths.length === 0 && !output.local?.damaged ? { action: "same" } : { action: "update", paths };
     },
-    async update(input, { output: { local: old } }, context) {
-      const output = await pull(input, context);
-      // The owner changes when the resource is renamed.
-      if (old?.owner !== output.local?.owner) await remove(old, context);
-      return output;
+    async update(input, { output }, context) {
+      const old = storedCopy(output);
+      const copy = old && { ...old, path: await resolveLinks(old.path, old.format) };
+      // Refuses to replace a file that has taken the tar's place.
+      if (copy?.format === "tar") await prepareCopy(copy, requestName(input.name), context.stack);
+      return run(input, context, async (job) => {
+        const image = await readImage(job, input.platform);
+        return outputOf(image.info, input, copy, copy && (await pullTo(job, image, copy)));
+      });
     },
-    delete: ({ output }, context) => remove(output.local, context),
-    discard: (input, context) => remove(copyOf(input, context), context),
-    read: async (prior) => ((await isIntact(prior)) ? prior.output : undefined),
+    async delete({ output }, { signal }) {
+      const copy = storedCopy(output);
+      if (copy) await removeCopy(copy, { signal });
+    },
+    async discard(input, context) {
+      const begun = context.checkpoint as LocalCopy | undefined;
+      // Without a checkpoint, the proof is that `find` saw nothing before the creation.
+      const copy = begun ?? (await newCopy(input, context).catch(() => undefined));
+      if (!copy) return;
+      const made = begun ?? { ...copy, createdDepth: undefined };
+      await removeCopy(made, { signal: context.signal, leftoversOnly: begun?.adopted });
+    },
+    async read({ output }) {
+      const copy = storedCopy(output);
+      if (!copy || !output.local) return output;
+      const entry = await findEntry(copy);
+      if (!entry) return undefined;
+      const isListed = entry.digest === (output.manifestDigest ?? output.digest);
+      if (isListed && (await isIntact(copy, entry, output.local.tarSize))) return output;
+      // Not "gone": the stack would lose its proof that it made what is left.
+      return { ...output, local: { ...output.local, damaged: true } };
+    },
     plan: (input, context) =>
       run(input, context, async (job) => {
-        const image = await readImage(job, input.platform);
-        const local = copyOf(input, context);
-        return outputOf(
-          image,
-          local,
-          local?.format === "tar" ? expectedTarSize(job, image, local) : undefined,
-        );
+        const [image, copy] = await Promise.all([readImage(job, input.platform), namedCopy(input, context)]);
+        const tarSize = copy?.format === "tar" ? expectedTarSize(job, image, copy) : undefined;
+        return outputOf(image.info, input, copy, tarSize);
       }),
   };
 }
 
-function outputOf({ info }: Image, local: LocalImage | undefined, tarSize: number | undefined): ImageOutput {
-  return local ? { ...info, local: { ...local, ...(tarSize !== undefined && { tarSize }) } } : info;
+function identityOf(copy: LocalCopy | undefined, { id }: ResourceContext): string {
+  if (!copy) return `the pinned name of ${id}`;
+  const { href } = pathToFileURL(copy.path);
+  return copy.format === "tar" ? href : `${href}#${copy.owner}`;
+}
+
+function outputOf(info: ImageInfo, { to }: ImageInput, copy?: LocalCopy, tarSize?: number): ImageOutput {
+  if (!copy || to === undefined) return info;
+  const { format, owner, createdDepth } = copy;
+  const { path } = destinationOf(to, format);
+  const local = {
+    path,
+    format,
+    owner,
+    ...(tarSize !== undefined && { tarSize }),
+    ...(copy.path !== path && { realPath: copy.path }),
+  };
+  return { ...info, local, ...(createdDepth !== undefined && { createdDepth }) };
+}
+
+function storedCopy({ local, createdDepth }: ImageOutput): LocalCopy | undefined {
+  return (
+    local && { path: local.realPath ?? local.path, format: local.format, owner: local.owner, createdDepth }
+  );
 }
 
 /** A digest header that differs is confirmed by the manifest itself, since some registries send a wrong one. */
 async function hasMoved(job: Job, digest: string): Promise<boolean> {
   return (
     (await locate(job, job.name)).digest !== digest && (await readManifest(job, job.name)).digest !== digest
-  );
-}
-
-/** A tar replaces the file at its path and is later deleted, which must not happen to another's file. */
-async function checkVacant({ path, owner }: LocalImage): Promise<void> {
-  const found = await stat(path).catch(unless("ENOENT"));
-  if (!found?.isFile() || found.size === 0 || (await ownedInTar(path, owner))) return;
-  const message = `${path} already exists, and is not this resource's tar. Remove it, or point "to" elsewhere.`;
-  throw new LongshoreError("STACK_ALREADY_EXISTS", message, { subject: path });
-}
-
-async function isSamePlace(a: string, b: string): Promise<boolean> {
-  const [first, second] = await Promise.all([a, b].map((path) => realpath(path).catch(() => path)));
-  return first === second;
-}
-
-async function isIntact({ output }: Prior<ImageInput, ImageOutput>): Promise<boolean> {
-  const { local, manifestDigest, digest } = output;
-  if (!local) return true;
-  const { path, owner } = local;
-  const listed = manifestDigest ?? digest;
-  const failure = diskFailure(path, '"to"');
-  if (local.format === "layout") return layoutHolds(path, owner, listed).catch(failure);
-  const found = await ownedInTar(path, owner).catch(failure);
-  return found?.digest === listed && found.size === local.tarSize;
-}
-
-async function remove(local: LocalImage | undefined, { signal }: ResourceContext): Promise<void> {
-  if (!local) return;
-  const { path, owner } = local;
-  const removeTar = async () => ((await ownedInTar(path, owner)) ? rm(path, { force: true }) : undefined);
-  await (local.format === "layout" ? removeFromLayout(path, owner, signal) : removeTar()).catch(
-    diskFailure(path, '"to"'),
   );
 }

@@ -7,7 +7,7 @@ export {
   type RegistryCredentials,
   registryCredentials,
 } from "./auth/credentials.js";
-export { pullSecretCredentials } from "./auth/docker-config.js";
+export { dockerConfigCredentials, pullSecretCredentials } from "./auth/docker-config.js";
 export { createRegistryClient } from "./client.js";
 export type {
   RegistryEvent,

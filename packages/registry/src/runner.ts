@@ -3,7 +3,7 @@ import { createEmitter, createLimiter, throwIfAborted } from "@longshore/core/in
 import { createHttpClient } from "@longshore/net";
 import { createDeadline } from "@longshore/waiter";
 import { toSources } from "./auth/credentials.js";
-import { configFileCredentials, configFiles } from "./auth/docker-config.js";
+import { dockerConfigCredentials, configFiles } from "./auth/docker-config.js";
 
 import type { RegistryCallOptions, RegistryClientOptions } from "./options.js";
 import { createEndpoints } from "./remote/endpoints.js";
@@ -33,7 +33,7 @@ export function createRunner(options: RegistryClientOptions): Runner {
   const files = dockerConfig === undefined ? configFiles(env) : [dockerConfig || []].flat();
   const sources = [
     ...toSources(options.credentials),
-    ...files.map((file) => configFileCredentials(file, env)),
+    ...files.map((file) => dockerConfigCredentials(file, env)),
   ];
   const endpointsOf = createEndpoints(http, options, sources);
   const cache = createCache(options.cache ?? {}, env);

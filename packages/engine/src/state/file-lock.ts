@@ -1,17 +1,17 @@
 import { mkdir, readdir, readFile, rename, rm, rmdir, stat, utimes, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { codeOf, throwIfAborted } from "@longshore/core/internal";
-import { isKnownDead, type ProcessMark, processMark } from "@longshore/waiter/internal";
+import { currentProcess, holderState, type ProcessIdentity, startHeartbeat } from "@longshore/lock";
 import { locked, lockLost } from "./errors.js";
 
 /**
- * A lock is a directory with one directory in it, the holder's room. Renaming a directory onto the lock succeeds
- * only while it is empty, and renaming the room takes over from exactly the holder that was judged dead.
+ * A lock is a directory that contains one owner directory. Renaming a directory onto the lock succeeds only while
+ * the lock is empty, and renaming the owner directory takes over from exactly the holder that was found dead.
  */
 export interface FileLock {
-  /** A rename into or out of it fails once the lock is another's, which fences the rename. */
-  readonly room: string;
-  /** It was taken from a holder that may yet wake up. */
+  /** A rename into or out of it fails once another process has the lock, which fences writes. */
+  readonly ownerDirectory: string;
+  /** The lock was taken from a holder that may only be paused. */
   readonly takenOver: boolean;
   readonly lost: AbortSignal;
   /** Renews the lock, or rejects with `STATE_LOCK_LOST`. */
@@ -28,83 +28,95 @@ interface LockRequest {
   signal: AbortSignal | undefined;
 }
 
+const removeTree = (path: string) => rm(path, { recursive: true, force: true });
+
 export async function acquireFileLock(request: LockRequest): Promise<FileLock> {
   const { path, stack, holder, expiry } = request;
-  const name = crypto.randomUUID();
-  const room = join(path, name);
+  const id = crypto.randomUUID();
+  const ownerDirectory = join(path, id);
   let takenOver = false;
-  while (!takenOver && !(await enterEmpty(path, name, holder))) {
+  while (!takenOver && !(await tryCreate(path, id, holder))) {
     throwIfAborted(request.signal);
-    takenOver = await takeOver(request, name);
+    takenOver = await tryTakeOver(request, id);
   }
+  await removeTemporaryDirectories(path).catch(() => undefined);
 
   const lost = new AbortController();
   async function renew(): Promise<void> {
     try {
-      await touch(room);
+      await utimes(ownerDirectory, new Date(), new Date());
     } catch (error) {
       if (codeOf(error) !== "ENOENT") throw error;
       lost.abort(lockLost(stack));
       throw lockLost(stack);
     }
   }
-  const heartbeat = setInterval(
-    () => void renew().catch(() => undefined),
-    Math.min(expiry / 3, 10_000),
-  ).unref();
+  const stopHeartbeat = startHeartbeat(renew, expiry);
 
   return {
-    room,
+    ownerDirectory,
     takenOver,
     lost: lost.signal,
     renew,
     async release() {
-      clearInterval(heartbeat);
-      // Moved out whole, since a kill halfway through emptying it would leave a room that names no holder.
-      const vacated = `${path}.${name}`;
-      await rename(room, vacated).catch(() => rm(room, { recursive: true, force: true }));
-      await rm(vacated, { recursive: true, force: true });
-      // It is not empty if another run has already moved in.
+      stopHeartbeat();
+      // Moved out whole: a kill halfway through emptying it would leave a lock that names no holder.
+      const released = `${path}.${id}`;
+      await rename(ownerDirectory, released).catch(() => removeTree(ownerDirectory));
+      await removeTree(released);
+      // It is not empty if another run has acquired the lock already.
       await rmdir(path).catch(() => undefined);
     },
   };
 }
 
-// The wall clock, since other processes and machines compare this time with their own.
-const touch = (room: string) => utimes(room, new Date(), new Date());
-
-async function enterEmpty(path: string, name: string, holder: string): Promise<boolean> {
-  const draft = `${path}.${crypto.randomUUID()}`;
+/** False if the lock exists. */
+async function tryCreate(path: string, id: string, holder: string): Promise<boolean> {
+  const temporary = `${path}.${crypto.randomUUID()}`;
+  await mkdir(dirname(path), { recursive: true });
   try {
-    await mkdir(join(draft, name), { recursive: true });
-    await sign(join(draft, name), name, holder);
-    await rename(draft, path);
+    await mkdir(temporary);
+    await mkdir(join(temporary, id));
+    await writeOwner(join(temporary, id), id, holder);
+    await rename(temporary, path);
     return true;
   } catch (error) {
-    await rm(draft, { recursive: true, force: true });
-    const taken = ["ENOTEMPTY", "EEXIST", ...(process.platform === "win32" ? ["EPERM"] : [])];
-    if (taken.includes(codeOf(error) ?? "")) return false;
+    await removeTree(temporary);
+    // ENOENT: the holder has removed the temporary directory.
+    const held = ["ENOTEMPTY", "EEXIST", "ENOENT", ...(process.platform === "win32" ? ["EPERM"] : [])];
+    if (held.includes(codeOf(error) ?? "")) return false;
     throw error;
   }
 }
 
-/** False if the lock changed hands meanwhile. */
-async function takeOver({ path, stack, holder, expiry }: LockRequest, name: string): Promise<boolean> {
+/**
+ * Removes what a process leaves when it is killed while it acquires or releases the lock. Only the holder may do
+ * this, since a contender could otherwise rename a half-removed directory into place.
+ */
+async function removeTemporaryDirectories(path: string): Promise<void> {
+  const prefix = `${basename(path)}.`;
+  for (const name of await readdir(dirname(path))) {
+    if (name.startsWith(prefix) && /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(name.slice(prefix.length)))
+      await removeTree(join(dirname(path), name));
+  }
+}
+
+/** False if the lock changed hands meanwhile. Throws `STATE_LOCKED` if its holder is alive. */
+async function tryTakeOver({ path, stack, holder, expiry }: LockRequest, id: string): Promise<boolean> {
   try {
-    const [occupant] = await readdir(path);
-    if (occupant === undefined) {
+    const [theirId] = await readdir(path);
+    if (theirId === undefined) {
       await rmdir(path).catch(() => undefined);
       return false;
     }
-    const theirs = join(path, occupant);
-    const signed = await signatureOf(theirs, occupant);
-    const silence = Date.now() - (await stat(theirs)).mtimeMs;
-    if (silence < expiry && !(signed && isKnownDead(signed.process))) {
-      throw locked(stack, signed?.holder ?? "another run");
-    }
-    // Signed first, which also renews it, so that the room never looks abandoned under its new name.
-    await sign(theirs, name, holder);
-    await rename(theirs, join(path, name));
+    const theirs = join(path, theirId);
+    const owner = await readOwner(theirs, theirId);
+    const { mtimeMs: renewedAt } = await stat(theirs);
+    if (holderState({ process: owner?.process, renewedAt, expiry }) === "alive")
+      throw locked(stack, owner?.holder ?? "another run");
+    // Writing first also renews the directory, so that it never looks expired under its new name.
+    await writeOwner(theirs, id, holder);
+    await rename(theirs, join(path, id));
     return true;
   } catch (error) {
     if (codeOf(error) === "ENOENT") return false;
@@ -112,18 +124,18 @@ async function takeOver({ path, stack, holder, expiry }: LockRequest, name: stri
   }
 }
 
-function sign(room: string, name: string, holder: string): Promise<void> {
-  return writeFile(join(room, `${name}.json`), JSON.stringify({ holder, process: processMark() }));
+function writeOwner(directory: string, id: string, holder: string): Promise<void> {
+  return writeFile(join(directory, `${id}.json`), JSON.stringify({ holder, process: currentProcess() }));
 }
 
-async function signatureOf(room: string, name: string) {
+async function readOwner(directory: string, id: string) {
   try {
-    return JSON.parse(await readFile(join(room, `${name}.json`), "utf8")) as {
+    return JSON.parse(await readFile(join(directory, `${id}.json`), "utf8")) as {
       holder: string;
-      process: ProcessMark;
+      process: ProcessIdentity;
     };
   } catch {
-    // It is being released, or a power cut emptied it. Its age decides.
+    // The lock is being released, or a power cut emptied the file. The heartbeat decides.
     return undefined;
   }
 }

@@ -2,6 +2,7 @@ import { execFile, spawnSync } from "node:child_process";
 import {
   appendFileSync,
   cpSync,
+  mkdirSync,
   readdirSync,
   readFileSync,
   statSync,
@@ -26,7 +27,7 @@ testStoreContract(async () => {
     store: fileState(folder),
     async expire(stack) {
       const lock = join(folder, `${stack}.lock`);
-      for (const room of readdirSync(lock)) utimesSync(join(lock, room), 0, 0);
+      for (const owner of readdirSync(lock)) utimesSync(join(lock, owner), 0, 0);
     },
     leftovers: async () => readdirSync(folder),
   };
@@ -120,6 +121,29 @@ describe("the file", () => {
     expect(calls).toEqual(["discard unfinished!", "delete swapped", "delete swapped", "delete drifted"]);
   });
 
+  test("has nothing beside it after a destroy, whatever a kill left of its lock", async () => {
+    const { stack, file } = open();
+    const folder = join(file, "..");
+    const id = crypto.randomUUID();
+    const others = [`other.lock.${id}`, "test.lock.backup"];
+    for (const path of ["test.lock", `test.lock.${id}/${id}`, `test.lock.${crypto.randomUUID()}`, ...others])
+      mkdirSync(join(folder, path), { recursive: true });
+    await stack.destroy();
+    expect(readdirSync(folder).sort()).toEqual(others);
+  });
+
+  test("is locked by exactly one of many contenders, and the rest are told so", async () => {
+    const store = fileState(scratch());
+    const attempts = await Promise.allSettled(
+      Array.from({ length: 30 }, (_, n) => store.lock("test", { holder: `run ${n}` })),
+    );
+    const outcomes = attempts.map((attempt) =>
+      attempt.status === "rejected" ? attempt.reason.code : "held",
+    );
+    expect(outcomes.filter((outcome) => outcome !== "STATE_LOCKED")).toEqual(["held"]);
+    for (const attempt of attempts) if (attempt.status === "fulfilled") await attempt.value.release();
+  });
+
   test("cannot be under a path that is a file", async () => {
     await expect(setUp({}, { state: fileState(import.meta.filename) }).up({})).rejects.toMatchObject({
       code: "STATE_IO",
@@ -172,7 +196,7 @@ describe("a real process", () => {
 
   // A mount namespace of its own gives it a small disk, which goes with it.
   const canMount = spawnSync("unshare", ["-rm", "mount", "-t", "tmpfs", "none", scratch()]).status === 0;
-  test.runIf(canMount)("on a full disk fails clearly, and goes on once there is room", async () => {
+  test.runIf(canMount)("on a full disk fails clearly, and goes on once there is space", async () => {
     const [state, world] = [scratch(), scratch()];
     const steps = `mount -t tmpfs -o size=4m none "$3" && head -c 4032K /dev/zero >"$3/ballast" &&
       ! "$@" 50 3000 && ls "$4" | wc -l && rm "$3/ballast" &&

@@ -79,13 +79,13 @@ async function hold(path: string, lock: FileLock): Promise<LockedState> {
   let cleanEnd = false;
 
   async function replace(entries: ReadonlyMap<string, Json>): Promise<void> {
-    const draft = join(lock.room, crypto.randomUUID());
+    const temporary = join(lock.ownerDirectory, crypto.randomUUID());
     const line = snapshotLine(entries);
-    const next = await open(draft, "ax", 0o600);
+    const next = await open(temporary, "ax", 0o600);
     try {
       await next.appendFile(line);
       await next.datasync();
-      await rename(draft, path);
+      await rename(temporary, path);
     } catch (error) {
       await next.close();
       throw error;
@@ -129,7 +129,7 @@ async function hold(path: string, lock: FileLock): Promise<LockedState> {
     async release() {
       const entries = latest ?? read.entries;
       try {
-        if (bytes > 0 && entries.size === 0) await rename(path, join(lock.room, "empty"));
+        if (bytes > 0 && entries.size === 0) await rename(path, join(lock.ownerDirectory, "empty"));
         // Only once the appended lines outweigh the snapshot, so that its cost is spread over them.
         else if (latest && bytes > 2 * snapshotBytes) await replace(entries);
       } catch {

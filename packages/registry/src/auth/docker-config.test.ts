@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { image } from "../../test/content.js";
 import { basic, demand, demandTokens, fakeRegistry } from "../../test/fake-registry.js";
 import { failure, scratch, setUp } from "../../test/setup.js";
-import { configFileCredentials, pullSecretCredentials } from "./docker-config.js";
+import { dockerConfigCredentials, pullSecretCredentials } from "./docker-config.js";
 
 const entry = (login: string) => ({ auth: btoa(login) });
 const login = { username: "me", password: "a:b" };
@@ -25,7 +25,7 @@ function withHelper(script: string): { PATH: string } {
 
 async function lookUp(config: unknown, name: string, env = {}) {
   const [registry = "", ...path] = name.split("/");
-  return configFileCredentials(write(join(scratch(), "config.json"), config), env).get({
+  return dockerConfigCredentials(write(join(scratch(), "config.json"), config), env).get({
     registry,
     repository: path.join("/"),
   });

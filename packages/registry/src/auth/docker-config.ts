@@ -24,8 +24,11 @@ export function configFiles(env: Environment): string[] {
   return [...new Set(files.filter((file): file is string => Boolean(file)))];
 }
 
-/** The logins in one such file, and in the helpers that it names. The file is read anew each time. */
-export function configFileCredentials(file: string, env: Environment): CredentialSource {
+/** The logins in a file like Docker's `config.json`, and in the helpers that it names. It is read anew each time. */
+export function dockerConfigCredentials(
+  file: string,
+  env: Readonly<Record<string, string | undefined>> = process.env,
+): CredentialSource {
   return {
     name: file,
     async get(request) {

@@ -1,7 +1,8 @@
+import { formatImageName, type ImageName } from "@longshore/core";
 import { warn } from "../events.js";
 import { type Descriptor, type ImageManifest, isRunnable, type Manifest } from "../oci/manifest.js";
 import { defaultPlatform, formatPlatform, parsePlatform } from "../oci/platform.js";
-import { type Job, nameOf } from "../remote/job.js";
+import type { Job } from "../remote/job.js";
 import { readManifest } from "../remote/manifests.js";
 import { readPlatform } from "./config.js";
 import { type Listed, noSuchPlatform, rank, selectAll, selectPlatform } from "./select.js";
@@ -50,10 +51,10 @@ export interface Image {
   main: ImageManifest | undefined;
 }
 
-export function resolved(job: Job, digest: string): ResolvedImage {
-  const { registry, repository, tag } = job.name;
-  const pinned = nameOf(job, { digest });
-  return { name: nameOf(job, job.name), registry, repository, ...(tag && { tag }), digest, pinned };
+export function resolved(name: ImageName, digest: string): ResolvedImage {
+  const { registry, repository, tag } = name;
+  const pinned = formatImageName({ registry, repository, digest });
+  return { name: formatImageName(name), registry, repository, ...(tag && { tag }), digest, pinned };
 }
 
 /** Reads the manifests of the job's name, and no layer. */
@@ -61,7 +62,10 @@ export async function readImage(job: Job, option: PlatformOption | undefined): P
   const root = await readManifest(job, job.name);
   const asked = [option ?? []].flat().flatMap((text) => parsePlatform(text) ?? []);
   const wanted = asked.length > 0 ? asked : [defaultPlatform()];
-  const info = { ...resolved(job, root.digest), ...(root.kind === "index" && { indexDigest: root.digest }) };
+  const info = {
+    ...resolved(job.name, root.digest),
+    ...(root.kind === "index" && { indexDigest: root.digest }),
+  };
 
   if (root.kind === "index" && option === "all") {
     const { listed, opaque } = await selectAll(job, root);

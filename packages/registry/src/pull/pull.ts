@@ -2,14 +2,14 @@ import { lstat } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { Readable } from "node:stream";
 import { invalidInput, isLongshoreError } from "@longshore/core";
-import { abortError, onAbort } from "@longshore/core/internal";
+import { abortError, ignoreCodes, onAbort } from "@longshore/core/internal";
 import { warn } from "../events.js";
 import { blobPath, isDigest } from "../oci/digest.js";
 import type { Descriptor } from "../oci/manifest.js";
 import { checkSize, openBlob, reportLayer } from "../remote/blobs.js";
 import type { Job } from "../remote/job.js";
-import { writeAtomically } from "../store/claim.js";
-import { diskFailure, openVerified, unless, type VerifiedFile } from "../store/files.js";
+import { writeAtomically } from "../store/partial-file.js";
+import { diskFailure, openVerified, type VerifiedFile } from "../store/files.js";
 import { addToLayout, readLayout } from "../store/layout.js";
 import type { Entry } from "../store/layout-index.js";
 import { composeTar, type Tar, tarBlocks, tarSize } from "../store/tar.js";
@@ -22,6 +22,8 @@ export interface Destination {
   format: "layout" | "tar";
   /** The resource that the image is kept for. */
   owner?: string;
+  adopted?: boolean;
+  createdDepth?: number;
 }
 
 export function destinationOf(to: string, format: Destination["format"] | undefined): Destination {
@@ -40,16 +42,20 @@ export async function pullTo(
   );
 }
 
-async function pullToLayout(job: Job, image: Image, { path, owner }: Destination): Promise<undefined> {
+async function pullToLayout(job: Job, image: Image, to: Destination): Promise<undefined> {
+  const { path, owner, adopted, createdDepth: depth } = to;
   // A folder that will be refused is refused before anything is fetched.
   await readLayout(path);
   const files = await openFiles(job, image, path);
-  await addToLayout(path, entryOf(job, image, owner), files, job.signal).finally(() => closeAll(files));
+  await addToLayout(path, { ...entryOf(job, image, owner), adopted }, files, {
+    depth,
+    signal: job.signal,
+  }).finally(() => closeAll(files));
 }
 
 async function pullToTar(job: Job, image: Image, { path, owner }: Destination): Promise<number> {
   // The tar takes its name by a rename, which would put it in the place of a pipe, a device or a link.
-  if ((await lstat(path).catch(unless("ENOENT")))?.isFile() === false) {
+  if ((await lstat(path).catch(ignoreCodes("ENOENT")))?.isFile() === false) {
     const message = `${path} is not an ordinary file. Name one, or give a stream`;
     throw invalidInput("a tar", [{ path: "to", message }]);
   }

@@ -1,5 +1,5 @@
 import { createDigester } from "../oci/digest.js";
-import type { Claim } from "../store/claim.js";
+import type { PartialFile } from "../store/partial-file.js";
 import { blocksOf, shorten, sizeOf, writeAt } from "../store/files.js";
 
 /** The part of a range of a blob that is yet to be written. */
@@ -33,14 +33,14 @@ export interface Assembly {
 /** How much a killed process loses at most, beside what came out of order. */
 const RECORD_EVERY = 4 * 2 ** 20;
 
-/** Goes on from the claim's progress, in ranges of at most `rangeSize`. An unknown `size` is `Infinity`. */
+/** Goes on from the file's progress, in ranges of at most `rangeSize`. An unknown `size` is `Infinity`. */
 export async function openAssembly(
-  claim: Claim,
+  partial: PartialFile,
   blob: { digest: string; size: number },
   rangeSize: number,
 ): Promise<Assembly> {
-  const { handle } = claim;
-  const start = Math.min(claim.progress, (await handle.stat()).size, blob.size);
+  const { handle } = partial;
+  const start = Math.min(partial.progress, (await handle.stat()).size, blob.size);
   await shorten(handle, start);
 
   let ranges: Range[] = [];
@@ -63,7 +63,7 @@ export async function openAssembly(
       hashed = end;
       readingBack = false;
     }
-    if (Math.abs(frontier() - claim.progress) >= RECORD_EVERY) await claim.record(frontier());
+    if (Math.abs(frontier() - partial.progress) >= RECORD_EVERY) await partial.record(frontier());
   }
 
   await follow();
@@ -102,7 +102,7 @@ export async function openAssembly(
     async settle() {
       await following;
       await follow();
-      await claim.record(frontier());
+      await partial.record(frontier());
     },
     digest: () => digester.digest(),
   };

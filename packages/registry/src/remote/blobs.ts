@@ -4,7 +4,7 @@ import { limitExceeded, readBody, statusError } from "@longshore/net";
 import type { RegistryLayerEvent } from "../events.js";
 import { limits } from "../limits.js";
 import { checkDigest, contentMismatch, digestOf, shortDigest } from "../oci/digest.js";
-import type { Claim } from "../store/claim.js";
+import type { PartialFile } from "../store/partial-file.js";
 import { readWhole, type VerifiedFile } from "../store/files.js";
 import { download, type Wanted } from "./download.js";
 import type { Endpoint } from "./endpoints.js";
@@ -58,10 +58,10 @@ export async function openBlob(job: Job, blob: BlobReference, maxSize = Infinity
     reported = now;
     reportLayer(job, blob, "downloading", done);
   };
-  const fill = (claim: Claim) => {
+  const fill = (partial: PartialFile) => {
     state = "downloaded";
-    onProgress(claim.progress);
-    return fetchBlob(job, { digest, size, maxSize, onProgress }, blob.urls ?? [], claim);
+    onProgress(partial.progress);
+    return fetchBlob(job, { digest, size, maxSize, onProgress }, blob.urls ?? [], partial);
   };
 
   const file = await job.cache.obtain(digest, job, fill, () => reportLayer(job, blob, "waiting", 0));
@@ -122,9 +122,14 @@ function readUncached(job: Job, blob: BlobReference, maxSize: number): Promise<B
 }
 
 /** A foreign layer is looked for in the registry first, where it has often been copied. */
-async function fetchBlob(job: Job, wanted: Wanted, urls: readonly string[], claim: Claim): Promise<void> {
+async function fetchBlob(
+  job: Job,
+  wanted: Wanted,
+  urls: readonly string[],
+  partial: PartialFile,
+): Promise<void> {
   try {
-    await download(job, wanted, claim);
+    await download(job, wanted, partial);
   } catch (error) {
     if (urls.length === 0 || !isLongshoreError(error, "REGISTRY_NOT_FOUND")) throw error;
     if (!job.foreignLayers) {
@@ -135,7 +140,7 @@ async function fetchBlob(job: Job, wanted: Wanted, urls: readonly string[], clai
     await download(
       { ...job, endpoints: urls.slice(0, 5).map((url, index) => foreignEndpoint(job, url, index > 0)) },
       wanted,
-      claim,
+      partial,
     );
   }
 }

@@ -3,7 +3,7 @@ import { formatBytes, throwIfAborted } from "@longshore/core/internal";
 import { type HttpResponse, limitExceeded, responseDetails } from "@longshore/net";
 import { warn } from "../events.js";
 import { checkDigest, contentMismatch } from "../oci/digest.js";
-import type { Claim } from "../store/claim.js";
+import type { PartialFile } from "../store/partial-file.js";
 import { shorten, sizeOf } from "../store/files.js";
 import { together } from "../together.js";
 import { type Assembly, openAssembly, type Range } from "./assembly.js";
@@ -29,13 +29,13 @@ const MOST_RANGES = 1024;
 /** Ends a pass at once, which an error of ours would not: it would be retried, or taken to the next mirror. */
 class Spoilt extends Error {}
 
-/** Fills a claim's file with a blob, and verifies it. Whatever else happens, the claim records how far it got. */
-export async function download(job: Job, wanted: Wanted, claim: Claim): Promise<void> {
+/** Fills a partial file with a blob, and verifies it. Whatever else happens, the file records how far it got. */
+export async function download(job: Job, wanted: Wanted, partial: PartialFile): Promise<void> {
   const subject = nameOf(job, { digest: wanted.digest });
   for (let pass = 1; ; pass++) {
     // After wrong bytes, the server's ranges are among the suspects.
     const assembly = await openAssembly(
-      claim,
+      partial,
       wanted,
       pass === 1 ? rangeSize(wanted.size, job.concurrency) : Infinity,
     );
@@ -44,11 +44,11 @@ export async function download(job: Job, wanted: Wanted, claim: Claim): Promise<
       await fetchRanges({ job, wanted, subject, assembly, senders }).finally(() => assembly.settle());
       const digest = assembly.digest();
       if (digest !== wanted.digest) throw new Spoilt(`what came has the digest ${digest}`);
-      await shorten(claim.handle, assembly.written());
+      await shorten(partial.handle, assembly.written());
       return;
     } catch (error) {
       if (!(error instanceof Spoilt)) throw error;
-      await claim.record(0);
+      await partial.record(0);
       for (const endpoint of senders) if (endpoint.isMirror) endpoint.shun();
       if (pass === PASSES) throw contentMismatch(subject, error.message);
       warn(job, subject, `Fetching ${subject} again: ${error.message}.`);

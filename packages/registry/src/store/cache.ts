@@ -2,13 +2,13 @@ import { mkdir, readdir, readFile, rm, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { LongshoreError } from "@longshore/core";
-import { codeOf, isRecord } from "@longshore/core/internal";
+import { codeOf, ignoreCodes, isRecord } from "@longshore/core/internal";
 import { parseJson } from "@longshore/net";
 import type { Environment } from "../auth/helper.js";
 import { type Call, warn } from "../events.js";
 import { blobPath, checkDigest, isDigest } from "../oci/digest.js";
-import { type Claim, claim, tryClaim, writeAtomically } from "./claim.js";
-import { diskFailure, openVerified, shorten, unless, type VerifiedFile } from "./files.js";
+import { type PartialFile, lockPartial, removePartial, writeAtomically } from "./partial-file.js";
+import { diskFailure, openVerified, shorten, type VerifiedFile } from "./files.js";
 
 /** Where content is kept between pulls, and how much of it. Any number of processes may share one folder. */
 export interface CacheOptions {
@@ -26,7 +26,7 @@ export interface Cache {
   obtain(
     digest: string,
     call: Call,
-    fill: (claim: Claim) => Promise<void>,
+    fill: (partial: PartialFile) => Promise<void>,
     onWait?: () => void,
   ): Promise<VerifiedFile>;
   /** Like `obtain`, for content that is at hand and verified. */
@@ -50,7 +50,7 @@ export function createCache(options: CacheOptions, env: Environment): Cache {
 
   /** Whether the cache exists yet. */
   async function checkVersion(): Promise<boolean> {
-    const json = parseJson((await readFile(marker).catch(unless("ENOENT"))) ?? "");
+    const json = parseJson((await readFile(marker).catch(ignoreCodes("ENOENT"))) ?? "");
     const version = isRecord(json) ? Number(json.version) : Number.NaN;
     if (!(version > VERSION)) return version === VERSION;
     const message = `The cache in ${dir} has version ${version}, and this release reads version ${VERSION}. Upgrade Longshore, or point cache.dir elsewhere.`;
@@ -81,14 +81,14 @@ export function createCache(options: CacheOptions, env: Environment): Cache {
   async function obtain(
     digest: string,
     call: Call,
-    fill: (claim: Claim) => Promise<void>,
+    fill: (partial: PartialFile) => Promise<void>,
     onWait?: () => void,
     restarts = 0,
   ): Promise<VerifiedFile> {
     await prepare(call);
     const cached = await open(digest, call);
     if (cached) return cached;
-    const held = await claim(
+    const held = await lockPartial(
       join(dir, "partial", checkDigest(digest).replace(":", "-")),
       call.signal,
       onWait,
@@ -142,7 +142,7 @@ async function evict(dir: string, maxSize: number): Promise<void> {
       .map((file) => ({ ...file, remove: () => rm(file.path, { force: true }) })),
     ...partial
       .filter(({ path }) => isDigest(basename(dirname(path)).replace("-", ":")))
-      .map((file) => ({ ...file, remove: () => abandon(dirname(file.path)) })),
+      .map((file) => ({ ...file, remove: () => removePartial(dirname(file.path)) })),
   ];
   let excess = entries.reduce((sum, { size }) => sum + size, -maxSize);
   for (const { size, remove } of entries.sort((a, b) => a.used - b.used)) {
@@ -152,23 +152,13 @@ async function evict(dir: string, maxSize: number): Promise<void> {
   }
 }
 
-/** Removes an unfinished download, unless it is still under way. */
-async function abandon(folder: string): Promise<void> {
-  const held = await tryClaim(folder);
-  try {
-    await held?.record(0);
-  } finally {
-    await held?.release();
-  }
-}
-
 /** The files two levels down, which other processes may be removing as we look. */
 async function filesUnder(root: string): Promise<{ path: string; size: number; used: number }[]> {
   const list = async (folder: string) =>
-    ((await readdir(folder).catch(unless("ENOENT", "ENOTDIR"))) ?? []).map((name) => join(folder, name));
+    ((await readdir(folder).catch(ignoreCodes("ENOENT", "ENOTDIR"))) ?? []).map((name) => join(folder, name));
   const paths = (await Promise.all((await list(root)).map(list))).flat();
   const describe = async (path: string) => {
-    const status = await stat(path).catch(unless("ENOENT"));
+    const status = await stat(path).catch(ignoreCodes("ENOENT"));
     return status ? [{ path, size: status.size, used: status.mtimeMs }] : [];
   };
   return (await Promise.all(paths.map(describe))).flat();

@@ -1,6 +1,6 @@
-import { type FileHandle, open } from "node:fs/promises";
+import { type FileHandle, open, rmdir } from "node:fs/promises";
 import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
-import { codeOf, isRecord, throwIfAborted } from "@longshore/core/internal";
+import { codeOf, ignoreCodes, isRecord, throwIfAborted } from "@longshore/core/internal";
 import { createDigester } from "../oci/digest.js";
 
 const BLOCK = 512 * 1024;
@@ -12,14 +12,6 @@ export interface VerifiedFile {
   readonly size: number;
   readonly path: string;
   readonly handle: FileHandle;
-}
-
-/** A `catch` handler that gives undefined for the listed codes, and throws anything else. */
-export function unless(...codes: string[]): (error: unknown) => undefined {
-  return (error) => {
-    if (!codes.includes(codeOf(error) ?? "")) throw error;
-    return undefined;
-  };
 }
 
 /** Buffers between readers. Fresh ones would count as pressure on memory, and set off full collections. */
@@ -46,7 +38,7 @@ export async function openVerified(
   digest: string,
   signal: AbortSignal | undefined,
 ): Promise<VerifiedFile | "missing" | "corrupt"> {
-  const handle = await open(path).catch(unless("ENOENT"));
+  const handle = await open(path).catch(ignoreCodes("ENOENT"));
   if (!handle) return "missing";
   let verified: VerifiedFile | undefined;
   try {
@@ -84,13 +76,15 @@ export async function shorten(handle: FileHandle, size: number): Promise<void> {
   if ((await handle.stat()).size > size) await handle.truncate(size);
 }
 
+export const removeIfEmpty = (dir: string): Promise<void> => rmdir(dir).catch(() => undefined);
+
 /** A `catch` handler that explains a failure of the file system under `path`. */
 export function diskFailure(path: string, option: string): (error: unknown) => never {
   return (cause) => {
     if (isLongshoreError(cause) || !isRecord(cause) || !("syscall" in cause)) throw cause;
     const full = ["ENOSPC", "EDQUOT", "EFBIG"].includes(codeOf(cause) ?? "");
     const message = full
-      ? `There is no room left for ${path}. Free some, or point ${option} elsewhere.`
+      ? `There is no disk space left for ${path}. Free some, or point ${option} elsewhere.`
       : `${path} cannot be used: ${messageOf(cause)}. Check its permissions, or point ${option} elsewhere.`;
     throw new LongshoreError(full ? "REGISTRY_DISK_FULL" : "REGISTRY_DISK_FAILED", message, {
       subject: path,

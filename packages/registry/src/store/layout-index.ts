@@ -6,6 +6,7 @@ import { type Descriptor, OCI_INDEX } from "../oci/manifest.js";
 /** An `index.json`. What other tools put there is kept as it is. */
 export interface LayoutIndex {
   readonly manifests: readonly Descriptor[];
+  readonly annotations?: Readonly<Record<string, string>>;
 }
 
 /** An image's place in an index. */
@@ -14,11 +15,14 @@ export interface Entry {
   readonly descriptor: Descriptor;
   /** The resource that it is kept for. Absent for a plain pull. */
   readonly owner?: string;
+  /** What this owner has in the index was there before the resource, and must stay. */
+  readonly adopted?: boolean;
 }
 
 const REF_NAME = "org.opencontainers.image.ref.name";
 const IMAGE_NAME = "io.containerd.image.name";
 const OWNERS = "longshore.dev/owners";
+const CREATED_DEPTH = "longshore.dev/created-depth";
 const OWNERS_VERSION = 1;
 /** Owns what a plain pull or another tool put there. */
 const UNMANAGED = "";
@@ -45,7 +49,7 @@ export function isTooNew(index: LayoutIndex): boolean {
   return index.manifests.some((entry) => Number(ownership(entry).version) > OWNERS_VERSION);
 }
 
-function ownersOf(entry: Descriptor): string[] {
+export function ownersOf(entry: Descriptor): string[] {
   const { owners } = ownership(entry);
   return Array.isArray(owners) ? owners.map(String) : [UNMANAGED];
 }
@@ -74,18 +78,40 @@ function ownedBy(entry: Descriptor, owners: string[]): Descriptor[] {
       ];
 }
 
-function disown(entry: Descriptor, owner: string): Descriptor[] {
+function disown(entry: Descriptor, owner: string, successors: string[] = []): Descriptor[] {
   const owners = ownersOf(entry);
-  return owners.includes(owner)
-    ? ownedBy(
-        entry,
-        owners.filter((other) => other !== owner),
-      )
-    : [entry];
+  if (!owners.includes(owner)) return [entry];
+  return ownedBy(entry, [...new Set([...owners.filter((other) => other !== owner), ...successors])]);
 }
 
 export function findOwned(index: LayoutIndex, owner: string): Descriptor | undefined {
   return index.manifests.find((entry) => ownersOf(entry).includes(owner));
+}
+
+export const imageNameOf = (entry: Descriptor): string | undefined => entry.annotations?.[IMAGE_NAME];
+
+/** The name under which an index lists an image: by its tag if it has one. */
+export const listedName = ({ digest, ...name }: ImageName): string =>
+  formatImageName(name.tag === undefined ? { ...name, digest } : name);
+
+const isManaged = (index: LayoutIndex) =>
+  index.manifests.some((entry) => ownersOf(entry).some((owner) => owner !== UNMANAGED));
+
+/**
+ * How many components of the index's path resources created: 0 if the layout existed, 1 if only its folder did, 2 if
+ * the parent folder did, and so on. The index keeps this for whichever resource is deleted last.
+ */
+export function createdDepth(index: LayoutIndex | undefined): number {
+  if (!index || !isManaged(index)) return 0;
+  const depth = Number(index.annotations?.[CREATED_DEPTH]);
+  return Number.isInteger(depth) ? depth : 2;
+}
+
+export function withCreatedDepth(index: LayoutIndex, depth: number): LayoutIndex {
+  const { [CREATED_DEPTH]: _, ...others } = index.annotations ?? {};
+  const annotations =
+    isManaged(index) && depth !== 2 ? { ...others, [CREATED_DEPTH]: String(depth) } : others;
+  return { ...index, annotations: Object.keys(annotations).length > 0 ? annotations : undefined };
 }
 
 export function withoutOwner(index: LayoutIndex, owner: string): LayoutIndex {
@@ -93,12 +119,15 @@ export function withoutOwner(index: LayoutIndex, owner: string): LayoutIndex {
 }
 
 /** Adds an image in place of what its owner had, or for a plain pull, in place of what had its name. */
-export function withEntry(index: LayoutIndex, { name, descriptor, owner = UNMANAGED }: Entry): LayoutIndex {
+export function withEntry(index: LayoutIndex, added: Entry): LayoutIndex {
+  const { name, descriptor, owner = UNMANAGED, adopted } = added;
   const fullName = formatImageName(name);
   const named = (entry: Descriptor) => entry.annotations?.[IMAGE_NAME] === fullName;
-  const kept = index.manifests.flatMap((entry) =>
-    owner !== UNMANAGED || named(entry) ? disown(entry, owner) : entry,
-  );
+  const mustStay = (entry: Descriptor) => adopted && entry.digest !== descriptor.digest;
+  const kept = index.manifests.flatMap((entry) => {
+    if (owner === UNMANAGED && !named(entry)) return entry;
+    return disown(entry, owner, mustStay(entry) ? [UNMANAGED] : []);
+  });
   const twin = kept.find((entry) => named(entry) && entry.digest === descriptor.digest);
   // An older image that others still hold stays, but no longer answers to the tag.
   const others = kept
@@ -111,6 +140,6 @@ export function withEntry(index: LayoutIndex, { name, descriptor, owner = UNMANA
     .map((entry) => entry.annotations?.[REF_NAME])
     .find(Boolean);
   const refName = current ?? (name.tag === undefined || taken ? fullName : name.tag);
-  const added = annotate(descriptor, { [IMAGE_NAME]: fullName, [REF_NAME]: refName });
-  return { ...index, manifests: [...others, ...ownedBy(added, [...(twin ? ownersOf(twin) : []), owner])] };
+  const listed = annotate(descriptor, { [IMAGE_NAME]: fullName, [REF_NAME]: refName });
+  return { ...index, manifests: [...others, ...ownedBy(listed, [...(twin ? ownersOf(twin) : []), owner])] };
 }

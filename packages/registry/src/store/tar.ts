@@ -1,11 +1,18 @@
 import { open } from "node:fs/promises";
 import { dirname } from "node:path/posix";
 import { formatImageName } from "@longshore/core";
-import { throwIfAborted } from "@longshore/core/internal";
+import { ignoreCodes, throwIfAborted } from "@longshore/core/internal";
 import { blobPath } from "../oci/digest.js";
 import type { ImageManifest } from "../oci/manifest.js";
-import { blocksOf, unless, type VerifiedFile } from "./files.js";
-import { emptyIndex, type Entry, findOwned, LAYOUT_MARKER, parseIndex, withEntry } from "./layout-index.js";
+import { blocksOf, type VerifiedFile } from "./files.js";
+import {
+  emptyIndex,
+  type Entry,
+  LAYOUT_MARKER,
+  type LayoutIndex,
+  parseIndex,
+  withEntry,
+} from "./layout-index.js";
 import { BLOCK, END_OF_ARCHIVE, fileHeader, folderHeader, paddingAfter, parseHeader } from "./tar-format.js";
 
 /** A tar, as the pieces that make it up. */
@@ -58,19 +65,14 @@ export async function* tarBlocks(tar: Tar, signal: AbortSignal | undefined): Asy
   }
 }
 
-/** The digest of what an owner has in the tar at `path`, and the file's size. The index is the first member. */
-export async function ownedInTar(
-  path: string,
-  owner: string,
-): Promise<{ digest: string; size: number } | undefined> {
-  const handle = await open(path).catch(unless("ENOENT"));
+/** The index of a tar that Longshore wrote, in which it is the first member. Undefined for any other file. */
+export async function readTarIndex(path: string): Promise<LayoutIndex | undefined> {
+  const handle = await open(path).catch(ignoreCodes("ENOENT"));
   if (!handle) return undefined;
   try {
     const { buffer } = await handle.read({ buffer: Buffer.alloc(64 * 1024) });
     const { name, size } = parseHeader(buffer);
-    const index = name === "index.json" ? parseIndex(buffer.subarray(BLOCK, BLOCK + size)) : undefined;
-    const entry = index && findOwned(index, owner);
-    return entry && { digest: entry.digest, size: (await handle.stat()).size };
+    return name === "index.json" ? parseIndex(buffer.subarray(BLOCK, BLOCK + size)) : undefined;
   } finally {
     await handle.close();
   }

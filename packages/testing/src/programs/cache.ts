@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
-import { chmod, mkdir, readlink, rm, symlink } from "node:fs/promises";
+import { chmod, lstat, lutimes, mkdir, readlink, rm, symlink } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { codeOf } from "@longshore/core/internal";
+import { currentProcess, holderState, type ProcessIdentity, startHeartbeat } from "@longshore/lock";
 import { waitUntil } from "@longshore/waiter";
-import { isKnownDead, type ProcessMark, processMark } from "@longshore/waiter/internal";
 import { inSandbox, type Sandbox } from "../sandbox/sandbox.js";
 import type { Report } from "./events.js";
 
@@ -37,6 +37,7 @@ export async function fillCache(
       retryIf: () => false,
     });
   }
+  const stopHeartbeat = startHeartbeat((now) => lutimes(lock, now, now));
   try {
     if (existsSync(entry)) return;
     await inSandbox({ name, parent: cache, signal }, async (sandbox) => {
@@ -50,24 +51,26 @@ export async function fillCache(
       await tryLink(prefix, entry);
     });
   } finally {
+    stopHeartbeat();
     await rm(lock, { force: true });
   }
 }
 
 /** The lock is a link whose target names its holder. It only saves work: two holders would do no harm. */
 async function tryLock(lock: string): Promise<boolean> {
-  const mark = JSON.stringify(processMark());
-  if (await tryLink(mark, lock)) return true;
+  const holder = JSON.stringify(currentProcess());
+  if (await tryLink(holder, lock)) return true;
   if (await isHeld(lock)) return false;
   await rm(lock, { force: true });
-  return tryLink(mark, lock);
+  return tryLink(holder, lock);
 }
 
 async function isHeld(lock: string): Promise<boolean> {
   try {
-    const holder = JSON.parse(await readlink(lock)) as ProcessMark;
+    const holder = JSON.parse(await readlink(lock)) as ProcessIdentity;
     // A cache that CI restored may hold the lock of a machine that is long gone.
-    return holder.machine === processMark().machine && !isKnownDead(holder);
+    if (holder.machine !== currentProcess().machine) return false;
+    return holderState({ process: holder, renewedAt: (await lstat(lock)).mtimeMs }) === "alive";
   } catch {
     return false;
   }

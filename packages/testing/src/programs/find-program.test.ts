@@ -9,7 +9,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { waitUntil } from "@longshore/waiter";
-import { processMark } from "@longshore/waiter/internal";
+import { currentProcess } from "@longshore/lock";
 import { describe, expect, vi } from "vitest";
 import { failure, script, test } from "../../test/scratch.js";
 import { findProgram, type ProgramEvent } from "../index.js";
@@ -135,7 +135,8 @@ describe("the cache", () => {
     onTestFinished(() => void vi.useRealTimers().restoreAllMocks());
 
     const finding = findProgram("helm", { env });
-    await waitUntil(() => vi.getTimerCount(), { interval: 10 });
+    // The lock's heartbeat, and the progress report.
+    await waitUntil(() => vi.getTimerCount() === 2, { interval: 10 });
     vi.advanceTimersByTime(5000);
     writeFileSync(join(folder, "go"), "");
     await finding;
@@ -167,7 +168,7 @@ describe("the cache", () => {
   });
 
   test.for([
-    ["a process that has died", JSON.stringify({ ...processMark(), started: "0" })],
+    ["a process that has died", JSON.stringify({ ...currentProcess(), started: "0" })],
     ["another machine", JSON.stringify({ machine: "elsewhere", pid: 1 })],
     ["nobody", "?"],
   ])("is not held up by the lock of %s", async ([, holder], { folder }) => {

@@ -1,3 +1,2 @@
 // Shared between Longshore's own packages, which pin each other's exact version. Not a public API.
 export { backoffShape } from "../backoff.js";
-export { isKnownDead, type ProcessMark, processMark } from "./process-mark.js";

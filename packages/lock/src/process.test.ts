@@ -1,11 +1,11 @@
 import { spawnSync } from "node:child_process";
 import { expect, test, vi } from "vitest";
-import { isKnownDead, processMark } from "./process-mark.js";
+import { isKnownDead, currentProcess } from "./process.js";
 
-const ended = { ...processMark(), pid: spawnSync("true").pid };
+const ended = { ...currentProcess(), pid: spawnSync("true").pid };
 
 test("a process that has ended is dead, and this one is not", () => {
-  expect([isKnownDead(ended), isKnownDead(processMark())]).toEqual([true, false]);
+  expect([isKnownDead(ended), isKnownDead(currentProcess())]).toEqual([true, false]);
 });
 
 test("nothing is known of another machine's process", () => {
@@ -13,7 +13,7 @@ test("nothing is known of another machine's process", () => {
 });
 
 test.runIf(process.platform === "linux")("a reused id does not keep a lock alive", () => {
-  expect(isKnownDead({ ...processMark(), started: "1" })).toBe(true);
+  expect(isKnownDead({ ...currentProcess(), started: "1" })).toBe(true);
 });
 
 test("without /proc, two machines of one name are still told apart", async () => {
@@ -22,7 +22,7 @@ test("without /proc, two machines of one name are still told apart", async () =>
   for (const mac of ["02:00:00:00:00:01", "02:00:00:00:00:01", "02:00:00:00:00:02"]) {
     vi.resetModules();
     vi.doMock("node:os", () => ({ hostname: () => "laptop", networkInterfaces: () => ({ en0: [{ mac }] }) }));
-    machines.push((await import("./process-mark.js")).processMark().machine);
+    machines.push((await import("./process.js")).currentProcess().machine);
   }
   expect(machines.map((machine) => machine === machines[0])).toEqual([true, true, false]);
 });

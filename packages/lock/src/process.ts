@@ -2,8 +2,8 @@ import { readFileSync, readlinkSync } from "node:fs";
 import { hostname, networkInterfaces } from "node:os";
 import { codeOf, sha256 } from "@longshore/core/internal";
 
-/** Names a process in a lock, so that nobody waits out the lock of a holder that is known to be dead. */
-export interface ProcessMark {
+/** Stored in a lock, so that nobody waits for the expiry of a lock whose holder is known to be dead. */
+export interface ProcessIdentity {
   /** Equal only where process ids mean the same: one machine, one boot, one PID namespace. */
   machine: string;
   pid: number;
@@ -11,10 +11,10 @@ export interface ProcessMark {
   started?: string;
 }
 
-let own: ProcessMark | undefined;
+let own: ProcessIdentity | undefined;
 
-/** The mark of this process. */
-export function processMark(): ProcessMark {
+/** The identity of this process. */
+export function currentProcess(): ProcessIdentity {
   own ??= {
     machine: [
       hostname(),
@@ -28,15 +28,17 @@ export function processMark(): ProcessMark {
 }
 
 /** True only when that is certain: a process of another machine is never known to be dead. */
-export function isKnownDead(mark: ProcessMark): boolean {
-  if (mark.machine !== processMark().machine) return false;
+export function isKnownDead(holder: ProcessIdentity): boolean {
+  if (holder.machine !== currentProcess().machine) return false;
   try {
-    process.kill(mark.pid, 0);
+    process.kill(holder.pid, 0);
   } catch (error) {
     if (codeOf(error) === "ESRCH") return true;
   }
-  const seen = inspect(mark.pid);
-  return seen !== undefined && (seen.zombie || (mark.started !== undefined && seen.started !== mark.started));
+  const seen = inspect(holder.pid);
+  return (
+    seen !== undefined && (seen.zombie || (holder.started !== undefined && seen.started !== holder.started))
+  );
 }
 
 /** Without /proc, this tells apart two laptops of one name that share a lock in a cluster. */
