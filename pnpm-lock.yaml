@@ -42,8 +42,8 @@ importers:
         specifier: ^2.7.0
         version: 2.7.0
       js-yaml:
-        specifier: ^4.3.3
-        version: 4.3.3
+        specifier: 5.6.1
+        version: 5.6.1
       jsonpath-rfc9535:
         specifier: ^1.3.0
         version: 1.3.0
@@ -364,25 +364,21 @@ importers:
       '@longshore/lock':
         specifier: workspace:*
         version: link:../lock
+      '@longshore/net':
+        specifier: workspace:*
+        version: link:../net
       '@longshore/readiness':
         specifier: workspace:*
         version: link:../readiness
       '@longshore/waiter':
         specifier: workspace:*
         version: link:../waiter
-      js-yaml:
-        specifier: ^4.3.3
-        version: 4.3.3
-      socks:
-        specifier: ^2.8.11
-        version: 2.8.11
+      '@longshore/yaml':
+        specifier: workspace:*
+        version: link:../yaml
       undici:
         specifier: ^7.30.5
         version: 7.30.5
-    devDependencies:
-      '@types/js-yaml':
-        specifier: ^4.0.9
-        version: 4.0.9
 
   packages/lock:
     dependencies:

@@ -7,7 +7,7 @@
 //   support    It holds what several packages need, and is not public: it has no `longshore/` subpath or API report.
 export const architecture = {
   core: { imports: [], pure: true },
-  readiness: { imports: ["core"], pure: true },
+  readiness: { imports: ["core"], pure: true, layers: ["internal", "predicates", "rules"] },
   waiter: { imports: ["core"] },
   yaml: { imports: ["core"], support: true },
   lock: { imports: ["core"], support: true },

@@ -1,6 +1,6 @@
-import type { Duration, Secret } from "@longshore/core";
+import type { Duration, LongshoreEvent, Secret } from "@longshore/core";
 import type { KubeObject, ObjectMeta } from "@longshore/readiness";
-import type { ClusterEvent } from "./events.js";
+import type { Clock, RetryOptions } from "@longshore/waiter";
 
 /** A kind of object. */
 export interface KindRef {
@@ -17,9 +17,9 @@ export interface ObjectRef extends KindRef {
 /** Many objects. A namespaced kind with no `namespace` is looked for in all namespaces. */
 export interface ObjectSelector extends KindRef {
   namespace?: string;
-  /** Labels that must match, or a selector as kubectl spells it. */
+  /** Labels that must match, or a selector string as for kubectl. */
   labels?: Record<string, string> | string;
-  /** Fields that must match, or a selector as kubectl spells it. */
+  /** Fields that must match, or a selector string as for kubectl. */
   fields?: Record<string, string> | string;
 }
 
@@ -56,7 +56,7 @@ export interface ApiResource extends KindRef {
 /** What every request takes. */
 export interface RequestOptions {
   signal?: AbortSignal;
-  /** Hears of this call's warnings and retries, as the connection's listener also does. */
+  /** Called with this request's warnings and retries, in addition to the connection's listener. */
   onEvent?: (event: ClusterEvent) => void;
 }
 
@@ -74,10 +74,10 @@ export interface WatchOptions extends ListOptions {
   resourceVersion?: string;
 }
 
-/** Objects as they were at one moment. */
+/** Objects at one resourceVersion. */
 export interface Snapshot<T = LiveObject> {
   items: T[];
-  /** The moment, from which a watch can go on. */
+  /** A watch can continue from this version. */
   resourceVersion: string;
 }
 
@@ -105,12 +105,12 @@ export interface ApplyOutcome {
 
 /** The `details` of an error from a request. */
 export interface KubeErrorDetails {
-  /** The HTTP status, or 0 if there was no answer. */
+  /** The HTTP status, or 0 if there was no response. */
   status: number;
-  /** The API's word for it, such as `AlreadyExists`. */
+  /** The `reason` of the API's Status, such as `AlreadyExists`. */
   reason: string;
   causes: { reason?: string; message?: string; field?: string }[];
-  /** The pause that the server asked for, in milliseconds. */
+  /** The delay that the server asked for, in milliseconds. */
   retryAfter?: number;
   /** The request was a write, and may have taken effect. */
   uncertain?: boolean;
@@ -119,7 +119,7 @@ export interface KubeErrorDetails {
 /** A change that a watch saw. */
 export type WatchEvent<T = LiveObject> =
   | { type: "added" | "modified" | "deleted"; object: T }
-  /** Every object of the first list, or of a list after a gap, has been reported. */
+  /** Every object of the first list, or of a list after an expired watch, has been reported. */
   | { type: "synced"; resourceVersion?: string };
 
 /**
@@ -196,8 +196,66 @@ export interface Cluster {
     },
   ): Promise<boolean>;
 
-  /** A self-contained kubeconfig for a child process: the same server and user, with the credentials of this moment. */
+  /** A self-contained kubeconfig for a child process: the same server and user, with the current credentials. */
   kubeconfig(options?: RequestOptions): Promise<Secret>;
   /** Ends all watches and connections. */
   close(): Promise<void>;
 }
+
+/** What Longshore uses of a `KubeConfig` from `@kubernetes/client-node`, of version 1 or 2. */
+export interface KubeConfigLike {
+  exportConfig(): string;
+  applyToHTTPSOptions(options: object): Promise<void>;
+}
+
+/** Which cluster {@link connectCluster} reaches, and how. */
+export interface ConnectOptions {
+  /**
+   * A path, or several joined as in `KUBECONFIG`; a kubeconfig's text as a secret; or a `KubeConfig`.
+   * Default: `KUBECONFIG`, else `~/.kube/config`, else the pod's service account.
+   */
+  kubeconfig?: string | Secret | KubeConfigLike;
+  /** Default: the kubeconfig's current one. */
+  context?: string;
+  /** For objects that name none. Default: that of the context or of the pod, else `default`. */
+  namespace?: string;
+  /** Read for `KUBECONFIG`, proxies and the pod's API server, and given to credential plugins. Default: `process.env`. */
+  env?: Record<string, string | undefined>;
+  /** Where a pod's `token`, `ca.crt` and `namespace` are mounted, if not in the usual place. */
+  serviceAccountDirectory?: string;
+  /** How many requests are in flight at once, watches apart. Default: 64. */
+  concurrency?: number;
+  /** How long a request may be idle. Default: 70 s, since the API server gives up by itself after 60. */
+  timeout?: Duration;
+  /** How long a watch may be idle before it reconnects. Default: 45 s; at least 2 s. */
+  watchTimeout?: Duration;
+  /** The interval between lists where watching is not allowed. Default: 1 s. */
+  pollInterval?: Duration;
+  /** Default: 6 attempts within 2 minutes. Watches use the backoff, and never give up. */
+  retry?: Pick<RetryOptions, "attempts" | "timeout" | "backoff">;
+  /** Called with the events of every request. */
+  onEvent?: (event: ClusterEvent) => void;
+  clock?: Clock;
+}
+
+/** What a connection reports of its requests and watches. */
+export type ClusterEvent = LongshoreEvent &
+  (
+    | {
+        /** The server sent a warning, a group could not be discovered, or a credential plugin printed a message. */
+        type: "kube.warning";
+      }
+    | {
+        /** A request or a watch failed, and is tried again after `delay` milliseconds. */
+        type: "kube.retry";
+        delay: number;
+      }
+    | {
+        /** A watch that had failed is up to date again. */
+        type: "kube.resumed";
+      }
+    | {
+        /** Watching is not allowed, so changes are found by listing at intervals. */
+        type: "kube.polling";
+      }
+  );

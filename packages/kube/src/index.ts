@@ -3,7 +3,10 @@ export type {
   ApplyOptions,
   ApplyOutcome,
   Cluster,
+  ClusterEvent,
+  ConnectOptions,
   KindRef,
+  KubeConfigLike,
   KubeErrorDetails,
   ListOptions,
   LiveObject,
@@ -17,9 +20,7 @@ export type {
   WriteOptions,
 } from "./cluster.js";
 export { connectCluster } from "./connect.js";
-export type { ConnectOptions, KubeConfigLike } from "./connect-options.js";
-export type { ClusterEvent } from "./events.js";
-export { acquireLease, type Lease, type LeaseOptions } from "./lease.js";
+export { acquireLease, type Lease, type LeaseOptions } from "./lease/lease.js";
 export {
   describeObject,
   groupOf,
@@ -30,9 +31,9 @@ export {
   splitApiVersion,
 } from "./objects/identity.js";
 export { secretData, toPlainJson } from "./objects/json.js";
-export { type SecretStateOptions, secretState } from "./secret-state.js";
-export type { Cause, Diagnosis, Evidence } from "./diagnosis/cause.js";
-export { type DiagnoseOptions, diagnose } from "./diagnosis/diagnose.js";
+export { type SecretStateOptions, secretState } from "./storage/secret-state.js";
+export type { Cause, DiagnoseOptions, Diagnosis, Evidence } from "./diagnosis/cause.js";
+export { diagnose } from "./diagnosis/diagnose.js";
 export type {
   ObjectReport,
   ObjectTarget,
@@ -45,4 +46,4 @@ export type {
   WaitSubject,
   WaitTarget,
 } from "./wait/types.js";
-export { tryWaitFor, waitFor } from "./wait/wait-for.js";
+export { tryWaitFor, waitFor } from "./wait/wait.js";

@@ -118,5 +118,11 @@ export const refuse =
 /** Drops the connection with no answer. */
 export const drop: Fault = (response) => response.destroy();
 
+/** Lets the server handle the request, and then drops the connection. */
+export const dropResponse: Fault = (response, pass) => {
+  response.writeHead = () => response.destroy();
+  pass();
+};
+
 /** Never answers. */
 export const hang: Fault = () => undefined;

@@ -1,6 +1,6 @@
 import { type Duration, is, parseDuration } from "@longshore/core";
 import type { Cipher } from "@longshore/engine";
-import { leaseDurationShape } from "@longshore/kube/internal";
+import { leaseDurationValidator } from "@longshore/kube/internal";
 import type { Backoff, Clock } from "@longshore/waiter";
 import { backoffShape } from "@longshore/waiter/internal";
 import type { OperatorEvent } from "./events.js";
@@ -75,7 +75,7 @@ export const optionsShape = is.object({
   resync: period,
   timeout: period,
   backoff: backoffShape,
-  leaseDuration: leaseDurationShape,
+  leaseDuration: leaseDurationValidator,
   shutdownGrace: is.duration,
   holder: is.nonEmptyString,
   endpoints: is.object({ port: is.integer, host: is.nonEmptyString }, "port"),

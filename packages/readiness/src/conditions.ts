@@ -1,8 +1,8 @@
 import { isRecord } from "@longshore/core/internal";
-import { at, numberAt, textAt, timeAt } from "./fields.js";
+import { at, numberAt, stringAt, timeAt } from "./object.js";
 import { inconclusive, pending, ready, stuck, type Verdict } from "./verdict.js";
 
-/** An entry of `status.conditions`, tidied. */
+/** An entry of `status.conditions`, normalised. */
 export interface Condition {
   type: string;
   status: "True" | "False" | "Unknown";
@@ -29,16 +29,16 @@ export function conditionsOf(object: unknown, holder = at(object, "status")): Ma
   const conditions = new Map<string, Condition>();
   // Some operators append to the list as a history, so the newest entry of a type counts.
   for (const entry of oldestFirst(entriesOf(at(holder, "conditions")))) {
-    const type = textAt(entry, "type");
+    const type = stringAt(entry, "type");
     if (type === undefined) continue;
     // A controller that does not track generations writes 0, or nothing.
     const observed = numberAt(entry, "observedGeneration") ?? 0;
     conditions.set(type, {
       type,
       status: truthOf(at(entry, "status")),
-      reason: textAt(entry, "reason"),
-      message: textAt(entry, "message"),
-      severity: textAt(entry, "severity"),
+      reason: stringAt(entry, "reason"),
+      message: stringAt(entry, "message"),
+      severity: stringAt(entry, "severity"),
       updated: timeAt(entry, "lastUpdateTime"),
       stale: observed > 0 && observed < generation,
       current: observed > 0 && observed >= generation,
@@ -60,15 +60,23 @@ function oldestFirst(entries: unknown[]): unknown[] {
 }
 
 /** Whether a condition has this status, for the object's present generation. */
-export function says(condition: Condition | undefined, status: Condition["status"]): condition is Known {
+export function conditionIs(
+  condition: Condition | undefined,
+  status: Condition["status"],
+): condition is Known {
   return condition?.status === status && !condition.stale;
 }
 
-// Narrower than Condition, so that a false `says` does not narrow its argument to undefined.
+// Narrower than Condition, so that a false `conditionIs` does not narrow its argument to undefined.
 type Known = Condition & { stale: false };
 
 /** A condition as the reason and message of a verdict. */
-export function cite({ type, status, reason, message }: Condition): [reason: string, message: string] {
+export function describeCondition({
+  type,
+  status,
+  reason,
+  message,
+}: Condition): [reason: string, message: string] {
   const detail = message ?? reason;
   // A type may have a prefix, as in `acme.io/Ready`.
   const word = type.replace(/^.*\W(?=\w)/, "");
@@ -85,20 +93,26 @@ export function staleCondition({ type }: Condition): Verdict {
 }
 
 /** Ready if the condition is True. `whenFalse` is the verdict for False. */
-export function needTrue(conditions: Map<string, Condition>, type: string, whenFalse = pending): Verdict {
+export function requireCondition(
+  conditions: Map<string, Condition>,
+  type: string,
+  whenFalse = pending,
+): Verdict {
   const condition = conditions.get(type);
   if (!condition) return pending("NoCondition", `no ${type} condition yet`);
   if (condition.stale) return staleCondition(condition);
-  return { True: ready, False: whenFalse, Unknown: pending }[condition.status](...cite(condition));
+  return { True: ready, False: whenFalse, Unknown: pending }[condition.status](
+    ...describeCondition(condition),
+  );
 }
 
 /** A verdict, `stuck` by default, if the condition has a status that it should not have. */
-export function objectTo(
+export function failIfCondition(
   conditions: Map<string, Condition>,
   type: string,
   status: Condition["status"],
   verdict = stuck,
 ): Verdict | undefined {
   const condition = conditions.get(type);
-  return says(condition, status) ? verdict(...cite(condition)) : undefined;
+  return conditionIs(condition, status) ? verdict(...describeCondition(condition)) : undefined;
 }

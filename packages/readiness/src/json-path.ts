@@ -4,11 +4,11 @@ import { invalidInput, messageOf } from "@longshore/core";
 export type JsonPathQuery = (document: unknown) => unknown[];
 
 /**
- * Compiles a path as kubectl spells it (`{.a.b}`, `.a.b`, `a.b`, `.labels.app\.kubernetes\.io/name`), or as
- * RFC 9535 does (`$.a.b`). Rejects with `INVALID_INPUT`.
+ * Compiles a path in kubectl's syntax (`{.a.b}`, `.a.b`, `a.b`, `.labels.app\.kubernetes\.io/name`), or in that of
+ * RFC 9535 (`$.a.b`). Rejects with `INVALID_INPUT`.
  */
 export async function compileJsonPath(path: string): Promise<JsonPathQuery> {
-  const message = await jsonPathFault(path);
+  const message = await jsonPathError(path);
   if (message) throw invalidInput("a JSONPath", [{ path: "", message }]);
   const { query } = await import("jsonpath-rfc9535");
   const standard = toStandard(path);
@@ -16,15 +16,15 @@ export async function compileJsonPath(path: string): Promise<JsonPathQuery> {
 }
 
 /** What is wrong with a path, if anything. */
-export async function jsonPathFault(path: string): Promise<string | undefined> {
+export async function jsonPathError(path: string): Promise<string | undefined> {
   const { query } = await import("jsonpath-rfc9535");
   try {
     query(null, toStandard(path));
     return undefined;
   } catch (error) {
     const found = /but (.+) found/.exec(messageOf(error))?.[1];
-    const fault = found ? `unexpected ${found}` : messageOf(error);
-    return `${JSON.stringify(path)} is not a JSONPath such as ".status.phase": ${fault}`;
+    const problem = found ? `unexpected ${found}` : messageOf(error);
+    return `${JSON.stringify(path)} is not a JSONPath such as ".status.phase": ${problem}`;
   }
 }
 

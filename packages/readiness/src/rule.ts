@@ -2,7 +2,7 @@ import { defineExtensionPoint, type ExtensionPoint, is } from "@longshore/core";
 import type { KubeObject } from "./object.js";
 import type { Verdict } from "./verdict.js";
 
-/** How to judge the objects of one kind. */
+/** How to assess the objects of one kind. */
 export interface Rule<T extends KubeObject = KubeObject> {
   /** The API group without a version: `apps`, or empty for the core group. `*.acme.io` covers subgroups. */
   readonly group: string;
@@ -15,8 +15,8 @@ export interface Rule<T extends KubeObject = KubeObject> {
   assess(object: T): Verdict | undefined;
 }
 
-/** What a rule must look like, for those who take rules as an option. */
-export const ruleShape: is.Validator = is.object(
+/** Validates a rule, for packages that take rules as an option. */
+export const ruleValidator: is.Validator = is.object(
   {
     group: is.rule(
       (group) => typeof group === "string" && !group.includes("/") && group !== "v1",
@@ -31,7 +31,7 @@ export const ruleShape: is.Validator = is.object(
 
 /** Defines a rule, for `assess`'s `rules` option or for {@link readinessRules}. Throws `INVALID_INPUT`. */
 export function defineRule<T extends KubeObject = KubeObject>(rule: Rule<T>): Rule<T> {
-  is.assert("a readiness rule", rule, ruleShape);
+  is.assert("a readiness rule", rule, ruleValidator);
   return rule;
 }
 

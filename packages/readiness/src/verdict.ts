@@ -11,7 +11,7 @@ export interface Verdict {
   reason: string;
   /** For people, such as "2 of 3 replicas updated". */
   message: string;
-  /** There was nothing sound to judge, as with a stale status, so the opposite check does not hold either. */
+  /** There was nothing reliable to assess, as with a stale status, so the opposite check does not hold either. */
   inconclusive?: true;
 }
 

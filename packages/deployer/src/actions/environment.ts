@@ -3,7 +3,7 @@ import { type Duration, invalidInput, is } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
 import type { Cluster } from "@longshore/kube";
 import type { Rule } from "@longshore/readiness";
-import { ruleShape } from "@longshore/readiness/internal";
+import { ruleValidator } from "@longshore/readiness/internal";
 import { type Clock, systemClock } from "@longshore/waiter";
 import { continuousReconcile } from "../extensions/schedule.js";
 import type { DeployerHooks } from "../extensions/hooks.js";
@@ -49,7 +49,7 @@ export const deployerShapes: is.Validators<DeployerOptions> = {
   cluster,
   targets: is.recordOf(cluster),
   hooks: is.oneOrMany(is.object(hookShapes)),
-  rules: is.arrayOf(ruleShape),
+  rules: is.arrayOf(ruleValidator),
   selector: is.labels,
   concurrency: is.positiveInteger,
   timeout: is.duration,

@@ -1,6 +1,6 @@
 import { isLongshoreError, LongshoreError } from "@longshore/core";
 import { groupOf, keyOf, kindKey, refOf } from "@longshore/kube";
-import { numberAt, textAt } from "@longshore/readiness/internal";
+import { numberAt, stringAt } from "@longshore/readiness/internal";
 import { formatOrigin } from "@longshore/yaml/text";
 import { releaseOwner } from "../helm/ownership.js";
 import { rejectDuplicates, type SourcedObject } from "../manifests/index.js";
@@ -89,7 +89,7 @@ async function targetsOf(run: Run, { rendering, settings }: Revision, owner: Own
 function hopeless(unknown: readonly Target[], all: readonly Target[]): Target[] {
   const firstWave = all.reduce((first, { options }) => Math.min(first, options.wave ?? 0), Infinity);
   const aggregated = all.flatMap(({ ref, object }) =>
-    ref.kind === "APIService" ? textAt(object, "spec.group") : [],
+    ref.kind === "APIService" ? stringAt(object, "spec.group") : [],
   );
   return unknown.filter(
     ({ ref, options }) =>

@@ -1,7 +1,7 @@
 import type { LongshoreError } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
 import type { LiveObject, Manifest } from "@longshore/kube";
-import { at, listAt, numberAt, textAt } from "@longshore/readiness/internal";
+import { at, listAt, numberAt, stringAt } from "@longshore/readiness/internal";
 import { waitUntil } from "@longshore/waiter";
 import type { Run } from "./run.js";
 import type { ReleaseSettings } from "../spec/spec.js";
@@ -38,7 +38,7 @@ export async function awaitBackends(
   const called = new Set(
     webhooks
       .flatMap(servicesOf)
-      .map((service) => `${textAt(service, "namespace") ?? ""}/${textAt(service, "name") ?? ""}`),
+      .map((service) => `${stringAt(service, "namespace") ?? ""}/${stringAt(service, "name") ?? ""}`),
   );
   for (const service of applied) {
     const { namespace, name } = service.metadata;

@@ -1,6 +1,6 @@
 import { groupBy, mapConcurrent } from "@longshore/core/internal";
 import { type KindRef, kindKey, type Manifest } from "@longshore/kube";
-import { textAt } from "@longshore/readiness/internal";
+import { stringAt } from "@longshore/readiness/internal";
 import type { SourcedObject } from "../manifests/index.js";
 import type { ObjectContext } from "./context.js";
 
@@ -10,7 +10,7 @@ export const isSecretKind = (kind: KindRef) => kindKey(kind) === "Secret";
 
 /** The {@link kindKey} of the kind that a CRD defines. */
 export const definedKind = (crd: Manifest) =>
-  `${textAt(crd, "spec.names.kind") ?? ""}.${textAt(crd, "spec.group") ?? ""}`;
+  `${stringAt(crd, "spec.names.kind") ?? ""}.${stringAt(crd, "spec.group") ?? ""}`;
 
 /**
  * Defaults the namespace of namespaced objects, and removes it from cluster-scoped ones. A kind that is not served
@@ -32,7 +32,7 @@ export async function defaultNamespaces(
       const { object } = first as SourcedObject;
       const crd = crds.get(kindKey(object));
       const namespaced = crd
-        ? textAt(crd, "spec.scope") !== "Cluster"
+        ? stringAt(crd, "spec.scope") !== "Cluster"
         : (await context.cluster.discover(object, { signal: context.signal }))?.namespaced;
       return [key, namespaced] as const;
     },

@@ -375,7 +375,7 @@ describe.concurrent("a credential plugin", () => {
   });
 
   test.for([
-    ["fails", {}, "echo 'session expired' >&2; exit 1", "failed: session expired"],
+    ["fails", {}, "echo 'client expired' >&2; exit 1", "failed: client expired"],
     ["prints no credential", {}, "echo hunter2", "printed no ExecCredential"],
     [
       "is missing",

@@ -1,26 +1,28 @@
+import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { text as readText } from "node:stream/consumers";
+import { access, constants, stat } from "node:fs/promises";
+import { delimiter, isAbsolute, join } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { abortable, LongshoreError, messageOf } from "@longshore/core";
 import { codeOf, isRecord, throwIfAborted } from "@longshore/core/internal";
-import type { CredentialContext, Credentials } from "./credentials.js";
-import type { ExecEntry } from "./kubeconfig.js";
-import type { Profile } from "./profile.js";
+import { type ExecEntry, parseDocument } from "./kubeconfig.js";
+import type { CredentialContext, Credentials, RestConfig } from "./rest-config.js";
 
-// Renewing a little early keeps a request from setting out with a token that expires on the way.
-const MARGIN = 10_000;
+// Renewing a little early keeps a request from carrying a token that expires in transit.
+const EXPIRY_MARGIN = 10_000;
 // Long enough for a login in a browser.
-const PATIENCE = 300_000;
-// How long the last words of a plugin that has failed may take to arrive.
-const LAST_WORDS = 1000;
+const TIMEOUT = 300_000;
+// How long to wait for the rest of a failed plugin's stderr.
+const STDERR_TIMEOUT = 1000;
 
 /** Runs a credential plugin by the `client.authentication.k8s.io` protocol, without a terminal. */
 export async function runExecPlugin(
   exec: ExecEntry,
-  profile: Profile,
+  config: RestConfig,
   context: CredentialContext,
 ): Promise<Credentials> {
-  const status = statusOf(await run(exec, profile, context));
+  const status = await statusOf(await run(exec, config, context));
   const text = (field: string) => (typeof status[field] === "string" ? status[field].trim() : "");
   const [token, cert, key] = [text("token"), text("clientCertificateData"), text("clientKeyData")];
   if (!token && !(cert && key)) {
@@ -31,23 +33,25 @@ export async function runExecPlugin(
     ...(token && { authorization: `Bearer ${token}` }),
     ...(cert && key && { cert, key }),
     // With no expiry, they are good until the server refuses them.
-    lifetime: Number.isNaN(left) ? Infinity : Math.max(left - MARGIN, left / 2),
+    lifetime: Number.isNaN(left) ? Infinity : Math.max(left - EXPIRY_MARGIN, left / 2),
   };
 }
 
 async function run(
   exec: ExecEntry,
-  profile: Profile,
-  { env, signal, warn }: CredentialContext,
-): Promise<string> {
+  config: RestConfig,
+  { signal, warn }: CredentialContext,
+): Promise<Buffer> {
   const { command } = exec;
   if (!command) throw failure(exec, "has no `command`");
   if (exec.interactiveMode === "Always") throw failure(exec, "needs a terminal (`interactiveMode: Always`)");
-  const { spawn } = await import("node:child_process");
-  const own = Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value]));
+  const { env } = config;
+  const own = Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value ?? ""]));
+  // Node would search the plugin's own PATH, and kubectl searches its own.
+  const program = "PATH" in own ? await findOnPath(command, env.PATH) : command;
   throwIfAborted(signal);
-  const child = spawn(command, exec.args ?? [], {
-    env: { ...env, ...own, KUBERNETES_EXEC_INFO: JSON.stringify(execInfo(exec, profile)) },
+  const child = spawn(program, exec.args ?? [], {
+    env: { ...env, ...own, KUBERNETES_EXEC_INFO: JSON.stringify(execInfo(exec, config)) },
     stdio: ["ignore", "pipe", "pipe"],
     signal,
   });
@@ -57,23 +61,23 @@ async function run(
       ? failure(exec, "is not installed", exec.installHint ?? "Install it.")
       : failure(exec, `could not be run: ${messageOf(error)}`);
   });
-  const output = readText(child.stdout).catch(() => "");
-  let said = "";
+  const output = buffer(child.stdout).catch(() => Buffer.alloc(0));
+  let stderr = "";
   // This is where a plugin shows the address and the code of a login that it then waits for.
   child.stderr.setEncoding("utf8").on("data", (text: string) => {
-    said = (said + text).slice(-2000);
+    stderr = (stderr + text).slice(-2000);
     if (text.trim()) warn(command, `The credential plugin "${command}" says: ${text.trim()}`);
   });
   const drained = new Promise((resolve) => child.stderr.once("close", resolve));
-  const timer = setTimeout(() => child.kill("SIGKILL"), PATIENCE);
+  const timer = setTimeout(() => child.kill("SIGKILL"), TIMEOUT);
 
   try {
     const [code, killedBy] = (await exited) as [number | null, string];
     // The end of stderr is not awaited: a browser or an agent that the plugin started may keep it open.
     if (code === 0) return await abortable(output, signal);
-    await Promise.race([drained, sleep(LAST_WORDS, undefined, { ref: false })]);
+    await Promise.race([drained, sleep(STDERR_TIMEOUT, undefined, { ref: false })]);
     const what = child.killed ? "did not finish in 5 minutes" : "failed";
-    throw failure(exec, `${what}: ${said.trim() || `exit ${code ?? killedBy}`}`);
+    throw failure(exec, `${what}: ${stderr.trim() || `exit ${code ?? killedBy}`}`);
   } finally {
     clearTimeout(timer);
     child.stdout.destroy();
@@ -81,7 +85,21 @@ async function run(
   }
 }
 
-function execInfo(exec: ExecEntry, { cluster, ca }: Profile): object {
+async function findOnPath(command: string, path = ""): Promise<string> {
+  const extensions = process.platform === "win32" ? ["", ".exe"] : [""];
+  for (const directory of isAbsolute(command) ? [] : path.split(delimiter).filter(isAbsolute)) {
+    for (const file of extensions.map((extension) => join(directory, command + extension))) {
+      const found = await access(file, constants.X_OK).then(
+        () => stat(file),
+        () => undefined,
+      );
+      if (found?.isFile()) return file;
+    }
+  }
+  return command;
+}
+
+function execInfo(exec: ExecEntry, { cluster, ca }: RestConfig): object {
   const info = {
     server: cluster.server,
     "tls-server-name": cluster["tls-server-name"],
@@ -98,13 +116,10 @@ function execInfo(exec: ExecEntry, { cluster, ca }: Profile): object {
   };
 }
 
-function statusOf(output: string): Record<string, unknown> {
-  try {
-    const credential: unknown = JSON.parse(output);
-    return isRecord(credential) && isRecord(credential.status) ? credential.status : {};
-  } catch {
-    return {};
-  }
+/** Plugins may print YAML as well as JSON. */
+async function statusOf(output: Buffer): Promise<Record<string, unknown>> {
+  const credential = await parseDocument(output).catch(() => undefined);
+  return isRecord(credential) && isRecord(credential.status) ? credential.status : {};
 }
 
 function failure(

@@ -1,7 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { LongshoreError, messageOf } from "@longshore/core";
+import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
 import { codeOf, isRecord } from "@longshore/core/internal";
+import { decodeText, type Origin } from "@longshore/yaml/text";
 
 /** A kubeconfig's `clusters[].cluster`. */
 export interface ClusterEntry {
@@ -20,7 +21,7 @@ export interface ExecEntry {
   apiVersion?: string;
   command?: string;
   args?: string[] | null;
-  env?: { name: string; value: string }[] | null;
+  env?: { name: string; value?: string | null }[] | null;
   installHint?: string;
   provideClusterInfo?: boolean;
   interactiveMode?: string;
@@ -30,7 +31,7 @@ export interface ExecEntry {
 export interface UserEntry {
   token?: string;
   tokenFile?: string;
-  /** As `@kubernetes/client-node` spells it. */
+  /** As `@kubernetes/client-node` writes it. */
   "token-file"?: string;
   username?: string;
   password?: string;
@@ -39,11 +40,13 @@ export interface UserEntry {
   "client-key"?: string;
   "client-key-data"?: string;
   exec?: ExecEntry;
-  "auth-provider"?: { name?: string; config?: { tokenFile?: string } };
+  "auth-provider"?: { name?: string; config?: Record<string, string | undefined> };
   as?: string;
   "as-uid"?: string;
   "as-groups"?: string[];
   "as-user-extra"?: Record<string, string[]>;
+  /** The kubeconfig file that defines the user. It is not a field of the format. */
+  file?: string;
 }
 
 /** A kubeconfig, with its paths made absolute. */
@@ -59,7 +62,7 @@ export const configError = (subject: string, message: string, cause?: unknown): 
   new LongshoreError("KUBE_CONFIG", message, { subject, cause });
 
 /**
- * Reads and merges files as kubectl does: a missing one is passed over, and the first to define a name wins.
+ * Reads and merges files as kubectl does: a missing one is skipped, and the first to define a name wins.
  * Undefined if none exists.
  */
 export async function readKubeconfigs(files: readonly string[]): Promise<Kubeconfig | undefined> {
@@ -75,19 +78,28 @@ export async function readKubeconfigs(files: readonly string[]): Promise<Kubecon
 }
 
 async function readKubeconfig(file: string): Promise<Kubeconfig | undefined> {
-  let text;
+  let content;
   try {
-    text = await readFile(file, "utf8");
+    content = await readFile(file);
   } catch (error) {
     if (codeOf(error) === "ENOENT") return undefined;
     throw configError(file, `Cannot read the kubeconfig ${file}: ${messageOf(error)}`, error);
   }
-  return parseKubeconfig(text, file, dirname(file));
+  return parseKubeconfig(content, file, resolve(file));
 }
 
-/** Parses YAML or JSON. Relative paths in it start at `directory`. */
-export async function parseKubeconfig(text: string, source: string, directory = "."): Promise<Kubeconfig> {
-  const document = (await parseDocument(text, source)) ?? {};
+/** Parses YAML or JSON. Relative paths start at the directory of `file`. */
+export async function parseKubeconfig(
+  content: string | Uint8Array,
+  source: string,
+  file?: string,
+): Promise<Kubeconfig> {
+  const directory = file ? dirname(file) : ".";
+  const document = await parseDocument(content).catch((error: unknown) => {
+    const line = isLongshoreError(error) && (error.details as Origin | undefined)?.line;
+    const message = `The kubeconfig ${source} is not valid YAML${line ? ` near line ${line}` : ""}. Correct it.`;
+    throw configError(source, message, error);
+  });
   if (!isRecord(document)) {
     throw configError(source, `${source} is not a kubeconfig: expected clusters, users and contexts.`);
   }
@@ -107,6 +119,7 @@ export async function parseKubeconfig(text: string, source: string, directory = 
   };
   for (const cluster of config.clusters.values()) anchor(cluster, "certificate-authority");
   for (const user of config.users.values()) {
+    user.file = file;
     if (!user.token) user.tokenFile ??= user["token-file"];
     anchor(user, "client-certificate", "client-key", "tokenFile");
     // A bare command is looked for on PATH.
@@ -115,20 +128,19 @@ export async function parseKubeconfig(text: string, source: string, directory = 
   return config;
 }
 
-async function parseDocument(text: string, source: string): Promise<unknown> {
+/** The first document of JSON or YAML, in UTF-8 or UTF-16. Its errors never quote the text, which holds credentials. */
+export async function parseDocument(content: string | Uint8Array): Promise<unknown> {
+  const file = "kubeconfig";
+  const text = decodeText(content, file);
   try {
-    return JSON.parse(text);
+    return JSON.parse(text) ?? {};
   } catch {
-    const { load, YAMLException } = await import("js-yaml");
-    try {
-      return load(text, { json: true });
-    } catch (error) {
-      // The parser's own message quotes the lines around the fault, which may hold a credential.
-      const line =
-        error instanceof YAMLException ? (error.mark as { line: number } | undefined)?.line : undefined;
-      const where = line === undefined ? "" : ` near line ${line + 1}`;
-      throw configError(source, `The kubeconfig ${source} is not valid YAML${where}. Correct it.`);
-    }
+    const { parseYaml } = await import("@longshore/yaml");
+    // kubectl stops at the end of the first document, so what follows need not be valid.
+    const start = text.search(/^(?!\s*(#|$)|%|---\s*(#|$))/m);
+    const length = text.slice(start + 1).search(/^(---|\.\.\.)(\s|$)/m);
+    const first = length === -1 ? text : text.slice(0, start + 1 + length);
+    return parseYaml(first, { file, line: 1 }, { round: true, lenient: true })[0]?.value ?? {};
   }
 }
 

@@ -1,10 +1,11 @@
-import type { ObjectRef } from "../cluster.js";
+import type { Clock } from "@longshore/waiter";
+import type { LiveObject, ObjectRef, ObjectSelector } from "../cluster.js";
 
-/** What a cause is, with the evidence for it. `answer` is always another program's own words. */
+/** What a cause is, with the evidence for it. `answer` is always another program's message, verbatim. */
 export type Evidence =
   /** An image cannot be pulled. `answer` is the registry's, or the runtime's. */
   | { type: "image"; container: string; image: string; answer: string }
-  /** A container exits. `logs` are its last lines, and empty without the right to read them. */
+  /** A container exits. `logs` are its last lines, and empty without permission to read them. */
   | {
       type: "crash";
       container: string;
@@ -46,7 +47,7 @@ export type Cause = Evidence & {
   status: "pending" | "stuck" | "failed";
   /** The pod only lacks a node, which an autoscaler may yet add. */
   waitingForNode: boolean;
-  /** The same for as long as it is the same trouble, whichever pod shows it and however often it is retried. */
+  /** The same for as long as it is the same problem, whichever pod shows it and however often it is retried. */
   id: string;
   /** Where it shows: one of the pods that have it, or the object itself. */
   object: ObjectRef;
@@ -68,8 +69,21 @@ export interface Diagnosis {
 export interface Finding {
   evidence: Evidence;
   status: Cause["status"];
-  /** With the type of the evidence, what tells this trouble from others. */
+  /** With the type of the evidence, what tells this problem from others. */
   key: string;
   message: string;
   waitingForNode?: boolean;
+}
+
+/** How {@link diagnose} reads the cluster. */
+export interface DiagnoseOptions {
+  /** How many of a crashed container's last log lines to give. Default: 10. With 0, no log is read. */
+  logLines?: number;
+  /**
+   * Replaces `cluster.list`, so that many diagnoses can share watches. It is asked only for whole namespaces: their
+   * Pods, ReplicaSets, PVCs or Events. Return the same array for as long as nothing changes.
+   */
+  list?: (selector: ObjectSelector) => Promise<readonly LiveObject[]>;
+  signal?: AbortSignal;
+  clock?: Clock;
 }

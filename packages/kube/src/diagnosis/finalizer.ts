@@ -2,7 +2,7 @@ import { plural } from "@longshore/core/internal";
 import type { KubeObject } from "@longshore/readiness";
 import { conditionsOf, listAt } from "@longshore/readiness/internal";
 import type { Finding } from "./cause.js";
-import { oneLine } from "./text.js";
+import { oneLine } from "./reader.js";
 
 /** Kubernetes removes these itself, once dependents have stopped or the cloud has answered. */
 const ROUTINE = new Set([

@@ -1,43 +1,42 @@
 import type { KubeObject } from "@longshore/readiness";
-import { at, conditionsOf, textAt } from "@longshore/readiness/internal";
+import { at, conditionsOf, listAt, stringAt } from "@longshore/readiness/internal";
 import type { Finding } from "./cause.js";
-import { missingConfig } from "./config.js";
-import { containerFindings, containersOf } from "./container.js";
+import { containerFindings, containersOf, missingConfig } from "./container.js";
 import { finalizerFindings } from "./finalizer.js";
-import type { Reader } from "./reader.js";
-import { oneLine } from "./text.js";
-import { badVolume, unboundClaims } from "./volume.js";
+import { oneLine, type Reader } from "./reader.js";
 
 /** What keeps one pod from being ready. */
 export async function podFindings(pod: KubeObject, reader: Reader): Promise<Finding[]> {
   if (pod.metadata?.deletionTimestamp) return finalizerFindings(pod);
-  const phase = textAt(pod, "status.phase");
+  const phase = stringAt(pod, "status.phase");
   const conditions = conditionsOf(pod);
   if (phase === "Succeeded" || conditions.get("Ready")?.status === "True") return [];
 
   const scheduled = conditions.get("PodScheduled");
   if (scheduled?.status === "False") {
-    const said = oneLine(scheduled.message);
-    return said.includes("unbound immediate")
-      ? unboundClaims(pod, reader)
-      : [unscheduled(scheduled.reason, said)];
+    const text = oneLine(scheduled.message);
+    return text.includes("unbound immediate")
+      ? unboundPvcFindings(pod, reader)
+      : [unscheduled(scheduled.reason, text)];
   }
-  const ended = phase === "Failed" ? textAt(pod, "status.reason") : undefined;
+  const ended = phase === "Failed" ? stringAt(pod, "status.reason") : undefined;
   if (ended)
-    return [byNode(ended, `${ended}: ${oneLine(textAt(pod, "status.message"))}`, "the node gave the pod up")];
+    return [
+      byNode(ended, `${ended}: ${oneLine(stringAt(pod, "status.message"))}`, "the node gave the pod up"),
+    ];
 
   const containers = containersOf(pod);
   const unstarted = containers.every(({ status }) => {
-    const reason = textAt(status, "state.waiting.reason");
+    const reason = stringAt(status, "state.waiting.reason");
     return reason === "ContainerCreating" || reason === "PodInitializing";
   });
   if (unstarted) return at(pod, "spec.nodeName") ? setUpFindings(pod, reader) : [];
   return (await Promise.all(containers.map((container) => containerFindings(container, reader)))).flat();
 }
 
-function unscheduled(reason: string | undefined, said: string): Finding {
+function unscheduled(reason: string | undefined, text: string): Finding {
   // What follows only says that evicting other pods would not help.
-  const answer = said.replace(/\.? (no new claims to deallocate|preemption:).*$/, "") || (reason ?? "");
+  const answer = text.replace(/\.? (no new claims to deallocate|preemption:).*$/, "") || (reason ?? "");
   // No new node can make up for a claim that is missing.
   if (/persistentvolumeclaim/i.test(answer)) return badVolume(answer);
   return {
@@ -55,7 +54,7 @@ async function setUpFindings(pod: KubeObject, reader: Reader): Promise<Finding[]
     /^(Failed(Mount|AttachVolume|MapVolume|CreatePodSandBox)|NetworkNotReady)$/.test(reason),
   );
   if (failures.length === 0) return [];
-  // Nothing withdraws a warning. But a pull, however long it takes, begins only once the set-up has succeeded.
+  // A warning Event is never retracted. But a pull, however long it takes, begins only once the set-up has succeeded.
   if ((await reader.events(pod, "reason=Pulling")).length > 0) return [];
   if (conditionsOf(pod).get("PodReadyToStartContainers")?.status === "True") return [];
   return failures.map(({ reason, message }) =>
@@ -67,4 +66,42 @@ async function setUpFindings(pod: KubeObject, reader: Reader): Promise<Finding[]
 
 function byNode(key: string, answer: string, what: string): Finding {
   return { evidence: { type: "node", answer }, status: "stuck", key, message: `${what}: ${answer}` };
+}
+
+function badVolume(answer: string, status: Finding["status"] = "stuck", claim?: string): Finding {
+  return {
+    evidence: { type: "volume", answer },
+    status,
+    key: claim ?? "",
+    message: `${claim ? `the claim ${claim} is not bound` : "a volume is not available"}: ${answer}`,
+  };
+}
+
+/** Why the claims that keep a pod from being scheduled are unbound. A provisioner may just be slow. */
+async function unboundPvcFindings(pod: KubeObject, reader: Reader): Promise<Finding[]> {
+  const names = listAt(pod, "spec.volumes").map((volume) =>
+    stringAt(volume, "persistentVolumeClaim.claimName"),
+  );
+  const claims = (await reader.claims()).filter(
+    (claim) => names.includes(claim.metadata.name) && stringAt(claim, "status.phase") !== "Bound",
+  );
+  const findings = (await Promise.all(claims.map((claim) => pvcFindings(claim, reader)))).flat();
+  return findings.length > 0 ? findings : [badVolume("a PersistentVolumeClaim is not bound yet", "pending")];
+}
+
+/** Why a claim is unbound. That it waits for its first consumer, or for a volume to be made by hand, is no warning. */
+export async function pvcFindings(claim: KubeObject, reader: Reader): Promise<Finding[]> {
+  const events = await reader.events(claim, "involvedObject.kind=PersistentVolumeClaim");
+  // These two are repeated between the failures of a provisioner.
+  const latest =
+    events.find(({ reason }) => reason !== "Provisioning" && reason !== "ExternalProvisioning") ?? events[0];
+  return latest
+    ? [
+        badVolume(
+          latest.message,
+          latest.reason === "ProvisioningFailed" ? "stuck" : "pending",
+          claim.metadata?.name,
+        ),
+      ]
+    : [];
 }

@@ -1,14 +1,14 @@
+import { stripVTControlCharacters } from "node:util";
+import { abortable, isLongshoreError } from "@longshore/core";
 import { throwIfAborted } from "@longshore/core/internal";
 import type { KubeObject } from "@longshore/readiness";
-import { at, listAt, numberAt, textAt } from "@longshore/readiness/internal";
-import { systemClock } from "@longshore/waiter";
+import { at, listAt, numberAt, stringAt } from "@longshore/readiness/internal";
+import { createDeadline, systemClock } from "@longshore/waiter";
+import type { DiagnoseOptions } from "./cause.js";
 import type { Cluster, KindRef, LiveObject, ObjectSelector } from "../cluster.js";
-import type { DiagnoseOptions } from "./diagnose.js";
-import { type ContainerRun, lastLines } from "./logs.js";
-import { oneLine } from "./text.js";
 
 /** An Event, whichever of the two APIs wrote it. */
-export interface Report {
+export interface KubeEvent {
   reason: string;
   message: string;
   container: string | undefined;
@@ -27,7 +27,7 @@ export interface Reader {
   /** Every PersistentVolumeClaim of the namespace. */
   claims(): Promise<readonly LiveObject[]>;
   /** The Events about an object that match a field selector, the newest first. */
-  events(about: KubeObject, fields?: string): Promise<Report[]>;
+  events(about: KubeObject, fields?: string): Promise<KubeEvent[]>;
   logs(run: ContainerRun): Promise<string[]>;
 }
 
@@ -42,7 +42,7 @@ export function createReader(
   const unreadable = new Set<string>();
   const lists = new Map<string, Promise<readonly LiveObject[]>>();
 
-  async function orNothing<T>(name: string, read: () => Promise<T>): Promise<T | never[]> {
+  async function readOrEmpty<T>(name: string, read: () => Promise<T>): Promise<T | never[]> {
     try {
       return await read();
     } catch {
@@ -57,7 +57,7 @@ export function createReader(
     const selector = { ...kind, namespace };
     const key = JSON.stringify([selector, labels]);
     const read = () => options.list?.(selector) ?? cluster.list({ ...selector, labels }, { signal });
-    const objects = lists.get(key) ?? orNothing(`${kind.kind.toLowerCase()}s`, read);
+    const objects = lists.get(key) ?? readOrEmpty(`${kind.kind.toLowerCase()}s`, read);
     lists.set(key, objects);
     return objects;
   }
@@ -80,17 +80,17 @@ export function createReader(
     async events(about, fields = "type=Warning") {
       const events = belongingTo(about, await list({ apiVersion: "v1", kind: "Event", fields }));
       return events
-        .map(reportOf)
+        .map(parseEvent)
         .reverse()
         .sort((a, b) => b.time - a.time);
     },
-    logs: (run) => orNothing("pods/log", () => lastLines(cluster, run, options)),
+    logs: (run) => readOrEmpty("pods/log", () => logTail(cluster, run, options)),
   };
 }
 
 const indexes = new WeakMap<readonly LiveObject[], Map<unknown, LiveObject[]>>();
 
-/** The objects that `owner` owns, or the Events about it. A shared list is indexed once for all who use it. */
+/** The objects that `owner` owns, or the Events about it. A shared list is indexed once for all its readers. */
 function belongingTo(owner: KubeObject, objects: readonly LiveObject[]): readonly LiveObject[] {
   let index = indexes.get(objects);
   if (!index) {
@@ -107,13 +107,92 @@ function belongingTo(owner: KubeObject, objects: readonly LiveObject[]): readonl
   return index.get(owner.metadata?.uid) ?? [];
 }
 
-function reportOf(event: LiveObject): Report {
-  const time = ["series.lastObservedTime", "lastTimestamp", "eventTime"].map((path) => textAt(event, path));
+function parseEvent(event: LiveObject): KubeEvent {
+  const time = ["series.lastObservedTime", "lastTimestamp", "eventTime"].map((path) => stringAt(event, path));
   return {
-    reason: textAt(event, "reason") ?? "",
-    message: oneLine(textAt(event, "message")).replace("(combined from similar events): ", ""),
-    container: /\{(.+)\}/.exec(textAt(event, "involvedObject.fieldPath") ?? "")?.[1],
+    reason: stringAt(event, "reason") ?? "",
+    message: oneLine(stringAt(event, "message")).replace("(combined from similar events): ", ""),
+    container: /\{(.+)\}/.exec(stringAt(event, "involvedObject.fieldPath") ?? "")?.[1],
     time: Date.parse(time.find(Boolean) ?? "") || 0,
     count: numberAt(event, "series.count") ?? numberAt(event, "count") ?? 1,
   };
+}
+
+/** A run of a container that has ended. */
+export interface ContainerRun {
+  pod: { name: string; namespace?: string };
+  container: string;
+  /** Differs for each run. */
+  id: string;
+  /** The container is running again, so these logs are the previous ones. */
+  restarted: boolean;
+}
+
+// The API server fetches logs from the node, which may not answer. The rest of the diagnosis must not wait for that.
+const LOG_TIMEOUT = "3s";
+const MAX_CACHED_LOGS = 1000;
+
+const logCache = new WeakMap<object, Map<string, Promise<string[]>>>();
+
+/** The last lines that a run wrote. They cannot change, so a diagnosis that is repeated does not ask again. */
+async function logTail(
+  cluster: Pick<Cluster, "logs">,
+  run: ContainerRun,
+  { logLines = 10, signal, clock }: DiagnoseOptions,
+): Promise<string[]> {
+  if (logLines === 0) return [];
+  const runs = logCache.get(cluster) ?? new Map<string, Promise<string[]>>();
+  logCache.set(cluster, runs);
+  const key = `${run.id} ${logLines}`;
+  const known = runs.get(key);
+  if (known) return known;
+
+  const deadline = createDeadline(LOG_TIMEOUT, { signal, clock });
+  const read = async (previous: boolean) => {
+    const options = { container: run.container, previous, tailLines: logLines, signal: deadline.signal };
+    return linesOf(await abortable(cluster.logs(run.pod, options), deadline.signal));
+  };
+  // The container may have restarted or ended since we saw it, which changes what "previous" means.
+  const other = () => read(!run.restarted);
+  const lines = read(run.restarted).then(
+    (first) => (first.length > 0 ? first : other().catch(() => [])),
+    (error: unknown) => {
+      if (deadline.signal.aborted || isLongshoreError(error, "KUBE_FORBIDDEN")) throw error;
+      return other();
+    },
+  );
+  const remember = () => {
+    runs.set(key, lines);
+    const [oldest = key] = runs.keys();
+    if (runs.size > MAX_CACHED_LOGS) runs.delete(oldest);
+  };
+  try {
+    await lines;
+    remember();
+    return await lines;
+  } catch (error) {
+    if (isLongshoreError(error, "KUBE_FORBIDDEN")) remember();
+    throw error;
+  } finally {
+    deadline.close();
+  }
+}
+
+function linesOf(text: string): string[] {
+  // The kubelet sends this, as if it were the log, once the container has been removed.
+  if (text.startsWith("unable to retrieve container logs for ")) return [];
+  return text
+    .split("\n")
+    .map((line) => oneLine(line))
+    .filter((line) => line !== "");
+}
+
+const MAX_LINE_LENGTH = 500;
+
+/** Another program's message as one line that is safe to print. */
+export function oneLine(text = ""): string {
+  const line = stripVTControlCharacters(text.slice(0, 4 * MAX_LINE_LENGTH))
+    .replace(/\p{Cc}+/gu, " ")
+    .trimEnd();
+  return line.length > MAX_LINE_LENGTH ? `${line.slice(0, MAX_LINE_LENGTH - 1)}…` : line;
 }

@@ -2,8 +2,7 @@ import { canonicalJson } from "@longshore/core/internal";
 import type { KubeObject } from "@longshore/readiness";
 import { at, conditionsOf, countAt, groupOf, numberAt, timeAt } from "@longshore/readiness/internal";
 import type { Finding } from "./cause.js";
-import type { Reader } from "./reader.js";
-import { oneLine } from "./text.js";
+import { oneLine, type Reader } from "./reader.js";
 
 /** The pods that a workload waits for. */
 export interface WorkloadPods {
@@ -18,32 +17,36 @@ const WORKLOADS =
 export const isWorkload = (object: KubeObject): boolean =>
   WORKLOADS.test([groupOf(object), object.kind].join("/"));
 
-/** Follows a workload to the pods of its new revision. The trouble of an old one is often why it is being replaced. */
+/** Follows a workload to the pods of its new revision. An old revision's failure is often why it is being replaced. */
 export async function podsOf(workload: KubeObject, reader: Reader): Promise<WorkloadPods> {
   if (hasReplicaSets(workload)) {
     const sets = (await reader.owned("ReplicaSet", workload)).filter(isNewest(workload));
-    return { current: (await podsOfAll(sets, reader)).filter(staying) };
+    return { current: (await podsOfAll(sets, reader)).filter(isNotTerminating) };
   }
 
   const pods = await reader.owned("Pod", workload);
   if (workload.kind === "StatefulSet") {
     const revision = at(workload, "status.updateRevision");
     const isCurrent = (pod: KubeObject) =>
-      pod.metadata?.labels?.["controller-revision-hash"] === revision || !staying(pod);
+      pod.metadata?.labels?.["controller-revision-hash"] === revision || !isNotTerminating(pod);
     return split(pods, isCurrent, !replacesBrokenPods(workload));
   }
   if (workload.kind === "DaemonSet") {
     const generation = workload.metadata?.annotations?.["deprecated.daemonset.template.generation"];
     const isCurrent = (pod: KubeObject) => pod.metadata?.labels?.["pod-template-generation"] === generation;
-    return split(pods.filter(staying), isCurrent, at(workload, "spec.updateStrategy.type") === "OnDelete");
+    return split(
+      pods.filter(isNotTerminating),
+      isCurrent,
+      at(workload, "spec.updateStrategy.type") === "OnDelete",
+    );
   }
-  return { current: pods.filter(staying) };
+  return { current: pods.filter(isNotTerminating) };
 }
 
 /** The pods of any revision that are being deleted. */
-export async function leavingPods(workload: KubeObject, reader: Reader): Promise<KubeObject[]> {
+export async function terminatingPods(workload: KubeObject, reader: Reader): Promise<KubeObject[]> {
   const owners = hasReplicaSets(workload) ? await reader.owned("ReplicaSet", workload) : [workload];
-  return (await podsOfAll(owners, reader)).filter((pod) => !staying(pod));
+  return (await podsOfAll(owners, reader)).filter((pod) => !isNotTerminating(pod));
 }
 
 const hasReplicaSets = ({ kind }: KubeObject) => kind === "Deployment" || kind === "Rollout";
@@ -60,7 +63,7 @@ function isNewest(workload: KubeObject): (set: KubeObject) => boolean {
   return (set) => templateOf(set) === template;
 }
 
-const staying = (pod: KubeObject) => !pod.metadata?.deletionTimestamp;
+const isNotTerminating = (pod: KubeObject) => !pod.metadata?.deletionTimestamp;
 
 function split(pods: readonly KubeObject[], isCurrent: (pod: KubeObject) => boolean, oldOnesStay: boolean) {
   return {
@@ -85,14 +88,14 @@ function templateOf(owner: KubeObject): string {
 }
 
 /** Why the API server refuses a workload's pods, if it does. */
-export async function refusal(
+export async function podCreationFailure(
   workload: KubeObject,
   pods: WorkloadPods,
   reader: Reader,
 ): Promise<Finding | undefined> {
-  const said = (await refusalEvent(workload, pods, reader)) ?? replicaFailure(workload);
-  if (said === undefined) return undefined;
-  const answer = said.replace(/^.*?pods "[^"]*" is forbidden: |^Error creating: /, "");
+  const text = (await failedCreateMessage(workload, pods, reader)) ?? replicaFailure(workload);
+  if (text === undefined) return undefined;
+  const answer = text.replace(/^.*?pods "[^"]*" is forbidden: |^Error creating: /, "");
   const quota = /(?:exceeded|failed|insufficient|status unknown for) quota: ([^\s,:]+)/.exec(answer)?.[1];
   // A Job that has some pods gets through its work with those, only more slowly.
   const slowed = workload.kind === "Job" && countAt(workload, "status.active") > 0;
@@ -118,7 +121,11 @@ const counters = new Map([
   ["Job", ["status.active", "spec.parallelism"] as const],
 ]);
 
-async function refusalEvent(workload: KubeObject, { current, outdated = [] }: WorkloadPods, reader: Reader) {
+async function failedCreateMessage(
+  workload: KubeObject,
+  { current, outdated = [] }: WorkloadPods,
+  reader: Reader,
+) {
   const paths = counters.get(workload.kind ?? "");
   if (!paths) return undefined;
   const existing = countAt(workload, paths[0]);
@@ -126,7 +133,7 @@ async function refusalEvent(workload: KubeObject, { current, outdated = [] }: Wo
   if (existing >= Math.max(1, numberAt(workload, paths[1]) ?? 1)) return undefined;
   if (existing > 0 && reader.unreadable.has("pods")) return undefined;
   const event = (await reader.events(workload)).find(({ reason }) => reason === "FailedCreate");
-  // Nothing withdraws a warning, but a pod that was created since shows that it is over.
+  // A warning Event is never retracted, but a pod that was created since shows that it is outdated.
   const since = (pod: KubeObject) => (timeAt(pod, "metadata.creationTimestamp") ?? 0) >= (event?.time ?? 0);
   return [...current, ...outdated].some(since) ? undefined : event?.message;
 }

@@ -1,64 +1,61 @@
 import { abortable, isLongshoreError, LongshoreError, messageOf, parseDuration } from "@longshore/core";
 import { createEmitter, linkAbort, throwIfAborted } from "@longshore/core/internal";
+import { parseWarnings } from "@longshore/net";
 import { retry, systemClock } from "@longshore/waiter";
-import { cacheCredentials, type Credentials } from "../config/credentials.js";
-import { exportKubeconfig } from "../config/export.js";
+import type { ClusterEvent, ConnectOptions } from "../cluster.js";
+import { cacheCredentials } from "../config/credentials.js";
 import type { UserEntry } from "../config/kubeconfig.js";
-import type { Profile } from "../config/profile.js";
-import { proxyFor } from "../config/proxy.js";
-import type { ConnectOptions } from "../connect-options.js";
-import type { ClusterEvent } from "../events.js";
-import type { Call } from "./call.js";
-import { exchange, type Reply } from "./exchange.js";
-import { detailsOf, lostConnection, refusal } from "./failures.js";
-import { openPools } from "./pools.js";
+import { type Credentials, exportKubeconfig, type RestConfig } from "../config/rest-config.js";
+import { detailsOf, connectionError, statusError } from "./errors.js";
+import type { ApiRequest } from "./request.js";
+import { exchange, openPools, type ApiResponse } from "./transport.js";
 
 /** Authenticated HTTP to one API server. */
 export interface Api {
   readonly server: string;
   /** Fires, with `KUBE_CLOSED`, when the connection is closed. */
   readonly closed: AbortSignal;
-  /** Resolves with a successful answer, having retried what is safe to retry. */
-  send(call: Call): Promise<Reply>;
-  /** Tells the connection's listener, and the call's own. */
-  emit(call: Pick<Call, "onEvent">, event: ClusterEvent): void;
+  /** Resolves with a successful response, having retried what is safe to retry. */
+  send(call: ApiRequest): Promise<ApiResponse>;
+  /** Emits to the connection's listener and to the request's. */
+  emit(call: Pick<ApiRequest, "onEvent">, event: ClusterEvent): void;
   kubeconfig(signal: AbortSignal | undefined): Promise<string>;
   close(): void;
 }
 
 /** Prepares the connection. Nothing is sent until the first call. */
-export async function openApi(profile: Profile, options: ConnectOptions): Promise<Api> {
-  const { clock = systemClock, env = process.env, concurrency = 64 } = options;
+export function openApi(config: RestConfig, options: ConnectOptions): Api {
+  const { clock = systemClock, concurrency = 64 } = options;
   const timeout = parseDuration(options.timeout ?? "70s");
-  const { origin } = profile.server;
-  const prefix = profile.server.pathname.replace(/\/$/, "");
+  const { origin } = config.server;
+  const prefix = config.server.pathname.replace(/\/$/, "");
   const server = origin + prefix;
   const closing = new AbortController();
   const closed = closing.signal;
-  const proxy = proxyFor(profile, env);
+  const { proxy } = config;
   const emit: Api["emit"] = (call, event) => createEmitter(options.onEvent, call.onEvent)(event);
   const warn = (subject: string, message: string) =>
     emit({}, { type: "kube.warning", level: "warning", subject, message });
-  const credentials = cacheCredentials(profile, { env, clock, signal: closed, warn });
-  const poolsFor = await openPools(profile, { proxy, concurrency, closed });
-  const common = { "user-agent": "longshore", ...impersonation(profile.user) };
-  const compress = profile.cluster["disable-compression"] !== true;
+  const credentialCache = cacheCredentials(config, { clock, signal: closed, warn });
+  const poolsFor = openPools(config, { concurrency, closed });
+  const common = { "user-agent": "longshore", ...impersonation(config.user) };
+  const compress = config.cluster["disable-compression"] !== true;
 
-  async function transmit(call: Call, proof: Credentials): Promise<Reply> {
-    const { method, body, signal, silence } = call;
-    const streaming = silence !== undefined;
+  async function transmit(call: ApiRequest, credentials: Credentials): Promise<ApiResponse> {
+    const { method, body, signal, idleTimeout } = call;
+    const streaming = idleTimeout !== undefined;
     const headers = {
       ...common,
-      ...proof.headers,
+      ...credentials.headers,
       accept: call.accept ?? "application/json",
       "accept-encoding": compress && method === "GET" && !streaming ? "gzip" : undefined,
       "content-type": body?.type,
-      authorization: proof.authorization,
+      authorization: credentials.authorization && headerValue(credentials.authorization),
     };
     // To undici, 0 means no limit.
-    const limit = (silence ?? timeout) === Infinity ? 0 : Math.ceil(silence ?? timeout);
-    const pools = poolsFor(proof);
-    const flight = exchange(
+    const limit = (idleTimeout ?? timeout) === Infinity ? 0 : Math.ceil(idleTimeout ?? timeout);
+    const pools = poolsFor(credentials);
+    const pending = exchange(
       streaming ? pools.watches : pools.requests,
       {
         origin,
@@ -72,44 +69,44 @@ export async function openApi(profile: Profile, options: ConnectOptions): Promis
       { signal, streaming },
     );
     try {
-      return await flight.reply;
+      return await pending.response;
     } catch (error) {
       throwIfAborted(signal);
       throwIfAborted(closed);
-      throw lostConnection(call, proxy ? `${server} through ${proxy.host}` : server, error, flight.sent);
+      throw connectionError(call, proxy ? `${server} through ${proxy.host}` : server, error, pending.sent);
     }
   }
 
-  async function prove(signal: AbortSignal | undefined): Promise<Credentials> {
+  async function currentCredentials(signal: AbortSignal | undefined): Promise<Credentials> {
     throwIfAborted(signal);
     throwIfAborted(closed);
-    const proof = credentials.get();
-    return proof instanceof Promise ? abortable(abortable(proof, closed), signal) : proof;
+    const credentials = credentialCache.get();
+    return credentials instanceof Promise ? abortable(abortable(credentials, closed), signal) : credentials;
   }
 
-  async function attempt(call: Call): Promise<Reply> {
-    const proof = await prove(call.signal);
-    let reply = await transmit(call, proof);
-    if (reply.status === 401) {
-      credentials.reject(proof);
-      const fresh = await prove(call.signal);
-      if (identityOf(fresh) !== identityOf(proof)) reply = await transmit(call, fresh);
+  async function attempt(call: ApiRequest): Promise<ApiResponse> {
+    const credentials = await currentCredentials(call.signal);
+    let response = await transmit(call, credentials);
+    if (response.status === 401) {
+      credentialCache.reject(credentials);
+      const fresh = await currentCredentials(call.signal);
+      if (identityOf(fresh) !== identityOf(credentials)) response = await transmit(call, fresh);
     }
-    for (const warning of warningsOf(reply)) {
+    for (const warning of parseWarnings(response.headers)) {
       const message = `${call.subject}: ${call.redact?.(warning) ?? warning}`;
       emit(call, { type: "kube.warning", level: "warning", subject: call.subject, message });
     }
-    if (reply.status >= 300) throw refusal(call, reply);
-    return reply;
+    if (response.status >= 300) throw statusError(call, response);
+    return response;
   }
 
-  async function send(call: Call): Promise<Reply> {
+  async function send(call: ApiRequest): Promise<ApiResponse> {
     const retryIf = (error: unknown) =>
       !call.noRetry &&
       isLongshoreError(error) &&
       error.retryable &&
-      !(call.once && detailsOf(error).uncertain);
-    // Nearly every call succeeds at once, and so never pays for the signal that ends the pauses.
+      !(call.nonIdempotent && detailsOf(error).uncertain);
+    // Nearly every call succeeds at once, and so never pays for the signal that cancels the backoff.
     let first: unknown;
     try {
       return await attempt(call);
@@ -146,7 +143,7 @@ export async function openApi(profile: Profile, options: ConnectOptions): Promis
     closed,
     send,
     emit,
-    kubeconfig: async (signal) => exportKubeconfig(profile, proxy, await prove(signal)),
+    kubeconfig: async (signal) => exportKubeconfig(config, await currentCredentials(signal)),
     close() {
       const message = `The connection to ${server} is closed. Connect again to use the cluster.`;
       closing.abort(new LongshoreError("KUBE_CLOSED", message, { subject: server }));
@@ -157,23 +154,21 @@ export async function openApi(profile: Profile, options: ConnectOptions): Promis
 const identityOf = ({ authorization, headers, cert }: Credentials) =>
   JSON.stringify([authorization, headers, cert]);
 
-function impersonation(user: UserEntry): Record<string, string | string[] | undefined> {
-  const extra = Object.entries(user["as-user-extra"] ?? {});
-  return {
-    "impersonate-user": user.as ?? undefined,
-    "impersonate-uid": user["as-uid"] ?? undefined,
-    "impersonate-group": user["as-groups"] ?? undefined,
-    ...Object.fromEntries(
-      extra.map(([key, values]) => [`impersonate-extra-${encodeURIComponent(key)}`, values]),
-    ),
-  };
-}
+/** Go sends a header's UTF-8 bytes as they are, while undici takes each character for one byte. */
+const headerValue = (text: string) => Buffer.from(text).toString("latin1");
 
-/** The texts of `Warning: 299 - "…"` headers (RFC 7234, section 5.5). */
-function warningsOf({ headers: { warning } }: Reply): string[] {
-  if (warning === undefined) return [];
-  const matches = String(warning).matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g);
-  return Array.from(matches, ([, text = ""]) =>
-    Buffer.from(text.replace(/\\(.)/g, "$1"), "latin1").toString(),
+function impersonation(user: UserEntry): Record<string, string[]> {
+  const escape = (key: string) => encodeURIComponent(key).replaceAll("(", "%28").replaceAll(")", "%29");
+  const headers = [
+    ["user", [user.as]],
+    ["uid", [user["as-uid"]]],
+    ["group", user["as-groups"]],
+    ...Object.entries(user["as-user-extra"] ?? {}).map(([key, values]) => [`extra-${escape(key)}`, values]),
+  ] as [string, (string | undefined)[] | undefined][];
+  return Object.fromEntries(
+    headers.map(([name, values]) => [
+      `impersonate-${name}`,
+      (values ?? []).filter(Boolean).map((value) => headerValue(String(value))),
+    ]),
   );
 }

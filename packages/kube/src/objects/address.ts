@@ -1,7 +1,12 @@
-import { invalidInput } from "@longshore/core";
-import type { ApiResource } from "../cluster.js";
-import { rootOf } from "../discovery.js";
-import type { Call } from "../http/call.js";
+import { invalidInput, is } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
+import type { ApiResource, KindRef, RequestOptions } from "../cluster.js";
+import type { Api } from "../http/api.js";
+import { detailsOf } from "../http/errors.js";
+import type { ApiRequest } from "../http/request.js";
+import type { ApiResponse } from "../http/transport.js";
+import { type Discovery, rootOf } from "./discovery.js";
+import { describeObject } from "./identity.js";
 
 /** Where objects are: all of a kind, those of a namespace, or one. */
 export interface Address {
@@ -14,26 +19,12 @@ export interface Address {
 /** The parameters of a request. Those that are undefined or empty are left out. */
 export type Query = Record<string, string | number | boolean | undefined>;
 
-/** An object for people: `Deployment shop/web`. */
-export function describeObject({
-  kind,
-  namespace,
-  name,
-}: {
-  kind: string;
-  namespace?: string;
-  name?: string;
-}): string {
-  if (name === undefined) return `${kind} objects${namespace ? ` in ${namespace}` : ""}`;
-  return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
-}
-
-/** The parts of a call that follow from its address and RBAC verb. */
+/** The parts of a request that follow from its address and RBAC verb. */
 export function locate(
   address: Address,
   verb: string,
   query: Query = {},
-): Pick<Call, "path" | "subject" | "permission" | "action"> {
+): Pick<ApiRequest, "path" | "subject" | "permission" | "action"> {
   const { resource, namespace, name, subresource } = address;
   let path = rootOf(resource.apiVersion);
   if (namespace !== undefined) path += `/namespaces/${segment(resource.kind, "namespace", namespace)}`;
@@ -61,4 +52,45 @@ export function segment(kind: string, path: string, value: unknown): string {
   if (typeof value === "string" && !/^\.{0,2}$|[/%]/.test(value)) return encodeURIComponent(value);
   const message = `expected a ${path} that is not empty, "." or "..", and has no "/" or "%", got ${JSON.stringify(value)}`;
   throw invalidInput(kind, [{ path, message }]);
+}
+
+/** What requests for objects need of a connection. */
+export interface ClientContext {
+  api: Api;
+  discovery: Discovery;
+  /** For objects that name none. */
+  namespace: string;
+}
+
+/** The address of one object. A missing name is kept as an empty one, which `locate` refuses. */
+export async function addressOf(
+  client: ClientContext,
+  ref: KindRef & { namespace?: string; name?: string; metadata?: { namespace?: string } },
+  options: RequestOptions,
+): Promise<Address> {
+  is.assert("a reference", ref, is.rule(isRecord, "an object with apiVersion, kind and name"));
+  // `{ ...object, name }` must not address an object of that name in the default namespace.
+  const { apiVersion, kind, name = "", namespace = ref.metadata?.namespace ?? "" } = ref;
+  const resource = await client.discovery.require({ apiVersion, kind }, options);
+  return { resource, name, namespace: resource.namespaced ? namespace || client.namespace : undefined };
+}
+
+/** Sends a request, and tells a kind that has been removed from an object that is not there. */
+export async function sendTo(
+  client: ClientContext,
+  { resource }: Address,
+  call: ApiRequest,
+): Promise<ApiResponse> {
+  try {
+    return await client.api.send(call);
+  } catch (error) {
+    if (
+      detailsOf(error).status === 404 &&
+      /HTTP 404|could not find the requested resource/.test((error as Error).message)
+    ) {
+      client.discovery.forget(resource.apiVersion);
+      await client.discovery.require(resource, call);
+    }
+    throw error;
+  }
 }

@@ -12,12 +12,14 @@ export function toPlainJson(value: unknown, subject: string): unknown {
 }
 
 /** {@link toPlainJson} as a string. */
-export function stringify(value: unknown, subject: string): string {
+export function stringify(value: unknown, subject: string, onSecret?: (revealed: unknown) => void): string {
   function replace(this: Record<string, unknown>, key: string, converted: unknown): unknown {
     const item = reveal(this[key]);
     const problem = notJson(item);
     if (problem) throw new TypeError(`${key === "" ? "it" : JSON.stringify(key)} is ${problem}`);
-    return isSecret(this[key]) ? item : converted;
+    if (!isSecret(this[key])) return converted;
+    onSecret?.(item);
+    return item;
   }
   try {
     return JSON.stringify(value, replace);

@@ -8,11 +8,10 @@ import type {
   RequestOptions,
   Snapshot,
 } from "../cluster.js";
-import type { Call } from "../http/call.js";
-import { parseJson } from "../http/failures.js";
-import { type Address, locate } from "./address.js";
+import { parseJson } from "../http/errors.js";
+import type { ApiRequest } from "../http/request.js";
+import { type Address, addressOf, locate, sendTo, type ClientContext } from "./address.js";
 import { selectorQuery } from "./selectors.js";
-import { addressOf, sendTo, type Session } from "./session.js";
 
 interface Page {
   items?: LiveObject[] | null;
@@ -25,19 +24,19 @@ export const metadataAs = (kind: "PartialObjectMetadata" | "PartialObjectMetadat
 
 /** One object, or undefined. */
 export async function getObject(
-  session: Session,
+  client: ClientContext,
   ref: ObjectRef,
   options: RequestOptions,
 ): Promise<LiveObject | undefined> {
-  const address = await addressOf(session, ref, options);
-  const call: Call = {
+  const address = await addressOf(client, ref, options);
+  const call: ApiRequest = {
     method: "GET",
     ...locate(address, "get"),
     signal: options.signal,
     onEvent: options.onEvent,
   };
   try {
-    return parseJson(call, (await sendTo(session, address, call)).text) as LiveObject;
+    return parseJson(call, (await sendTo(client, address, call)).text) as LiveObject;
   } catch (error) {
     if (isLongshoreError(error, "KUBE_NOT_FOUND")) return undefined;
     throw error;
@@ -46,26 +45,26 @@ export async function getObject(
 
 /** The address of what a selector selects from. */
 export async function collectionOf(
-  session: Session,
+  client: ClientContext,
   selector: ObjectSelector,
   options: RequestOptions,
 ): Promise<Address> {
-  const resource = await session.discovery.require(selector, options);
+  const resource = await client.discovery.require(selector, options);
   return {
     resource,
     namespace: resource.namespaced && selector.namespace !== "" ? selector.namespace : undefined,
   };
 }
 
-/** Every match as of one moment, through all pages. */
+/** Every match at one resourceVersion, through all pages. */
 export async function listObjects(
-  session: Session,
+  client: ClientContext,
   selector: ObjectSelector,
   options: ListOptions & { noRetry?: boolean },
 ): Promise<Snapshot> {
   const { signal, onEvent, noRetry, pageSize = 500 } = options;
   const query = selectorQuery(selector);
-  const address = await collectionOf(session, selector, options);
+  const address = await collectionOf(client, selector, options);
   const accept = options.metadataOnly ? metadataAs("PartialObjectMetadataList") : undefined;
 
   async function readPages(limit: number | undefined): Promise<Snapshot> {
@@ -73,8 +72,8 @@ export async function listObjects(
     let page: Page = {};
     do {
       const where = locate(address, "list", { ...query, limit, continue: page.metadata?.continue });
-      const call: Call = { method: "GET", ...where, accept, signal, onEvent, noRetry };
-      page = parseJson(call, (await sendTo(session, address, call)).text);
+      const call: ApiRequest = { method: "GET", ...where, accept, signal, onEvent, noRetry };
+      page = parseJson(call, (await sendTo(client, address, call)).text);
       for (const item of page.items ?? []) items.push(withKind(item, address));
     } while (page.metadata?.continue);
     return { items, resourceVersion: page.metadata?.resourceVersion ?? "" };
@@ -83,7 +82,7 @@ export async function listObjects(
   try {
     return await readPages(pageSize);
   } catch (error) {
-    // The moment that the pages were cut from has been compacted away. One page cannot be overtaken so.
+    // The continue token has expired through compaction. An unpaginated list needs none.
     if (isLongshoreError(error, "KUBE_EXPIRED")) return readPages(undefined);
     throw error;
   }
@@ -98,11 +97,11 @@ export function withKind(object: LiveObject, { resource }: Address): LiveObject 
 
 /** A container's log. */
 export async function readLogs(
-  session: Session,
+  client: ClientContext,
   ...[pod, options = {}]: Parameters<Cluster["logs"]>
 ): Promise<string> {
   const { container, previous, tailLines, limitBytes, since, signal, onEvent } = options;
-  const address = await addressOf(session, { ...pod, apiVersion: "v1", kind: "Pod" }, options);
+  const address = await addressOf(client, { ...pod, apiVersion: "v1", kind: "Pod" }, options);
   const sinceSeconds = since === undefined ? undefined : Math.max(1, Math.ceil(parseDuration(since) / 1000));
   const where = locate({ ...address, subresource: "log" }, "get", {
     container,
@@ -111,6 +110,13 @@ export async function readLogs(
     limitBytes,
     sinceSeconds,
   });
-  const call: Call = { method: "GET", ...where, action: "read the log of", accept: "*/*", signal, onEvent };
-  return (await session.api.send(call)).text;
+  const call: ApiRequest = {
+    method: "GET",
+    ...where,
+    action: "read the log of",
+    accept: "*/*",
+    signal,
+    onEvent,
+  };
+  return (await client.api.send(call)).text;
 }

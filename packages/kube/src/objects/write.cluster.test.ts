@@ -233,8 +233,10 @@ test.concurrent.for<[string, (cluster: Cluster) => Promise<unknown>]>([
   ["expected an object", (cluster) => cluster.patch(A, '{"data":{}}')],
   ["with apiVersion, kind and metadata", (cluster) => cluster.apply("kind: ConfigMap" as never)],
   ['"replicas" is NaN', (cluster) => cluster.patch(A, { spec: { replicas: Number("two") } })],
+  ["converted to a string", (cluster) => cluster.apply(configMap("a", { env: `PASSWORD=${secret("x")}` }))],
+  ["refers to itself", (cluster) => cluster.patch(A, ((patch) => Object.assign(patch, { data: patch }))({}))],
   ['"data" is a Map', (cluster) => cluster.apply(configMap("a", new Map([["x", "1"]])))],
-  ['"data" is a Promise', (cluster) => cluster.apply(configMap("a", Promise.resolve({})))],
+  ['"data" is a promise', (cluster) => cluster.apply(configMap("a", Promise.resolve({})))],
 ])("bad input is refused before any object is touched: %s", async ([message, call], { connect, front }) => {
   const cluster = await connect({ kubeconfig: front.kubeconfig, namespace: "no-such-namespace" });
   await expect(call(cluster)).rejects.toMatchObject({

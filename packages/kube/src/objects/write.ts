@@ -2,11 +2,11 @@ import { is, isLongshoreError, parseDuration } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
 import type { KubeObject } from "@longshore/readiness";
 import type { ApplyOptions, ApplyOutcome, Cluster, LiveObject, WriteOptions } from "../cluster.js";
-import type { Call } from "../http/call.js";
-import { parseJson } from "../http/failures.js";
-import { type Address, describeObject, locate, type Query } from "./address.js";
+import { parseJson } from "../http/errors.js";
+import type { ApiRequest } from "../http/request.js";
+import { type Address, addressOf, locate, type Query, sendTo, type ClientContext } from "./address.js";
 import { encodeBody } from "./body.js";
-import { addressOf, sendTo, type Session } from "./session.js";
+import { describeObject } from "./identity.js";
 
 const JSON_TYPE = "application/json";
 const PATCH_TYPES = {
@@ -17,46 +17,46 @@ const PATCH_TYPES = {
 
 /** How one verb differs from the others. */
 interface Write {
-  method: Call["method"];
+  method: ApiRequest["method"];
   verb: string;
   type: string;
   value: unknown;
-  once: boolean;
+  nonIdempotent: boolean;
   query?: Query;
   action?: string;
   subject?: string;
 }
 
 async function write(
-  session: Session,
+  client: ClientContext,
   address: Address,
   how: Write,
   options: WriteOptions,
 ): Promise<ApplyOutcome> {
   const { fieldManager = "longshore", dryRun, signal, onEvent } = options;
-  const { text, redact } = encodeBody(how.value, address.resource);
+  const { text, redact } = encodeBody(how.value, address.resource, address.subresource);
   const where = locate(address, how.verb, { fieldManager, dryRun: dryRun ? "All" : undefined, ...how.query });
-  const call: Call = {
+  const call: ApiRequest = {
     method: how.method,
     path: where.path,
     permission: where.permission,
     action: how.action ?? where.action,
     subject: how.subject ?? where.subject,
     body: { type: how.type, text },
-    once: how.once && !dryRun,
+    nonIdempotent: how.nonIdempotent && !dryRun,
     redact,
     signal,
     onEvent,
   };
-  const reply = await sendTo(session, address, call);
-  return { object: parseJson(call, reply.text) as LiveObject, created: reply.status === 201 };
+  const response = await sendTo(client, address, call);
+  return { object: parseJson(call, response.text) as LiveObject, created: response.status === 201 };
 }
 
-function addressOfObject(session: Session, object: KubeObject, options: WriteOptions): Promise<Address> {
+function addressOfObject(client: ClientContext, object: KubeObject, options: WriteOptions): Promise<Address> {
   is.assert("a Kubernetes object", object, is.rule(isRecord, "an object with apiVersion, kind and metadata"));
   const { apiVersion = "", kind = "", metadata } = object;
   return addressOf(
-    session,
+    client,
     { apiVersion, kind, name: metadata?.name, namespace: metadata?.namespace },
     options,
   );
@@ -70,10 +70,10 @@ const strict = { fieldValidation: "Strict" };
 
 /** {@link Cluster.create} */
 export async function createObject(
-  session: Session,
+  client: ClientContext,
   ...[object, options = {}]: Parameters<Cluster["create"]>
 ): Promise<LiveObject> {
-  const { name, ...address } = await addressOfObject(session, object, options);
+  const { name, ...address } = await addressOfObject(client, object, options);
   const shown = name === "" ? `${object.metadata?.generateName ?? ""}*` : name;
   const subject = describeObject({ kind: address.resource.kind, namespace: address.namespace, name: shown });
   const how: Write = {
@@ -81,75 +81,75 @@ export async function createObject(
     verb: "create",
     type: JSON_TYPE,
     value: object,
-    once: true,
+    nonIdempotent: true,
     query: strict,
     subject,
   };
-  return (await write(session, address, how, options)).object;
+  return (await write(client, address, how, options)).object;
 }
 
 /** {@link Cluster.replace} */
 export async function replaceObject(
-  session: Session,
+  client: ClientContext,
   ...[object, options = {}]: Parameters<Cluster["replace"]>
 ): Promise<LiveObject> {
-  const address = { ...(await addressOfObject(session, object, options)), subresource: options.subresource };
+  const address = { ...(await addressOfObject(client, object, options)), subresource: options.subresource };
   const how: Write = {
     method: "PUT",
     verb: "update",
     type: JSON_TYPE,
     value: object,
-    once: isConditional(object),
+    nonIdempotent: isConditional(object),
     query: strict,
   };
-  return (await write(session, address, how, options)).object;
+  return (await write(client, address, how, options)).object;
 }
 
 /** {@link Cluster.applyWithOutcome} */
 export async function applyObject(
-  session: Session,
+  client: ClientContext,
   object: KubeObject,
   options: ApplyOptions = {},
 ): Promise<ApplyOutcome> {
-  const address = { ...(await addressOfObject(session, object, options)), subresource: options.subresource };
+  const address = { ...(await addressOfObject(client, object, options)), subresource: options.subresource };
   const how: Write = {
     method: "PATCH",
     verb: "patch",
     action: "apply",
     type: "application/apply-patch+yaml",
     value: object,
-    once: isConditional(object),
+    nonIdempotent: isConditional(object),
     query: { force: options.force ? true : undefined },
   };
-  return write(session, address, how, options);
+  return write(client, address, how, options);
 }
 
 /** {@link Cluster.patch} */
 export async function patchObject(
-  session: Session,
+  client: ClientContext,
   ...[ref, patch, options = {}]: Parameters<Cluster["patch"]>
 ): Promise<LiveObject> {
   const { type: name = "merge", subresource } = options;
   is.assert(`a ${name} patch`, patch, name === "json" ? is.arrayOf(is.anyObject) : is.anyObject);
-  const address = { ...(await addressOf(session, ref, options)), subresource };
+  const address = { ...(await addressOf(client, ref, options)), subresource };
   const how: Write = {
     method: "PATCH",
     verb: "patch",
     type: PATCH_TYPES[name],
     value: patch,
     query: strict,
-    once: name === "json" || isConditional(patch),
+    nonIdempotent: name === "json" || isConditional(patch),
   };
-  return (await write(session, address, how, options)).object;
+  return (await write(client, address, how, options)).object;
 }
 
 /** {@link Cluster.delete} */
 export async function deleteObject(
-  session: Session,
+  client: ClientContext,
   ...[ref, options = {}]: Parameters<Cluster["delete"]>
 ): Promise<boolean> {
   const { preconditions, propagation = "Background", gracePeriod, dryRun, signal, onEvent } = options;
-  const address = await addressOf(session, ref, options);
+  const address = await addressOf(client, ref, options);
   const text = JSON.stringify({
     apiVersion: "v1",
     kind: "DeleteOptions",
@@ -159,14 +159,14 @@ export async function deleteObject(
     // With a body, the server does not read the query.
     dryRun: dryRun ? ["All"] : undefined,
   });
-  // Without a UID, a second try could delete the object that a controller has put in the first one's place.
-  const once = !dryRun && (!preconditions?.uid || preconditions.resourceVersion !== undefined);
+  // Without a UID, a retry could delete the object that a controller has put in the first one's place.
+  const nonIdempotent = !dryRun && (!preconditions?.uid || preconditions.resourceVersion !== undefined);
   try {
-    await sendTo(session, address, {
+    await sendTo(client, address, {
       method: "DELETE",
       ...locate(address, "delete"),
       body: { type: JSON_TYPE, text },
-      once,
+      nonIdempotent,
       signal,
       onEvent,
     });

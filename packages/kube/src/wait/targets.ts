@@ -1,16 +1,15 @@
 import { is } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
 import { type Check, compileCheck, type KubeObject, type Predicate } from "@longshore/readiness";
-import { ruleShape } from "@longshore/readiness/internal";
-import { checkKind } from "../discovery.js";
+import { ruleValidator } from "@longshore/readiness/internal";
+import { checkKind } from "../objects/discovery.js";
 import { segment } from "../objects/address.js";
 import { selectorQuery } from "../objects/selectors.js";
-import { anyText, fromZero } from "../option-shapes.js";
 import type { ObjectTarget, SelectorTarget, WaitCondition, WaitOptions } from "./types.js";
 
 type Fields = Partial<ObjectTarget & SelectorTarget>;
 
-/** A target in one shape, checked, with its defaults filled in. */
+/** A validated target, with its defaults filled in. */
 export interface Target extends Fields {
   index: number;
   apiVersion: string;
@@ -23,42 +22,42 @@ export interface Target extends Fields {
   acceptsAbsence: boolean;
 }
 
-// `compileCheck` finds the faults of `until`, and `selectorQuery` those of labels and fields.
+// `compileCheck` validates `until`, and `selectorQuery` the labels and fields.
 const condition = { until: is.anything, hasStatus: is.boolean } satisfies is.Validators<WaitCondition>;
-const shared = { ...condition, apiVersion: is.nonEmptyString, kind: is.nonEmptyString, namespace: anyText };
+const shared = { ...condition, apiVersion: is.nonEmptyString, kind: is.nonEmptyString, namespace: is.string };
 
-const objectShape = is.object(
+const objectValidator = is.object(
   {
     ...shared,
     name: is.nonEmptyString,
     uid: is.nonEmptyString,
-    generation: fromZero,
-    resourceVersion: anyText,
+    generation: is.nonNegativeInteger,
+    resourceVersion: is.string,
   } satisfies is.Validators<ObjectTarget>,
   "apiVersion",
   "kind",
   "name",
 );
-const selectorShape = is.object(
+const selectorValidator = is.object(
   {
     ...shared,
     labels: is.anything,
     fields: is.anything,
-    minCount: fromZero,
+    minCount: is.nonNegativeInteger,
   } satisfies is.Validators<SelectorTarget>,
   "apiVersion",
   "kind",
 );
-const targetShape: is.Validator = (value, path) =>
-  (isRecord(value) && "name" in value ? objectShape : selectorShape)(value, path);
+const targetValidator: is.Validator = (value, path) =>
+  (isRecord(value) && "name" in value ? objectValidator : selectorValidator)(value, path);
 
-const optionsShape = is.object({
+const optionsValidator = is.object({
   ...condition,
   timeout: is.duration,
   gracePeriod: is.duration,
   schedulingGracePeriod: is.duration,
-  rules: is.arrayOf(ruleShape),
-  logLines: fromZero,
+  rules: is.arrayOf(ruleValidator),
+  logLines: is.nonNegativeInteger,
   dryRun: is.boolean,
   onEvent: is.func,
   signal: is.signal,
@@ -68,10 +67,14 @@ const optionsShape = is.object({
 /** Rejects with `INVALID_INPUT`. A misspelt `name` that was ignored would select every object of the kind. */
 export async function checkTargets(given: unknown, options: WaitOptions): Promise<Target[]> {
   const list: unknown[] = Array.isArray(given) ? given : [given];
-  const flat = list.map((target) => (isRecord(target) && isRecord(target.metadata) ? refer(target) : target));
+  const flat = list.map((target) =>
+    isRecord(target) && isRecord(target.metadata) ? toReference(target) : target,
+  );
   is.throwIfInvalid("waitFor", [
-    ...(Array.isArray(given) ? is.arrayOf(targetShape)(flat, "targets") : targetShape(flat[0], "target")),
-    ...optionsShape(options, ""),
+    ...(Array.isArray(given)
+      ? is.arrayOf(targetValidator)(flat, "targets")
+      : targetValidator(flat[0], "target")),
+    ...optionsValidator(options, ""),
   ]);
 
   const predicates = new Map<Check<never>, Predicate>();
@@ -92,7 +95,13 @@ export async function checkTargets(given: unknown, options: WaitOptions): Promis
   return targets;
 }
 
-function refer({ apiVersion, kind, metadata = {}, until, hasStatus }: KubeObject & WaitCondition): Fields {
+function toReference({
+  apiVersion,
+  kind,
+  metadata = {},
+  until,
+  hasStatus,
+}: KubeObject & WaitCondition): Fields {
   const { name, uid, generation, resourceVersion } = metadata;
   // In YAML, a `namespace:` with nothing after it is null.
   const namespace = metadata.namespace ?? undefined;

@@ -1,9 +1,8 @@
 import type { Duration, LongshoreError, LongshoreEvent } from "@longshore/core";
 import type { AssessOptions, Check, KubeObject, Verdict } from "@longshore/readiness";
 import type { Clock } from "@longshore/waiter";
-import type { KindRef, LiveObject, ObjectRef, ObjectSelector } from "../cluster.js";
+import type { ClusterEvent, KindRef, LiveObject, ObjectRef, ObjectSelector } from "../cluster.js";
 import type { Cause } from "../diagnosis/cause.js";
-import type { ClusterEvent } from "../events.js";
 
 /** What is asked of objects. A target's own settings replace the wait's. */
 export interface WaitCondition<T extends KubeObject = LiveObject> {
@@ -15,7 +14,7 @@ export interface WaitCondition<T extends KubeObject = LiveObject> {
 
 /** One object to wait for. */
 export interface ObjectTarget<T extends KubeObject = LiveObject> extends ObjectRef, WaitCondition<T> {
-  /** Only this very object counts: once it is deleted or replaced, it is absent, and can never be ready. */
+  /** Only the object with this UID counts: once it is deleted or replaced, it is absent, and can never be ready. */
   uid?: string;
   /** An older generation does not count. */
   generation?: number;

@@ -1,9 +1,8 @@
 import { type InputIssue, is, messageOf } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
 import type { Environment } from "@marcbachmann/cel-js";
-import { textAt } from "../fields.js";
-import type { KubeObject } from "../object.js";
-import { unsettledUnlessAsked } from "../unsettled.js";
+import { type KubeObject, stringAt } from "../object.js";
+import { checkPreconditions } from "../preconditions.js";
 import { failed, inconclusive, pending, ready, stuck, type Verdict } from "../verdict.js";
 import { CHECK, onObject, type Predicate } from "./predicate.js";
 
@@ -44,7 +43,7 @@ export async function cel(check: string | CelCheck): Promise<Predicate> {
   });
   const text = programs.map(({ source }) => source).join("\n");
 
-  function judge(object: KubeObject): Verdict {
+  function evaluate(object: KubeObject): Verdict {
     const self = withIntegers(object) as Record<string, unknown>;
     const variables = { ...self, self };
     for (const { status, source, run } of programs) {
@@ -64,7 +63,7 @@ export async function cel(check: string | CelCheck): Promise<Predicate> {
     }
     return pending("NotMet", `${sources.ready} is false`);
   }
-  return onObject(sources.ready, (object) => unsettledUnlessAsked(object, text) ?? judge(object));
+  return onObject(sources.ready, (object) => checkPreconditions(object, text) ?? evaluate(object));
 }
 
 /** The library takes every number for a double, with which `spec.replicas - 1` has no overload. */
@@ -77,10 +76,10 @@ function withIntegers(value: unknown): unknown {
   return Object.fromEntries(fields.map(([key, field]) => [key, withIntegers(field)]));
 }
 
-const summaryOf = (error: unknown) => textAt(error, "summary") ?? messageOf(error);
+const summaryOf = (error: unknown) => stringAt(error, "summary") ?? messageOf(error);
 
 const isMissingField = (error: unknown) =>
-  ["no_such_key", "unknown_variable", "index_out_of_bounds"].includes(textAt(error, "code") ?? "");
+  ["no_such_key", "unknown_variable", "index_out_of_bounds"].includes(stringAt(error, "code") ?? "");
 
 export async function celIssues(check: unknown, path: string): Promise<InputIssue[]> {
   const env = await environment();
@@ -91,8 +90,8 @@ export async function celIssues(check: unknown, path: string): Promise<InputIssu
       type !== "bool" && type !== "dyn" && `${JSON.stringify(source)} gives ${String(type)}, not a boolean`
     );
   });
-  const shapes = { ready: expression, pending: expression, stuck: expression, failed: expression };
-  return (isRecord(check) ? is.object(shapes satisfies is.Validators<CelCheck>, "ready") : expression)(
+  const validators = { ready: expression, pending: expression, stuck: expression, failed: expression };
+  return (isRecord(check) ? is.object(validators satisfies is.Validators<CelCheck>, "ready") : expression)(
     check,
     path,
   );

@@ -2,7 +2,7 @@ import { type InputIssue, is } from "@longshore/core";
 import { isRecord, joinPath } from "@longshore/core/internal";
 import type { KubeObject } from "../object.js";
 import { type CelCheck, cel, celIssues } from "./cel.js";
-import { type ConditionCheck, condition, conditionShape } from "./condition.js";
+import { type ConditionCheck, condition, conditionValidator } from "./condition.js";
 import { all, any, not } from "./logic.js";
 import {
   absent,
@@ -44,7 +44,7 @@ const MAX_DEPTH = 32;
 
 /**
  * Makes a predicate of any check, loading CEL and JSONPath only if the check uses them. Rejects with
- * `INVALID_INPUT`, listing every fault with its path.
+ * `INVALID_INPUT`, listing every issue with its path.
  */
 export async function compileCheck<T extends KubeObject = KubeObject>(check: Check<T>): Promise<Predicate> {
   is.throwIfInvalid(CHECK, await checkIssues(check));
@@ -62,7 +62,7 @@ async function compile<T extends KubeObject>(check: Check<T>): Promise<Predicate
   return ("all" in check ? all : any)(...(await Promise.all(parts.map(compile))));
 }
 
-/** Every fault of a check, with paths under `path`, for a caller that validates a larger input. */
+/** Every validation issue of a check, with paths under `path`, for a caller that validates a larger input. */
 export function checkIssues(check: unknown, path = ""): Promise<InputIssue[]> {
   return issuesOf(check, path, 0);
 }
@@ -83,7 +83,7 @@ async function issuesOf(check: unknown, path: string, depth: number): Promise<In
   if (second) return [{ path, message: `has both ${form} and ${second[0]}; put each in an entry of "all"` }];
 
   const inner = joinPath(path, form);
-  if (form === "condition") return conditionShape(value, inner);
+  if (form === "condition") return conditionValidator(value, inner);
   if (form === "requirements") return requirementsIssues(value, inner);
   if (form === "cel") return celIssues(value, inner);
   if (form === "not") return issuesOf(value, inner, depth + 1);

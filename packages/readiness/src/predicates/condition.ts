@@ -1,7 +1,7 @@
 import { is } from "@longshore/core";
 import { assess } from "../assess.js";
-import { type Condition, cite, conditionsOf, staleCondition, truthOf } from "../conditions.js";
-import { staleStatus, terminating } from "../unsettled.js";
+import { type Condition, describeCondition, conditionsOf, staleCondition, truthOf } from "../conditions.js";
+import { staleStatus, terminating } from "../preconditions.js";
 import { inconclusive, pending, ready } from "../verdict.js";
 import { CHECK, onObject, type Predicate } from "./predicate.js";
 
@@ -15,12 +15,12 @@ export interface ConditionCheck {
 }
 
 /**
- * Holds when the object has this condition for its present generation. A string is spelt as for kubectl: `Ready`
+ * Holds when the object has this condition for its present generation. A string is written as for kubectl: `Ready`
  * or `Ready=False`. It is `failed` once the object has failed without it. Throws `INVALID_INPUT`.
  */
 export function condition(check: string | ConditionCheck): Predicate {
-  is.assert(CHECK, check, conditionShape);
-  const { type, status: given, reason } = spelledOut(check) as ConditionCheck;
+  is.assert(CHECK, check, conditionValidator);
+  const { type, status: given, reason } = parseCondition(check) as ConditionCheck;
   const status = truthOf(given ?? true);
   const description = `condition ${type}=${status}${reason ? ` with reason ${reason}` : ""}`;
 
@@ -30,12 +30,13 @@ export function condition(check: string | ConditionCheck): Predicate {
     const untrusted = terminating(object) ?? (found?.current ? undefined : staleStatus(object));
     if (untrusted) return untrusted;
     if (found?.stale) return staleCondition(found);
-    if (found?.status === status && (!reason || found.reason === reason)) return ready(...cite(found));
+    if (found?.status === status && (!reason || found.reason === reason))
+      return ready(...describeCondition(found));
 
     // A Job that has failed will never be Complete.
     const overall = assess(object, options);
     if (overall.status === "failed") return overall;
-    if (found) return pending(...cite(found));
+    if (found) return pending(...describeCondition(found));
     const others = [...conditions.keys()].join(", ");
     return others
       ? pending("NoCondition", `no ${type} condition yet, only ${others}`)
@@ -49,13 +50,13 @@ function find(conditions: Map<string, Condition>, type: string): Condition | und
   return conditions.get(type) ?? [...conditions.values()].find((found) => found.type.toLowerCase() === lower);
 }
 
-function spelledOut(check: unknown): unknown {
+function parseCondition(check: unknown): unknown {
   if (typeof check !== "string") return check;
   const [type, ...status] = check.split("=");
   return { type, status: status.length > 0 ? status.join("=") : undefined };
 }
 
-const spelledOutShape = is.object(
+const parsedValidator = is.object(
   {
     type: is.rule((type) => typeof type === "string" && /^\S(.*\S)?$/.test(type), 'a type such as "Ready"'),
     status: is.rule(
@@ -68,4 +69,4 @@ const spelledOutShape = is.object(
   "type",
 );
 
-export const conditionShape: is.Validator = (check, path) => spelledOutShape(spelledOut(check), path);
+export const conditionValidator: is.Validator = (check, path) => parsedValidator(parseCondition(check), path);

@@ -1,25 +1,34 @@
 // The rule of each kind as a predicate. They do not look at `kind`, which the client library leaves out of list items.
-import { assessApiService, assessDefinition, assessNamespace, assessNode } from "../rules/cluster.js";
+import { ifCurrent } from "../preconditions.js";
+import {
+  assessApiService,
+  assessAutoscaler,
+  assessPvc,
+  assessDefinition,
+  assessDisruptionBudget,
+  assessLoadBalancer,
+  assessNamespace,
+  assessNode,
+  assessService,
+  assessVolume,
+} from "../rules/cluster.js";
 import { assessGateway, assessGatewayClass, assessRoute } from "../rules/gateway.js";
-import { assessCustomResource } from "../rules/general/assess.js";
-import { assessCronJob, assessJob } from "../rules/job.js";
-import { assessLoadBalancer, assessService } from "../rules/network.js";
+import { assessCustomResource } from "../rules/generic.js";
 import { assessClusterOperator } from "../rules/operators/openshift.js";
 import { assessPod } from "../rules/pod.js";
-import { assessAutoscaler, assessDisruptionBudget } from "../rules/policy.js";
-import { assessClaim, assessVolume } from "../rules/storage.js";
 import {
+  assessCronJob,
   assessDaemonSet,
   assessDeployment,
+  assessJob,
   assessReplicaSet,
   assessStatefulSet,
 } from "../rules/workloads.js";
-import { ifSettled } from "../unsettled.js";
 import type { Verdict } from "../verdict.js";
 import { onObject, type Predicate } from "./predicate.js";
 
 const readyBy = (rule: (object: unknown, hasStatus?: boolean) => Verdict) =>
-  onObject("ready", (object, options) => ifSettled(object, () => rule(object, options?.hasStatus)));
+  onObject("ready", (object, options) => ifCurrent(object, () => rule(object, options?.hasStatus)));
 
 /** A Deployment is ready when every replica is updated and available, and no old one is left. */
 export const deploymentReady: Predicate = readyBy(assessDeployment);
@@ -42,7 +51,7 @@ export const serviceReady: Predicate = readyBy(assessService);
 /** An Ingress is ready when it has an address. */
 export const ingressReady: Predicate = readyBy(assessLoadBalancer);
 /** A PersistentVolumeClaim is ready when it is bound. */
-export const persistentVolumeClaimReady: Predicate = readyBy(assessClaim);
+export const persistentVolumeClaimReady: Predicate = readyBy(assessPvc);
 /** A PersistentVolume is ready when it is available or bound. */
 export const persistentVolumeReady: Predicate = readyBy(assessVolume);
 /** A Namespace is ready when it is active. */

@@ -2,7 +2,7 @@ import { invalidInput, messageOf } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
 import { type AssessOptions, assess } from "../assess.js";
 import type { KubeObject } from "../object.js";
-import { notFound, terminating } from "../unsettled.js";
+import { notFound, terminating } from "../preconditions.js";
 import * as verdicts from "../verdict.js";
 import type { Verdict } from "../verdict.js";
 
@@ -44,16 +44,16 @@ export const absent: Predicate = {
   },
 };
 
-/** A predicate that is inconclusive for a missing object, and for one on which `judge` throws. */
+/** A predicate that is inconclusive for a missing object, and for one on which `evaluate` throws. */
 export function onObject(
   description: string,
-  judge: (object: KubeObject, options?: AssessOptions) => Verdict,
+  evaluate: (object: KubeObject, options?: AssessOptions) => Verdict,
 ): Predicate {
   return {
     description,
     assess(object, options) {
       try {
-        return isRecord(object) ? judge(object, options) : notFound();
+        return isRecord(object) ? evaluate(object, options) : notFound();
       } catch (error) {
         return verdicts.inconclusive("CheckError", `${description} threw: ${messageOf(error)}`);
       }

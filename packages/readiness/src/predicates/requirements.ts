@@ -1,13 +1,13 @@
 import { type InputIssue, is, type Json } from "@longshore/core";
 import { canonicalJson, isRecord, joinPath } from "@longshore/core/internal";
-import { compileJsonPath, jsonPathFault } from "../json-path.js";
+import { compileJsonPath, jsonPathError } from "../json-path.js";
 import type { KubeObject } from "../object.js";
-import { unsettledUnlessAsked } from "../unsettled.js";
+import { checkPreconditions } from "../preconditions.js";
 import { inconclusive, pending, ready, type Verdict } from "../verdict.js";
 import { all } from "./logic.js";
 import { CHECK, onObject, type Predicate } from "./predicate.js";
 
-/** A demand on the values at a JSONPath. Comparison is deep and typed, so `1` is not `"1"`. */
+/** A requirement on the values at a JSONPath. Comparison is deep and typed, so `1` is not `"1"`. */
 export type Requirement = { path: string } & (
   | { operator: "exists" | "!" }
   | { operator?: "=" | "==" | "!="; value: Json }
@@ -42,7 +42,7 @@ async function compile(requirement: Requirement): Promise<Predicate> {
   const listed = new Set((values ?? [value]).map(canonicalJson));
   const wanted = operator !== "!=" && operator !== "notin";
 
-  function judge(object: KubeObject): Verdict {
+  function evaluate(object: KubeObject): Verdict {
     // To Kubernetes, a null field is an unset one.
     const matches = query(object).filter((match) => match !== null || listed.has("null"));
     const isSet = matches.length > 0;
@@ -60,7 +60,7 @@ async function compile(requirement: Requirement): Promise<Predicate> {
 
   // The values stay out of the description, which cannot know whether it will be used on a Secret.
   const description = operator === "!" ? `no ${path}` : `a requirement on ${path}`;
-  return onObject(description, (object) => unsettledUnlessAsked(object, path) ?? judge(object));
+  return onObject(description, (object) => checkPreconditions(object, path) ?? evaluate(object));
 }
 
 const shorten = (text: string) => (text.length > 120 ? `${text.slice(0, 119)}…` : text);
@@ -71,7 +71,7 @@ export async function requirementsIssues(list: unknown, path: string): Promise<I
   return (await Promise.all(Array.from(list, (item, index) => issuesOf(item, joinPath(path, index))))).flat();
 }
 
-const requirementShape = is.object(
+const requirementValidator = is.object(
   {
     path: is.nonEmptyString,
     operator: is.oneOf(...operands.keys()),
@@ -82,18 +82,18 @@ const requirementShape = is.object(
 );
 
 async function issuesOf(requirement: unknown, path: string): Promise<InputIssue[]> {
-  const issues = requirementShape(requirement, path);
+  const issues = requirementValidator(requirement, path);
   if (!isRecord(requirement)) return issues;
-  const fault = (key: string, message: string) => issues.push({ path: joinPath(path, key), message });
+  const report = (key: string, message: string) => issues.push({ path: joinPath(path, key), message });
 
   const { path: jsonPath, operator = "=" } = requirement;
-  const syntax = typeof jsonPath === "string" && jsonPath !== "" && (await jsonPathFault(jsonPath));
-  if (syntax) fault("path", syntax);
+  const syntax = typeof jsonPath === "string" && jsonPath !== "" && (await jsonPathError(jsonPath));
+  if (syntax) report("path", syntax);
   if (typeof operator !== "string" || !operands.has(operator)) return issues;
   for (const key of ["value", "values"]) {
     const needed = operands.get(operator) === key;
     if (needed !== (requirement[key] !== undefined))
-      fault(key, `${needed ? "required for" : "not taken by"} the operator "${operator}"`);
+      report(key, `${needed ? "required for" : "not taken by"} the operator "${operator}"`);
   }
   return issues;
 }

@@ -2,15 +2,21 @@ import type { Rule } from "../rule.js";
 import { ready } from "../verdict.js";
 import {
   assessApiService,
+  assessAutoscaler,
+  assessPvc,
   assessDefinition,
+  assessDisruptionBudget,
+  assessLoadBalancer,
   assessNamespace,
   assessNode,
+  assessQuota,
+  assessService,
   assessSigningRequest,
+  assessVolume,
+  assessVolumeAttachment,
 } from "./cluster.js";
 import { assessGateway, assessGatewayClass, assessRoute } from "./gateway.js";
-import { assessCustomResource } from "./general/assess.js";
-import { assessCronJob, assessJob } from "./job.js";
-import { assessLoadBalancer, assessService } from "./network.js";
+import { assessCustomResource } from "./generic.js";
 import { argoRules } from "./operators/argo.js";
 import { certManagerRules } from "./operators/cert-manager.js";
 import { clusterApiRules } from "./operators/cluster-api.js";
@@ -22,9 +28,14 @@ import { knativeRules } from "./operators/knative.js";
 import { openShiftRules } from "./operators/openshift.js";
 import { serviceRules } from "./operators/services.js";
 import { assessPod } from "./pod.js";
-import { assessAutoscaler, assessDisruptionBudget, assessQuota } from "./policy.js";
-import { assessClaim, assessVolume, assessVolumeAttachment } from "./storage.js";
-import { assessDaemonSet, assessDeployment, assessReplicaSet, assessStatefulSet } from "./workloads.js";
+import {
+  assessCronJob,
+  assessDaemonSet,
+  assessDeployment,
+  assessJob,
+  assessReplicaSet,
+  assessStatefulSet,
+} from "./workloads.js";
 
 const GATEWAY = "gateway.networking.k8s.io";
 
@@ -70,7 +81,7 @@ export const builtInRules: readonly Rule[] = [
   { group: "", kind: "Service", assess: assessService },
   { group: "networking.k8s.io", kind: "Ingress", assess: assessLoadBalancer },
   { group: "networking.k8s.io", kind: "ServiceCIDR", assess: assessCustomResource },
-  { group: "", kind: "PersistentVolumeClaim", assess: assessClaim },
+  { group: "", kind: "PersistentVolumeClaim", assess: assessPvc },
   { group: "", kind: "PersistentVolume", assess: assessVolume },
   { group: "storage.k8s.io", kind: "VolumeAttachment", assess: assessVolumeAttachment },
   { group: "", kind: "Namespace", assess: assessNamespace },

@@ -1,13 +1,17 @@
-import { type Condition, conditionsOf, needTrue, objectTo } from "../conditions.js";
-import { at, listAt, numberAt, textAt } from "../fields.js";
+import { type Condition, conditionsOf, requireCondition, failIfCondition } from "../conditions.js";
+import { at, listAt, numberAt, stringAt } from "../object.js";
 import { noStatus, pending, stuck, type Verdict, worst } from "../verdict.js";
 
 type Conditions = Map<string, Condition>;
 
-/** In this API, False is trouble unless its reason says that the controller is still at work. */
+/** In this API, False is an error unless its reason says that the controller is still at work. */
 function need(conditions: Conditions, type: string): Verdict {
   const waiting = /^(Pending|Waiting|NotReconciled|AddressNotAssigned|NoResources)$/;
-  return needTrue(conditions, type, waiting.test(conditions.get(type)?.reason ?? "") ? pending : stuck);
+  return requireCondition(
+    conditions,
+    type,
+    waiting.test(conditions.get(type)?.reason ?? "") ? pending : stuck,
+  );
 }
 
 const ifReported = (conditions: Conditions, type: string) =>
@@ -28,10 +32,10 @@ export function assessGateway(gateway: unknown): Verdict {
   const listeners = listAt(gateway, "status.listeners").map((listener) => {
     const own = conditionsOf(gateway, listener);
     const verdict = worst([
-      objectTo(own, "Conflicted", "True"),
+      failIfCondition(own, "Conflicted", "True"),
       ...["ResolvedRefs", "Accepted", "Programmed"].map((type) => ifReported(own, type)),
     ]);
-    return verdict && about(`listener ${textAt(listener, "name") ?? "(unnamed)"}`, verdict);
+    return verdict && about(`listener ${stringAt(listener, "name") ?? "(unnamed)"}`, verdict);
   });
   return worst([need(conditions, "Accepted"), need(conditions, "Programmed"), ...listeners]);
 }
@@ -40,10 +44,10 @@ export function assessGateway(gateway: unknown): Verdict {
 export function assessRoute(route: unknown): Verdict {
   const identity = (ref: unknown) =>
     [
-      textAt(ref, "kind") ?? "Gateway",
-      textAt(ref, "namespace") ?? textAt(route, "metadata.namespace"),
-      textAt(ref, "name"),
-      textAt(ref, "sectionName"),
+      stringAt(ref, "kind") ?? "Gateway",
+      stringAt(ref, "namespace") ?? stringAt(route, "metadata.namespace"),
+      stringAt(ref, "name"),
+      stringAt(ref, "sectionName"),
       numberAt(ref, "port"),
     ].join("/");
   const reports = listAt(route, "status.parents");
@@ -64,13 +68,14 @@ export function assessAncestors(policy: unknown): Verdict | undefined {
   );
 }
 
-const nameOf = (ref: unknown) => `${textAt(ref, "kind") ?? "Gateway"} ${textAt(ref, "name") ?? "(unnamed)"}`;
+const nameOf = (ref: unknown) =>
+  `${stringAt(ref, "kind") ?? "Gateway"} ${stringAt(ref, "name") ?? "(unnamed)"}`;
 
 function attachment(object: unknown, report: unknown, ref: unknown): Verdict {
   const conditions = conditionsOf(object, report);
   const others = ["ResolvedRefs", "Programmed"].map((type) => ifReported(conditions, type));
   return about(
     nameOf(ref),
-    worst([need(conditions, "Accepted"), objectTo(conditions, "PartiallyInvalid", "True"), ...others]),
+    worst([need(conditions, "Accepted"), failIfCondition(conditions, "PartiallyInvalid", "True"), ...others]),
   );
 }

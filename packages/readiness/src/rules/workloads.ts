@@ -1,5 +1,5 @@
-import { cite, conditionsOf, says, objectTo } from "../conditions.js";
-import { at, countAt, listAt, numberAt, textAt, timeAt } from "../fields.js";
+import { describeCondition, conditionsOf, failIfCondition, conditionIs } from "../conditions.js";
+import { at, countAt, listAt, numberAt, stringAt, timeAt } from "../object.js";
 import { failed, noStatus, pending, ready, stuck, type Verdict } from "../verdict.js";
 
 /** These controllers always write `observedGeneration`. Until they have, all counters are 0 and prove nothing. */
@@ -12,7 +12,7 @@ export function unobserved(object: unknown): Verdict | undefined {
 }
 
 /** Pending while a counter of the status is below what is wanted. */
-export function short(
+export function tooFew(
   object: unknown,
   counter: string,
   wanted: number,
@@ -25,7 +25,7 @@ export function short(
 }
 
 /** Pending while there are more replicas than wanted. */
-export function surplus(object: unknown, wanted: number): Verdict | undefined {
+export function tooMany(object: unknown, wanted: number): Verdict | undefined {
   const extra = countAt(object, "status.replicas") - wanted;
   if (extra <= 0) return undefined;
   return pending("ScalingDown", `${extra} old ${extra === 1 ? "replica" : "replicas"} still to stop`);
@@ -37,22 +37,22 @@ export const allAvailable = (count: number, noun = "replicas"): Verdict =>
   ready("Available", `${count} of ${count} ${noun} available`);
 
 function replicaFailure(object: unknown): Verdict | undefined {
-  return objectTo(conditionsOf(object), "ReplicaFailure", "True");
+  return failIfCondition(conditionsOf(object), "ReplicaFailure", "True");
 }
 
 export function assessDeployment(deployment: unknown): Verdict {
   const unseen = unobserved(deployment);
   if (unseen) return unseen;
   const desired = desiredReplicas(deployment);
-  const updating = short(deployment, "updatedReplicas", desired, "updated") ?? surplus(deployment, desired);
-  const unfinished = updating ?? short(deployment, "availableReplicas", desired, "available");
+  const updating = tooFew(deployment, "updatedReplicas", desired, "updated") ?? tooMany(deployment, desired);
+  const unfinished = updating ?? tooFew(deployment, "availableReplicas", desired, "available");
   if (!unfinished) return allAvailable(desired);
 
   const progressing = conditionsOf(deployment).get("Progressing");
   if (at(deployment, "spec.paused") === true) {
     if (updating) return pending("Paused", `the rollout is paused: ${updating.message}`);
-  } else if (says(progressing, "False")) {
-    const [reason, message] = cite(progressing);
+  } else if (conditionIs(progressing, "False")) {
+    const [reason, message] = describeCondition(progressing);
     // After a rollback the condition outlives the rollout that it is about, until the first pod comes or goes.
     const final = reason === "ProgressDeadlineExceeded" && !specChangedSince(deployment, progressing.updated);
     const verdict = final ? failed : stuck;
@@ -69,7 +69,7 @@ function specChangedSince(object: unknown, time = Infinity): boolean {
 
 /** How many pods the controller will update. With OnDelete none, so only a person can finish an update. */
 function dueForUpdate(set: unknown, desired: number): number {
-  if (textAt(set, "spec.updateStrategy.type") === "OnDelete") return 0;
+  if (stringAt(set, "spec.updateStrategy.type") === "OnDelete") return 0;
   return Math.max(0, desired - countAt(set, "spec.updateStrategy.rollingUpdate.partition"));
 }
 
@@ -79,11 +79,11 @@ export function assessStatefulSet(set: unknown): Verdict {
   const switched = at(set, "status.currentRevision") === at(set, "status.updateRevision");
   return (
     unobserved(set) ??
-    short(set, "updatedReplicas", toUpdate, "updated") ??
-    surplus(set, desired) ??
-    short(set, "readyReplicas", desired, "ready") ??
+    tooFew(set, "updatedReplicas", toUpdate, "updated") ??
+    tooMany(set, desired) ??
+    tooFew(set, "readyReplicas", desired, "ready") ??
     (countAt(set, "spec.minReadySeconds") > 0
-      ? short(set, "availableReplicas", desired, "available")
+      ? tooFew(set, "availableReplicas", desired, "available")
       : undefined) ??
     (toUpdate === desired && desired > 0 && !switched
       ? pending("Updating", "the new revision is not yet the current one")
@@ -95,9 +95,9 @@ export function assessDaemonSet(set: unknown): Verdict {
   const desired = countAt(set, "status.desiredNumberScheduled");
   return (
     unobserved(set) ??
-    short(set, "updatedNumberScheduled", dueForUpdate(set, desired), "updated", "pods") ??
-    short(set, "numberReady", desired, "ready", "pods") ??
-    short(set, "numberAvailable", desired, "available", "pods") ??
+    tooFew(set, "updatedNumberScheduled", dueForUpdate(set, desired), "updated", "pods") ??
+    tooFew(set, "numberReady", desired, "ready", "pods") ??
+    tooFew(set, "numberAvailable", desired, "available", "pods") ??
     (desired === 0 ? ready("NoNodes", "no node is meant to run it") : allAvailable(desired, "pods"))
   );
 }
@@ -108,9 +108,32 @@ export function assessReplicaSet(set: unknown): Verdict {
   return (
     unobserved(set) ??
     replicaFailure(set) ??
-    surplus(set, desired) ??
-    short(set, "readyReplicas", desired, "ready") ??
-    short(set, "availableReplicas", desired, "available") ??
+    tooMany(set, desired) ??
+    tooFew(set, "readyReplicas", desired, "ready") ??
+    tooFew(set, "availableReplicas", desired, "available") ??
     allAvailable(desired)
   );
+}
+
+export function assessJob(job: unknown): Verdict {
+  const conditions = conditionsOf(job);
+  // FailureTarget comes first, while the pods are still being stopped, and is never taken back.
+  const failure = [conditions.get("Failed"), conditions.get("FailureTarget")].find((found) =>
+    conditionIs(found, "True"),
+  );
+  if (failure) return failed(failure.reason ?? "Failed", failure.message ?? describeCondition(failure)[1]);
+
+  const wanted = numberAt(job, "spec.completions") ?? 1;
+  const done = `${countAt(job, "status.succeeded")} of ${wanted} completions`;
+  if (conditionIs(conditions.get("Complete"), "True")) return ready("Complete", "ran to completion");
+  if (at(job, "spec.suspend") === true) return pending("Suspended", `suspended at ${done}`);
+  const failures = countAt(job, "status.failed");
+  return pending("Running", failures > 0 ? `${done}, ${failures} failed` : done);
+}
+
+/** A CronJob is only a schedule, and its first run may be a month away. */
+export function assessCronJob(cronJob: unknown): Verdict {
+  return at(cronJob, "spec.suspend") === true
+    ? ready("Suspended", "suspended")
+    : ready("Scheduled", "scheduled");
 }

@@ -1,43 +1,43 @@
-import { conditionsOf, objectTo } from "../../conditions.js";
-import { annotationOf, at, listAt, textAt } from "../../fields.js";
+import { conditionsOf, failIfCondition } from "../../conditions.js";
+import { annotationOf, at, listAt, stringAt } from "../../object.js";
 import type { Rule } from "../../rule.js";
 import { failed, inconclusive, noStatus, pending, ready, stuck, type Verdict } from "../../verdict.js";
-import { citeWord } from "../general/words.js";
-import { allAvailable, desiredReplicas, short } from "../workloads.js";
+import { describePhase } from "../generic.js";
+import { allAvailable, desiredReplicas, tooFew } from "../workloads.js";
 
 function assessRollout(rollout: unknown): Verdict {
   if (at(rollout, "status.observedGeneration") === undefined) return noStatus();
   const workload = annotationOf(rollout, "rollout.argoproj.io/workload-generation");
-  if (at(rollout, "spec.workloadRef") && workload !== textAt(rollout, "status.workloadObservedGeneration"))
+  if (at(rollout, "spec.workloadRef") && workload !== stringAt(rollout, "status.workloadObservedGeneration"))
     return pending("StaleStatus", "the controller has not yet seen the referenced workload's new spec");
 
-  const phase = textAt(rollout, "status.phase");
+  const phase = stringAt(rollout, "status.phase");
   if (phase === undefined) return byCounters(rollout);
-  const said = citeWord(rollout, "status.phase");
+  const said = describePhase(rollout, "status.phase");
   if (phase !== "Degraded") return (phase === "Healthy" ? ready : pending)(...said);
   // An invalid spec is often a Service that is yet to be applied. An abort or a missed deadline needs a person.
-  return objectTo(conditionsOf(rollout), "InvalidSpec", "True") ?? failed(...said);
+  return failIfCondition(conditionsOf(rollout), "InvalidSpec", "True") ?? failed(...said);
 }
 
 /** Before version 1.0 there is no phase. */
 function byCounters(rollout: unknown): Verdict {
   const desired = desiredReplicas(rollout);
-  const stable = textAt(rollout, "status.stableRS");
+  const stable = stringAt(rollout, "status.stableRS");
   const promoted = stable !== undefined && stable === at(rollout, "status.currentPodHash");
   return (
     (at(rollout, "status.abort") === true
       ? failed("RolloutAborted", "the rollout was aborted")
       : undefined) ??
-    short(rollout, "updatedReplicas", desired, "updated") ??
-    short(rollout, "availableReplicas", desired, "available") ??
+    tooFew(rollout, "updatedReplicas", desired, "updated") ??
+    tooFew(rollout, "availableReplicas", desired, "available") ??
     (promoted ? allAvailable(desired) : pending("Progressing", "the new revision is not promoted yet"))
   );
 }
 
 function assessRun(run: unknown): Verdict {
-  const phase = textAt(run, "status.phase");
+  const phase = stringAt(run, "status.phase");
   if (phase === undefined) return noStatus();
-  const said = citeWord(run, "status.phase");
+  const said = describePhase(run, "status.phase");
   if (phase === "Succeeded" || phase === "Successful") return ready(...said);
   return (phase === "Failed" || phase === "Error" ? failed : phase === "Inconclusive" ? stuck : pending)(
     ...said,
@@ -47,11 +47,11 @@ function assessRun(run: unknown): Verdict {
 function assessApplication(application: unknown): Verdict {
   // These conditions have no status: to be listed is to hold.
   const error = listAt(application, "status.conditions").find((entry) =>
-    textAt(entry, "type")?.endsWith("Error"),
+    stringAt(entry, "type")?.endsWith("Error"),
   );
-  if (error) return stuck(textAt(error, "type") ?? "Error", textAt(error, "message") ?? "has an error");
+  if (error) return stuck(stringAt(error, "type") ?? "Error", stringAt(error, "message") ?? "has an error");
   const [health, sync, operation] = ["health.status", "sync.status", "operationState.phase"].map((field) =>
-    textAt(application, `status.${field}`),
+    stringAt(application, `status.${field}`),
   );
   if (health === undefined || sync === undefined) return noStatus();
   // It keeps no observedGeneration, but it does say which sources it has compared.
@@ -62,7 +62,7 @@ function assessApplication(application: unknown): Verdict {
   const message = `health is ${health}, sync is ${sync}`;
   if (operation === "Running" || at(application, "operation")) return pending("Syncing", message);
   if (sync !== "Synced" && (operation === "Failed" || operation === "Error"))
-    return stuck("SyncFailed", textAt(application, "status.operationState.message") ?? message);
+    return stuck("SyncFailed", stringAt(application, "status.operationState.message") ?? message);
   if (health === "Degraded") return stuck(health, message);
   if (health !== "Healthy") return pending(health, message);
   return (sync === "Synced" ? ready : pending)(sync, message);

@@ -1,16 +1,20 @@
-import { conditionsOf, needTrue } from "../../conditions.js";
-import { at, textAt } from "../../fields.js";
+import { conditionsOf, requireCondition } from "../../conditions.js";
+import { at, stringAt } from "../../object.js";
 import type { Rule } from "../../rule.js";
 import { failed, pending, type Verdict, worst } from "../../verdict.js";
-import { assessCustomResource } from "../general/assess.js";
-import { citeWord } from "../general/words.js";
-import { allAvailable, desiredReplicas, short, surplus, unobserved } from "../workloads.js";
+import { assessCustomResource, describePhase } from "../generic.js";
+import { allAvailable, desiredReplicas, tooFew, tooMany, unobserved } from "../workloads.js";
 
 /** The contract of Cluster API keeps these fields for what no retry can mend. */
 function terminal(object: unknown): Verdict | undefined {
-  const [reason, message] = [textAt(object, "status.failureReason"), textAt(object, "status.failureMessage")];
+  const [reason, message] = [
+    stringAt(object, "status.failureReason"),
+    stringAt(object, "status.failureMessage"),
+  ];
   if (reason ?? message) return failed(reason ?? "Failed", message ?? "has failed");
-  return at(object, "status.phase") === "Failed" ? failed(...citeWord(object, "status.phase")) : undefined;
+  return at(object, "status.phase") === "Failed"
+    ? failed(...describePhase(object, "status.phase"))
+    : undefined;
 }
 
 /** A Cluster is `Provisioned` before its control plane is up, and a Machine before it is a node. */
@@ -18,33 +22,33 @@ const inPhase = (phase: string) => (object: unknown) => {
   const conditions = conditionsOf(object);
   return worst([
     // `Available` took over from `Ready` in v1beta2.
-    needTrue(conditions, conditions.has("Available") ? "Available" : "Ready"),
+    requireCondition(conditions, conditions.has("Available") ? "Available" : "Ready"),
     terminal(object),
-    at(object, "status.phase") === phase ? undefined : pending(...citeWord(object, "status.phase")),
+    at(object, "status.phase") === phase ? undefined : pending(...describePhase(object, "status.phase")),
     assessCustomResource(object, false),
   ]);
 };
 
 function assessMachines(set: unknown): Verdict {
   const desired = desiredReplicas(set);
-  const beta1 = textAt(set, "apiVersion")?.endsWith("/v1beta1") ?? false;
+  const beta1 = stringAt(set, "apiVersion")?.endsWith("/v1beta1") ?? false;
   // In v1beta1 only the kinds that roll count their updated machines, and they leave out a count of 0.
-  const rolls = !beta1 || /^(MachineDeployment|KubeadmControlPlane)$/.test(textAt(set, "kind") ?? "");
+  const rolls = !beta1 || /^(MachineDeployment|KubeadmControlPlane)$/.test(stringAt(set, "kind") ?? "");
   const counted =
     rolls && (at(set, "kind") !== "MachinePool" || at(set, "status.upToDateReplicas") !== undefined);
   return (
     terminal(set) ??
     unobserved(set) ??
     worst([
-      short(
+      tooFew(
         set,
         beta1 ? "updatedReplicas" : "upToDateReplicas",
         counted ? desired : 0,
         "updated",
         "machines",
       ) ??
-        surplus(set, desired) ??
-        short(set, "readyReplicas", desired, "ready", "machines") ??
+        tooMany(set, desired) ??
+        tooFew(set, "readyReplicas", desired, "ready", "machines") ??
         allAvailable(desired, "machines"),
       desired > 0 ? assessCustomResource(set, false) : undefined,
     ])
@@ -53,7 +57,7 @@ function assessMachines(set: unknown): Verdict {
 
 function assessOther(object: unknown): Verdict | undefined {
   const configures = /Template$|Identity$|^(ClusterClass|MachineHealthCheck)$/.test(
-    textAt(object, "kind") ?? "",
+    stringAt(object, "kind") ?? "",
   );
   return terminal(object) ?? (configures ? assessCustomResource(object, false) : undefined);
 }

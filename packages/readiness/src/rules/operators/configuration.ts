@@ -1,5 +1,5 @@
 import type { Rule } from "../../rule.js";
-import { assessCustomResource } from "../general/assess.js";
+import { assessCustomResource } from "../generic.js";
 
 /** Kinds that configure something else. Many have a status subresource, but nothing need ever fill it. */
 const CONFIGURATION: [group: string, kinds?: string[]][] = [

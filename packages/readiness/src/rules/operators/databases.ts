@@ -1,44 +1,44 @@
-import { conditionsOf, needTrue, objectTo } from "../../conditions.js";
-import { annotationOf, at, countAt, listAt, numberAt, textAt } from "../../fields.js";
+import { conditionsOf, requireCondition, failIfCondition } from "../../conditions.js";
+import { annotationOf, at, countAt, listAt, numberAt, stringAt } from "../../object.js";
 import type { Rule } from "../../rule.js";
 import { noStatus, pending, ready, type Verdict, worst } from "../../verdict.js";
-import { byWord, citeWord } from "../general/words.js";
-import { allAvailable, short, unobserved } from "../workloads.js";
+import { assessPhase, describePhase } from "../generic.js";
+import { allAvailable, tooFew, unobserved } from "../workloads.js";
 
 function assessCloudNativePg(cluster: unknown): Verdict {
   const conditions = conditionsOf(cluster);
   // Its pods are gone on purpose, as those of a Deployment that is scaled to zero.
   if (annotationOf(cluster, "cnpg.io/hibernation") === "on")
-    return needTrue(conditions, "cnpg.io/hibernation");
+    return requireCondition(conditions, "cnpg.io/hibernation");
   const trouble = /unrecoverable|unable|cannot|invalid|failed|user action/i;
   return worst([
-    byWord(cluster, "status.phase", "Cluster in healthy state", trouble),
-    conditions.has("Ready") ? needTrue(conditions, "Ready") : undefined,
+    assessPhase(cluster, "status.phase", "Cluster in healthy state", trouble),
+    conditions.has("Ready") ? requireCondition(conditions, "Ready") : undefined,
     // It keeps no observedGeneration, so only the counter shows that a new size is not reached.
-    short(cluster, "readyInstances", numberAt(cluster, "spec.instances") ?? 1, "ready", "instances"),
+    tooFew(cluster, "readyInstances", numberAt(cluster, "spec.instances") ?? 1, "ready", "instances"),
   ]);
 }
 
 function assessZalando(cluster: unknown): Verdict {
-  const place = textAt(cluster, "status") ? "status" : "status.PostgresClusterStatus";
-  return byWord(cluster, place, "Running", /Failed|Invalid/);
+  const place = stringAt(cluster, "status") ? "status" : "status.PostgresClusterStatus";
+  return assessPhase(cluster, place, "Running", /Failed|Invalid/);
 }
 
 function assessCrunchy(cluster: unknown): Verdict {
   const reports = listAt(cluster, "status.instances");
   const sets = listAt(cluster, "spec.instances").map((set, index) => {
     // A set with no name is called by its index.
-    const name = textAt(set, "name") ?? String(index).padStart(2, "0");
+    const name = stringAt(set, "name") ?? String(index).padStart(2, "0");
     const report = { status: reports.find((candidate) => at(candidate, "name") === name) };
     const desired = numberAt(set, "replicas") ?? 1;
     return (
-      short(report, "updatedReplicas", desired, "updated", `instances of ${name}`) ??
-      short(report, "readyReplicas", desired, "ready", `instances of ${name}`) ??
+      tooFew(report, "updatedReplicas", desired, "updated", `instances of ${name}`) ??
+      tooFew(report, "readyReplicas", desired, "ready", `instances of ${name}`) ??
       allAvailable(desired, `instances of ${name}`)
     );
   });
   const proxy = at(cluster, "spec.proxy.pgBouncer")
-    ? needTrue(conditionsOf(cluster), "ProxyAvailable")
+    ? requireCondition(conditionsOf(cluster), "ProxyAvailable")
     : undefined;
   return unobserved(cluster) ?? worst([...sets, proxy]) ?? noStatus();
 }
@@ -48,43 +48,49 @@ function assessElasticsearch(cluster: unknown): Verdict {
   // Yellow is as good as a single node gets, since it has nowhere to put replicas.
   const enough = nodes <= 1 && at(cluster, "status.health") === "yellow";
   return worst([
-    byWord(cluster, "status.phase", "Ready", /Invalid|Stalled/),
-    short(cluster, "availableNodes", nodes, "available", "nodes"),
+    assessPhase(cluster, "status.phase", "Ready", /Invalid|Stalled/),
+    tooFew(cluster, "availableNodes", nodes, "available", "nodes"),
     enough || at(cluster, "status.health") === "green"
       ? undefined
-      : pending(...citeWord(cluster, "status.health")),
+      : pending(...describePhase(cluster, "status.health")),
   ]);
 }
 
 /** Kibana and the others have only a colour, which is red until their first pod is ready. */
 function assessElasticApplication(application: unknown): Verdict | undefined {
-  const health = textAt(application, "status.health");
+  const health = stringAt(application, "status.health");
   if (health === undefined) return undefined;
   return worst([
-    (health === "green" ? ready : pending)(...citeWord(application, "status.health")),
-    short(application, "availableNodes", countAt(application, "spec.count"), "available", "nodes"),
+    (health === "green" ? ready : pending)(...describePhase(application, "status.health")),
+    tooFew(application, "availableNodes", countAt(application, "spec.count"), "available", "nodes"),
   ]);
 }
 
 function assessInnoDb(cluster: unknown): Verdict {
   return worst([
-    byWord(cluster, "status.cluster.status", "ONLINE", /INVALID|NO_QUORUM|SPLIT_BRAIN/),
-    short(cluster, "cluster.onlineInstances", numberAt(cluster, "spec.instances") ?? 1, "ready", "instances"),
+    assessPhase(cluster, "status.cluster.status", "ONLINE", /INVALID|NO_QUORUM|SPLIT_BRAIN/),
+    tooFew(
+      cluster,
+      "cluster.onlineInstances",
+      numberAt(cluster, "spec.instances") ?? 1,
+      "ready",
+      "instances",
+    ),
   ]);
 }
 
 function assessRabbitMq(cluster: unknown): Verdict {
   const conditions = conditionsOf(cluster);
   return worst([
-    needTrue(conditions, "AllReplicasReady"),
-    needTrue(conditions, "ClusterAvailable"),
-    objectTo(conditions, "ReconcileSuccess", "False"),
-    objectTo(conditions, "ReconcileSuccess", "Unknown", pending),
+    requireCondition(conditions, "AllReplicasReady"),
+    requireCondition(conditions, "ClusterAvailable"),
+    failIfCondition(conditions, "ReconcileSuccess", "False"),
+    failIfCondition(conditions, "ReconcileSuccess", "Unknown", pending),
   ]);
 }
 
 /** Percona's conditions are a history in which `error` can stay True, so only the state counts. */
-const assessPercona = (cluster: unknown) => byWord(cluster, "status.state", "ready", /^error$/);
+const assessPercona = (cluster: unknown) => assessPhase(cluster, "status.state", "ready", /^error$/);
 
 export const databaseRules: Rule[] = [
   { group: "postgresql.cnpg.io", kind: "Cluster", assess: assessCloudNativePg },

@@ -1,11 +1,11 @@
-import { conditionsOf, needTrue, objectTo } from "../../conditions.js";
-import { at, textAt } from "../../fields.js";
+import { conditionsOf, requireCondition, failIfCondition } from "../../conditions.js";
+import { at, stringAt } from "../../object.js";
 import type { Rule } from "../../rule.js";
 import { failed, pending, ready, stuck, type Verdict, worst } from "../../verdict.js";
-import { citeWord } from "../general/words.js";
+import { describePhase } from "../generic.js";
 
 function assessFlux(object: unknown): Verdict {
-  const kind = textAt(object, "kind");
+  const kind = stringAt(object, "kind");
   const conditions = conditionsOf(object);
   // No controller reconciles these.
   const isStatic =
@@ -14,19 +14,19 @@ function assessFlux(object: unknown): Verdict {
 
   const waiting = /Progressing|NotReady$/.test(conditions.get("Ready")?.reason ?? "");
   const verdict = worst([
-    needTrue(conditions, "Ready", waiting ? pending : stuck),
-    objectTo(conditions, "Stalled", "True", failed),
-    objectTo(conditions, "Reconciling", "True", pending),
+    requireCondition(conditions, "Ready", waiting ? pending : stuck),
+    failIfCondition(conditions, "Stalled", "True", failed),
+    failIfCondition(conditions, "Reconciling", "True", pending),
   ]);
   const suspended = at(object, "spec.suspend") === true && verdict.status === "pending";
   return suspended ? pending("Suspended", `suspended; ${verdict.message}`) : verdict;
 }
 
 function assessCanary(canary: unknown): Verdict {
-  const phase = textAt(canary, "status.phase");
+  const phase = stringAt(canary, "status.phase");
   const verdict =
     phase === "Initialized" || phase === "Succeeded" ? ready : phase === "Failed" ? failed : pending;
-  return verdict(...citeWord(canary, "status.phase"));
+  return verdict(...describePhase(canary, "status.phase"));
 }
 
 export const fluxRules: Rule[] = [

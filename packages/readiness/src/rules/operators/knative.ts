@@ -1,5 +1,5 @@
-import { conditionsOf, needTrue } from "../../conditions.js";
-import { at } from "../../fields.js";
+import { conditionsOf, requireCondition } from "../../conditions.js";
+import { at } from "../../object.js";
 import type { Rule } from "../../rule.js";
 import { failed, noStatus, pending, stuck, type Verdict } from "../../verdict.js";
 
@@ -10,7 +10,7 @@ function assessKnative(object: unknown): Verdict | undefined {
   const unobserved = at(object, "metadata.generation") && !at(object, "status.observedGeneration");
   // But the operator that installs Knative says False while its Deployments start.
   const starting = /^(NotReady|Installing)$/.test(conditions.get("Ready")?.reason ?? "");
-  return unobserved ? noStatus() : needTrue(conditions, "Ready", starting ? pending : stuck);
+  return unobserved ? noStatus() : requireCondition(conditions, "Ready", starting ? pending : stuck);
 }
 
 export const knativeRules: Rule[] = [
@@ -18,8 +18,8 @@ export const knativeRules: Rule[] = [
   {
     group: "tekton.dev",
     kind: ["TaskRun", "PipelineRun", "CustomRun"],
-    assess: (run) => needTrue(conditionsOf(run), "Succeeded", failed),
+    assess: (run) => requireCondition(conditionsOf(run), "Succeeded", failed),
   },
   // Tekton's operator gives the reason Error for as long as a component is starting.
-  { group: "operator.tekton.dev", assess: (component) => needTrue(conditionsOf(component), "Ready") },
+  { group: "operator.tekton.dev", assess: (component) => requireCondition(conditionsOf(component), "Ready") },
 ];

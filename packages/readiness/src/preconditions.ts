@@ -1,0 +1,41 @@
+import { conditionsOf } from "./conditions.js";
+import { at, listAt, numberAt } from "./object.js";
+import { inconclusive, type Verdict } from "./verdict.js";
+
+export const notFound = (): Verdict => inconclusive("NotFound", "does not exist");
+
+/** The verdict on an object that is being deleted. */
+export function terminating(object: unknown): Verdict | undefined {
+  if (!at(object, "metadata.deletionTimestamp")) return undefined;
+  const finalizers = listAt(object, "metadata.finalizers").filter((name) => typeof name === "string");
+  const held = finalizers.length > 0 ? `, held by ${finalizers.join(", ")}` : "";
+  return inconclusive("Terminating", `being deleted${held}`);
+}
+
+/** The verdict on an object whose controller has not seen its present spec. */
+export function staleStatus(object: unknown): Verdict | undefined {
+  const observed = numberAt(object, "status.observedGeneration");
+  const generation = numberAt(object, "metadata.generation");
+  if (generation === undefined || observed === undefined || observed >= generation) return undefined;
+  return inconclusive("StaleStatus", `the controller has not yet seen generation ${generation}`);
+}
+
+/** The verdict of `rule`, unless the object is being deleted or its status is of an older generation. */
+export function ifCurrent(object: unknown, rule: () => Verdict): Verdict {
+  const deleted = terminating(object);
+  if (deleted) return deleted;
+  const stale = staleStatus(object);
+  if (!stale) return rule();
+  // Flux moves `status.observedGeneration` only on success, so only the condition tells of a failed attempt.
+  const summary = conditionsOf(object).get("Ready");
+  const verdict = summary?.current && summary.status !== "True" ? rule() : stale;
+  return verdict.status === "ready" ? stale : verdict;
+}
+
+/** Why the status cannot be trusted, if it cannot. An expression that reads the field in question decides for itself. */
+export function checkPreconditions(object: unknown, expression: string): Verdict | undefined {
+  return (
+    (/deletionTimestamp|finalizers/.test(expression) ? undefined : terminating(object)) ??
+    (expression.includes("observedGeneration") ? undefined : staleStatus(object))
+  );
+}
