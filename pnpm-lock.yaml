@@ -512,6 +512,12 @@ importers:
       '@longshore/waiter':
         specifier: workspace:*
         version: link:../waiter
+      '@peculiar/asn1-schema':
+        specifier: ^3.0.0
+        version: 3.1.1(asn1js@4.1.0)
+      '@peculiar/asn1-x509':
+        specifier: ^3.0.0
+        version: 3.1.1(@peculiar/asn1-schema@3.1.1(asn1js@4.1.0))(asn1js@4.1.0)
       bcryptjs:
         specifier: ^3.0.3
         version: 3.0.3

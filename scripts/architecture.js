@@ -41,6 +41,9 @@ export const architecture = {
     imports: ["core", "waiter", "kube", "engine"],
     layers: ["server", "controller", "reconcile", "status", "manifests"],
   },
-  testing: { imports: ["core", "waiter", "kube", "lock"] },
+  testing: {
+    imports: ["core", "waiter", "kube", "lock"],
+    layers: ["cluster", "simulated-node", "real-node", "registry", "ssh", "programs", "sandbox"],
+  },
   cli: { imports: ["core", "engine"] },
 };

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import type { RequestOptions } from "node:https";
 
-/** Sends a request, and resolves when the answer's headers have come. */
+/** Sends a request, and resolves when the response headers have arrived. */
 export async function send(
   url: string,
   options: RequestOptions = {},

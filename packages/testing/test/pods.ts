@@ -1,5 +1,5 @@
 import { waitUntil } from "@longshore/waiter";
-import { createApi } from "../src/cluster/api.js";
+import { createApi } from "../src/api-client.js";
 import type { SharedCluster } from "../src/index.js";
 import type { ContainerStatus } from "../src/simulated-node/pod.js";
 

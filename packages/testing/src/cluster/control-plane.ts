@@ -2,19 +2,19 @@ import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { createLimiter } from "@longshore/core/internal";
-import { createCertificate, createKey } from "../certificates/certificate.js";
+import { createCertificate, createKey } from "../certificate.js";
 import type { StartOptions } from "../options.js";
 import { findProgram } from "../programs/find-program.js";
 import { versionOf } from "../programs/installed.js";
-import type { Daemon } from "../sandbox/daemon.js";
+import type { Daemon } from "../sandbox/process.js";
 import { onFreePort } from "../sandbox/ports.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
-import { type Access, createApi } from "./api.js";
-import { kubeconfigText } from "./kubeconfig.js";
-import { type NodeDriver, SERVICE_RANGE } from "./node-driver.js";
+import { type ApiAccess, createApi } from "../api-client.js";
+import { formatKubeconfig } from "./credentials.js";
+import { type NodeDriver, SERVICE_RANGE } from "../node-driver.js";
 
 /** A control plane whose API server is ready. */
-export interface ControlPlane extends Access {
+export interface ControlPlane extends ApiAccess {
   kubeconfig: string;
   /** Resolves when the controllers have done their first work. */
   controllersReady(): Promise<unknown>;
@@ -103,14 +103,14 @@ export async function startControlPlane(
   });
 
   const access = accessAt(running.port);
-  const kubeconfig = await sandbox.write("kubeconfig", kubeconfigText(access, { token }));
+  const kubeconfig = await sandbox.write("kubeconfig", formatKubeconfig(access, { token }));
   const controllers = node.start("kube-controller-manager", [
     controllerProgram,
     ...CLIENT_FLAGS,
     ...CONTROLLER_FLAGS,
   ]);
   const scheduler = node.start("kube-scheduler", [schedulerProgram, ...CLIENT_FLAGS]);
-  const inTurn = createLimiter(1);
+  const serially = createLimiter(1);
 
   return {
     ...access,
@@ -121,7 +121,7 @@ export async function startControlPlane(
       return scheduler.ready(() => true, signal);
     },
     restartApiServer: (whileDown) =>
-      inTurn(async () => {
+      serially(async () => {
         await running.daemon.kill();
         try {
           await whileDown?.();
@@ -159,7 +159,7 @@ async function writeCredentials(sandbox: Sandbox, { address }: NodeDriver) {
   return { ca: issuer.cert, token };
 }
 
-/** Kubernetes 1.34 added a feature that etcd 3.4 cannot serve, and older ones refuse to hear its name. */
+/** Kubernetes 1.34 added a feature that etcd 3.4 cannot serve, and older ones reject its feature gate. */
 async function featureGates(etcd: string, apiServer: string): Promise<string[]> {
   const [store, kubernetes] = await Promise.all([
     versionOf("etcd", etcd),

@@ -4,15 +4,14 @@ import { join } from "node:path";
 import { is } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
 import { waitUntil } from "@longshore/waiter";
-import { createCertificate } from "../certificates/certificate.js";
-import { texts } from "../options.js";
+import { type ApiAccess, createApi } from "../api-client.js";
+import { createCertificate } from "../certificate.js";
+import { NODE_NAME, type RealNodeRecord } from "../node-driver.js";
+import { strings } from "../options.js";
 import { findProgram } from "../programs/find-program.js";
 import { type RealNodeAccess, realNodeAccess } from "../real-node/access.js";
-import { run } from "../sandbox/run.js";
-import { type Access, createApi } from "./api.js";
-import { kubeconfigText } from "./kubeconfig.js";
-import { NODE_NAME, type RealNodeRecord } from "./node-driver.js";
-import { grant, type Grants } from "./rbac.js";
+import { run } from "../sandbox/process.js";
+import { grant, type Grants, formatKubeconfig } from "./credentials.js";
 
 /** Who a kubeconfig logs in as, and what they may do. With no rules, nothing but discovery. */
 export type Identity = Grants &
@@ -29,7 +28,7 @@ export interface SharedCluster {
   readonly kubeconfig: string;
   /** The API server's URL. */
   readonly server: string;
-  /** The certificate of the cluster's authority, as PEM. */
+  /** The certificate of the cluster's CA, as PEM. */
   readonly ca: string;
   /** The administrator's bearer token. */
   readonly token: string;
@@ -41,7 +40,7 @@ export interface SharedCluster {
   createNamespace(prefix?: string): Promise<string>;
   /** Grants the identity its rules, and resolves to the path of its kubeconfig once they are in force. */
   kubeconfigFor(identity: Identity): Promise<string>;
-  /** Runs kubectl as the administrator and returns its output. An `input` that is not text is sent as JSON. */
+  /** Runs kubectl as the administrator and returns its output. An `input` that is not a string is sent as JSON. */
   kubectl(
     args: readonly string[],
     options?: { input?: string | object; signal?: AbortSignal },
@@ -54,7 +53,7 @@ export interface SharedRealCluster extends SharedCluster, RealNodeAccess {
 }
 
 /** All that another process needs to use a cluster. It is stored in the cluster's folder. */
-export interface ClusterRecord extends Access {
+export interface ClusterRecord extends ApiAccess {
   version: 1;
   directory: string;
   kubeconfig: string;
@@ -114,7 +113,7 @@ export function clusterHandle(record: ClusterRecord): SharedCluster | SharedReal
           : `system:serviceaccount:${identity.namespace}:${identity.serviceAccount}`;
       await grant(api, user, identity);
       const path = join(directory, `kubeconfig-${randomBytes(6).toString("hex")}`);
-      await writeFile(path, kubeconfigText(record, login, identity.namespace), { mode: 0o600 });
+      await writeFile(path, formatKubeconfig(record, login, identity.namespace), { mode: 0o600 });
       return path;
     },
     async kubectl(args, { input, signal } = {}) {
@@ -133,13 +132,13 @@ export function clusterHandle(record: ClusterRecord): SharedCluster | SharedReal
 function checkIdentity(identity: Identity): void {
   const rules = is.arrayOf(is.anyObject);
   const grants = { namespace: is.nonEmptyString, rules, clusterRules: rules } satisfies is.Validators<Grants>;
-  const shape =
+  const validator =
     isRecord(identity) && "user" in identity
       ? is.object(
-          { ...grants, user: is.nonEmptyString, groups: texts },
+          { ...grants, user: is.nonEmptyString, groups: strings },
           "user",
           ...(identity.rules ? ["namespace"] : []),
         )
       : is.object({ ...grants, serviceAccount: is.nonEmptyString }, "serviceAccount", "namespace");
-  is.assert("kubeconfigFor", identity, shape);
+  is.assert("kubeconfigFor", identity, validator);
 }

@@ -1,5 +1,5 @@
 import { is } from "@longshore/core";
-import { START_SHAPES, type StartOptions, texts } from "../options.js";
+import { START_OPTIONS, type StartOptions, strings } from "../options.js";
 import { inSandbox } from "../sandbox/sandbox.js";
 import { startControlPlane } from "./control-plane.js";
 import {
@@ -18,14 +18,14 @@ export interface ClusterOptions extends StartOptions {
   apiServerFlags?: readonly string[];
 }
 
-/** The shape of {@link ClusterOptions}. */
+/** Validates {@link ClusterOptions}. */
 export const CLUSTER_OPTIONS = is.object({
-  ...START_SHAPES,
+  ...START_OPTIONS,
   node: is.oneOf("simulated", "real"),
-  apiServerFlags: texts,
+  apiServerFlags: strings,
 } satisfies is.Validators<ClusterOptions>);
 
-/** A cluster of one's own. */
+/** A dedicated cluster. */
 export interface TestCluster extends SharedCluster {
   /** Kills the API server, awaits `whileDown`, and starts it again on the same port and data. */
   restartApiServer(options?: { whileDown?: () => unknown }): Promise<void>;
@@ -33,7 +33,7 @@ export interface TestCluster extends SharedCluster {
   stop(): Promise<void>;
 }
 
-/** A cluster of one's own, with a real kubelet. */
+/** A dedicated cluster, with a real kubelet. */
 export type RealTestCluster = TestCluster & SharedRealCluster;
 
 /** Starts a real Kubernetes control plane with one node, and resolves when it can take pods. */

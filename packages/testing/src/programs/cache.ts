@@ -6,7 +6,7 @@ import { codeOf } from "@longshore/core/internal";
 import { currentProcess, holderState, type ProcessIdentity, startHeartbeat } from "@longshore/lock";
 import { waitUntil } from "@longshore/waiter";
 import { inSandbox, type Sandbox } from "../sandbox/sandbox.js";
-import type { Report } from "./events.js";
+import type { ReportProgress } from "../options.js";
 
 /** Where programs are kept. The last part is the version of the layout. */
 export function cacheFolder(env: NodeJS.ProcessEnv): string {
@@ -20,7 +20,12 @@ export function cacheFolder(env: NodeJS.ProcessEnv): string {
  * when it is whole.
  */
 export async function fillCache(
-  { cache, name, signal, report }: { cache: string; name: string; signal?: AbortSignal; report: Report },
+  {
+    cache,
+    name,
+    signal,
+    report,
+  }: { cache: string; name: string; signal?: AbortSignal; report: ReportProgress },
   install: (prefix: string, sandbox: Sandbox) => Promise<void>,
 ): Promise<void> {
   const entry = join(cache, name);

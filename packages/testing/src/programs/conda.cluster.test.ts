@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { expect } from "vitest";
 import { test } from "../../test/scratch.js";
 import { findProgram, type ProgramEvent } from "../index.js";
-import { run } from "../sandbox/run.js";
+import { run } from "../sandbox/process.js";
 import { catalog } from "./catalog.js";
 import { findConda } from "./conda.js";
 

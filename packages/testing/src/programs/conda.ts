@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import { abortable, formatDuration, LongshoreError } from "@longshore/core";
-import { lastLines } from "../sandbox/daemon.js";
+import { lastLines } from "../sandbox/process.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
-import type { Report } from "./events.js";
+import type { ReportProgress } from "../options.js";
 import { findInstalled } from "./installed.js";
 
 const HEARTBEAT = 5000;
@@ -20,7 +20,7 @@ export async function findConda(env: NodeJS.ProcessEnv): Promise<string | undefi
 /** Installs one package of conda-forge, and what it needs, under `prefix`. */
 export async function installWithConda(
   { client, spec, prefix }: { client: string; spec: string; prefix: string },
-  context: { sandbox: Sandbox; env: NodeJS.ProcessEnv; signal?: AbortSignal; report: Report },
+  context: { sandbox: Sandbox; env: NodeJS.ProcessEnv; signal?: AbortSignal; report: ReportProgress },
 ): Promise<void> {
   const { sandbox, env, signal, report } = context;
   report("testing.installing", `Installing ${spec} from conda-forge with ${basename(client)}`);

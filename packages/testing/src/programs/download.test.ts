@@ -6,7 +6,7 @@ import { describe, expect } from "vitest";
 import { failure, script, test } from "../../test/scratch.js";
 import { serve } from "../../test/serve.js";
 import { findProgram, type ProgramEvent } from "../index.js";
-import { run } from "../sandbox/run.js";
+import { run } from "../sandbox/process.js";
 
 const [ARCH, UNAME] = process.arch === "x64" ? ["amd64", "x86_64"] : ["arm64", "arm64"];
 const KUBECTL = `/dl.k8s.io/release/v1.34.3/bin/linux/${ARCH}/kubectl`;

@@ -6,9 +6,9 @@ import { pipeline } from "node:stream/promises";
 import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
 import { formatBytes, throwIfAborted } from "@longshore/core/internal";
 import { retry } from "@longshore/waiter";
-import { run } from "../sandbox/run.js";
+import { run } from "../sandbox/process.js";
 import type { Release } from "./catalog.js";
-import type { Report } from "./events.js";
+import type { ReportProgress } from "../options.js";
 
 interface Context {
   /** An empty folder on the file system of the destination. */
@@ -16,7 +16,7 @@ interface Context {
   /** Serves `https://HOST/PATH` as `MIRROR/HOST/PATH`. */
   mirror?: string;
   signal?: AbortSignal;
-  report: Report;
+  report: ReportProgress;
 }
 
 /** Downloads a release, checks it against its published checksum, and only then puts the program at `to`. */
@@ -71,7 +71,7 @@ function get<T>(url: string, context: Context, read: (response: Response) => Pro
 }
 
 /** Writes a response to a file, and returns its SHA-256. */
-async function save(response: Response, file: string, name: string, report: Report): Promise<string> {
+async function save(response: Response, file: string, name: string, report: ReportProgress): Promise<string> {
   const hash = createHash("sha256");
   const total = Number(response.headers.get("content-length")) || undefined;
   const step = total ? total / 5 : 16 * 2 ** 20;

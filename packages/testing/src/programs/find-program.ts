@@ -1,13 +1,12 @@
 import { join } from "node:path";
 import { is, LongshoreError } from "@longshore/core";
 import { createEmitter } from "@longshore/core/internal";
-import { START_SHAPES, type StartOptions } from "../options.js";
+import { printEvent, type ReportProgress, START_OPTIONS, type StartOptions } from "../options.js";
 import { cacheFolder, fillCache } from "./cache.js";
 import { catalog, type Source } from "./catalog.js";
 import { findConda, installWithConda } from "./conda.js";
 import { installRelease } from "./download.js";
-import { printEvent, type Report } from "./events.js";
-import { findInstalled, isExecutable, isOfVersion, overrideOf } from "./installed.js";
+import { findInstalled, isExecutable, matchesVersion, overrideVariable } from "./installed.js";
 
 /** Which program {@link findProgram} accepts, and where it looks. */
 export interface FindProgramOptions extends StartOptions {
@@ -34,7 +33,7 @@ export async function findProgram(name: string, options: FindProgramOptions = {}
 
   const { versions } = source.conda;
   const wanted = options.version ?? versions[0];
-  const version = versions.find((pinned) => isOfVersion(pinned, wanted)) ?? wanted;
+  const version = versions.find((pinned) => matchesVersion(pinned, wanted)) ?? wanted;
   const cache = cacheFolder(env);
   const pathIn = (entry: string) => join(cache, entry, "bin", name);
   const entries = { conda: `${source.conda.name}-${version}`, release: `${name}-${version}-release` };
@@ -42,7 +41,8 @@ export async function findProgram(name: string, options: FindProgramOptions = {}
 
   const spec = `${source.conda.name}=${version}`;
   const emit = createEmitter(onEvent);
-  const report: Report = (type, message, transfer) => emit({ type, subject: spec, message, transfer });
+  const report: ReportProgress = (type, message, transfer) =>
+    emit({ type, subject: spec, message, transfer });
   const client = await findConda(env);
   const arch = process.platform === "linux" ? ARCHITECTURES[process.arch] : undefined;
   const release = arch && source.release?.({ program: name, version, arch });
@@ -68,8 +68,8 @@ export async function findProgram(name: string, options: FindProgramOptions = {}
 function check(name: string, { versionArgs }: Source, options: FindProgramOptions): void {
   const matching = (pattern: RegExp, expected: string) =>
     is.rule((value) => typeof value === "string" && pattern.test(value), expected);
-  const shapes = {
-    ...START_SHAPES,
+  const validators = {
+    ...START_OPTIONS,
     version: versionArgs
       ? matching(/^\d+(\.\d+){0,2}$/, 'a version such as "3" or "3.19.0"')
       : is.rule(() => false, `none, since the version of ${name} cannot be chosen`),
@@ -77,7 +77,7 @@ function check(name: string, { versionArgs }: Source, options: FindProgramOption
   } satisfies is.Validators<FindProgramOptions>;
   is.throwIfInvalid("findProgram", [
     ...matching(/^\w[\w.+-]*$/, "a program's name")(name, "name"),
-    ...is.object(shapes)(options, ""),
+    ...is.object(validators)(options, ""),
   ]);
 }
 
@@ -85,7 +85,7 @@ function missing(name: string, { debian }: Source, spec?: string): LongshoreErro
   const ways = [
     debian ? `run "apt-get install ${debian}"` : `put ${name} on PATH`,
     ...(spec ? [`install micromamba, with which Longshore fetches ${spec} from conda-forge`] : []),
-    `set ${overrideOf(name)} to its path`,
+    `set ${overrideVariable(name)} to its path`,
   ];
   return new LongshoreError(
     "TESTING_PROGRAM_MISSING",

@@ -1,14 +1,15 @@
 import { access, constants, readdir, realpath, stat } from "node:fs/promises";
 import { delimiter, dirname, isAbsolute, resolve } from "node:path";
 import { LongshoreError } from "@longshore/core";
-import { run } from "../sandbox/run.js";
+import { run } from "../sandbox/process.js";
 import { catalog } from "./catalog.js";
 
 /** The variable that overrides a program: `LONGSHORE_KUBE_APISERVER`. */
-export const overrideOf = (name: string): string => `LONGSHORE_${name.toUpperCase().replace(/\W/g, "_")}`;
+export const overrideVariable = (name: string): string =>
+  `LONGSHORE_${name.toUpperCase().replace(/\W/g, "_")}`;
 
 /** Whether `version` is `wanted` or a release of it: 3.19.0 is of 3 and of 3.19, but not of 3.1. */
-export const isOfVersion = (version: string, wanted: string): boolean =>
+export const matchesVersion = (version: string, wanted: string): boolean =>
   `${version}.`.startsWith(`${wanted}.`);
 
 /** Looks for a program in its override, in `LONGSHORE_BIN` and on `PATH`, and installs nothing. */
@@ -17,12 +18,12 @@ export async function findInstalled(
   { env = process.env, version }: { env?: NodeJS.ProcessEnv; version?: string } = {},
 ): Promise<string | undefined> {
   const fits = async (path: string) =>
-    version === undefined || isOfVersion(await versionOf(name, path), version);
+    version === undefined || matchesVersion(await versionOf(name, path), version);
 
-  const override = env[overrideOf(name)];
+  const override = env[overrideVariable(name)];
   if (override) {
     if (!(await isExecutable(override))) {
-      const message = `${overrideOf(name)} is ${override}, which is not an executable file. Correct it or unset it.`;
+      const message = `${overrideVariable(name)} is ${override}, which is not an executable file. Correct it or unset it.`;
       throw new LongshoreError("TESTING_PROGRAM_MISSING", message, { subject: name });
     }
     if (await fits(override)) return resolve(override);

@@ -1,12 +1,11 @@
 import { readlink } from "node:fs/promises";
 import { is, LongshoreError } from "@longshore/core";
-import type { RealNodeRecord } from "../cluster/node-driver.js";
+import type { RealNodeRecord } from "../node-driver.js";
 import { findProgram } from "../programs/find-program.js";
 import { pushImage, type TestImage, type TestImageOptions } from "../registry/push-image.js";
-import type { Command } from "../sandbox/daemon.js";
-import { run } from "../sandbox/run.js";
+import { type Command, run } from "../sandbox/process.js";
 import { inSandbox } from "../sandbox/sandbox.js";
-import { startRelay } from "./relay.js";
+import { startRelay } from "./namespaces.js";
 
 /** What a real node offers beside its cluster. */
 export interface RealNodeAccess {
@@ -26,7 +25,7 @@ export interface RealNodeAccess {
 
 const PORT = is.refined<number>(is.positiveInteger, (port) => port > 65_535 && "expected at most 65535");
 
-/** Gets at a real node from any process. */
+/** Accesses a real node from any process. */
 export function realNodeAccess(
   { enter, registryHost: host }: RealNodeRecord,
   directory: string,

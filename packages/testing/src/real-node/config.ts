@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { NODE_NAME } from "../cluster/node-driver.js";
+import { NODE_NAME } from "../node-driver.js";
 
 const POD_RANGE = "10.244.0.0/22";
 
@@ -72,7 +72,7 @@ const kubelet = ({ directory, cgroup }: Settings) => ({
   failSwapOn: false,
   failCgroupV1: false,
   makeIPTablesUtilChains: false,
-  // A full disk is the machine's trouble, and no reason to evict a test's pods or images.
+  // A full disk is the machine's problem, and no reason to evict a test's pods or images.
   imageGCHighThresholdPercent: 100,
   evictionHard: { "nodefs.available": "0%" },
   localStorageCapacityIsolation: false,

@@ -1,7 +1,9 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { NODE_NAME, SERVICE_RANGE } from "../node-driver.js";
 import { findProgram } from "../programs/find-program.js";
-import type { Command } from "../sandbox/daemon.js";
+import type { Command, Daemon } from "../sandbox/process.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
-import { NODE_NAME, SERVICE_RANGE } from "../cluster/node-driver.js";
 
 /** The node's address, which exists only inside its network namespace. */
 export const NODE_ADDRESS = "10.243.0.2";
@@ -42,7 +44,7 @@ echo "node is up"
 while :; do sleep 86400 & wait; done
 `;
 
-/** Makes the namespaces that the node lives in. Returns the words that run a command inside them. */
+/** Makes the namespaces that the node lives in. Returns the prefix that runs a command inside them. */
 export async function createNamespaces(sandbox: Sandbox, signal?: AbortSignal): Promise<Command> {
   const kinds = ["--net", "--mount", "--uts", "--ipc"];
   const holder = sandbox.start("node", [
@@ -61,4 +63,27 @@ export async function createNamespaces(sandbox: Sandbox, signal?: AbortSignal): 
     `--pid=/proc/${pid}/ns/pid_for_children`,
     "--wd",
   ];
+}
+
+/**
+ * Relays connections to a loopback port of one network to that port in another, through a socket file, which
+ * both can see. `from` and `to` are the prefixes that run a command in each: none for the host's.
+ * Returns the process that listens on the port.
+ */
+export async function startRelay(
+  sandbox: Sandbox,
+  { port, from, to }: { port: number; from?: Command; to?: Command },
+): Promise<Daemon> {
+  const socat = await findProgram("socat");
+  const name = `relay-${port}`;
+  const socket = join(sandbox.directory, `${name}.sock`);
+  const start = (side: string, enter: Command | undefined, ...args: string[]) =>
+    sandbox.start(`${name}-${side}`, enter ? [...enter, socat, ...args] : [socat, ...args]);
+
+  const far = start("far", to, `UNIX-LISTEN:${socket},fork,backlog=1024`, `TCP:127.0.0.1:${port},nodelay`);
+  const listen = `TCP-LISTEN:${port},bind=127.0.0.1,fork,reuseaddr,nodelay,backlog=1024`;
+  const near = start("near", from, "-d", "-d", listen, `UNIX:${socket}`);
+  await far.ready(() => existsSync(socket));
+  await near.ready(() => near.log().includes("listening on"));
+  return near;
 }

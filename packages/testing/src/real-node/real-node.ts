@@ -1,16 +1,14 @@
 import { statfs } from "node:fs/promises";
 import { LongshoreError } from "@longshore/core";
-import { createApi } from "../cluster/api.js";
-import { NODE_NAME, type NodeDriver } from "../cluster/node-driver.js";
+import { createApi } from "../api-client.js";
+import { NODE_NAME, type NodeDriver } from "../node-driver.js";
 import type { StartOptions } from "../options.js";
 import { findProgram } from "../programs/find-program.js";
 import { serveRegistry } from "../registry/start-registry.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
-import { createCgroup } from "./cgroups.js";
 import { nodeConfigFiles } from "./config.js";
-import { createNamespaces, NODE_ADDRESS } from "./namespaces.js";
-import { startRelay } from "./relay.js";
-import { findCniPlugins, whyNoRealNode } from "./requirements.js";
+import { createNamespaces, NODE_ADDRESS, startRelay } from "./namespaces.js";
+import { createCgroup, findCniPlugins, whyNoRealNode } from "./requirements.js";
 
 const OVERLAYFS_MAGIC = 0x794c7630;
 

@@ -1,7 +1,7 @@
 import { afterEach, expect, vi } from "vitest";
 import { failure, test } from "../../test/scratch.js";
 import { startCluster, whyNoRealNode } from "../index.js";
-import { cgroupHierarchies } from "./cgroups.js";
+import { cgroupHierarchies } from "./requirements.js";
 
 afterEach(() => {
   vi.restoreAllMocks();

@@ -1,12 +1,11 @@
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
+import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf } from "@longshore/core";
 import { catalog } from "../programs/catalog.js";
 import { findInstalled } from "../programs/installed.js";
 import { findStaticBusybox } from "../registry/push-image.js";
-import { run } from "../sandbox/run.js";
-import { cgroupHierarchies } from "./cgroups.js";
+import { run } from "../sandbox/process.js";
 
 const SYSTEM_PROGRAMS = [
   "containerd",
@@ -42,8 +41,19 @@ export async function whyNoRealNode(): Promise<string | undefined> {
     await findStaticBusybox();
     await run(["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "true"]);
   } catch (error) {
-    return `A real node needs a static busybox and the right to make namespaces, which in a container takes --privileged. ${messageOf(error)}`;
+    return `A real node needs a static busybox and permission to create namespaces, which in a container takes --privileged. ${messageOf(error)}`;
   }
   const writable = cgroupHierarchies(await readFile("/proc/self/mounts", "utf8"));
   return writable.length > 0 ? undefined : "A real node needs /sys/fs/cgroup to be writable.";
+}
+
+/** The writable cgroup hierarchies in a table of mounts: one for version 2, one a controller for version 1. */
+export function cgroupHierarchies(mounts: string): string[] {
+  return [...mounts.matchAll(/^\S+ (\/sys\/fs\/cgroup\S*) cgroup2? rw\b/gm)].map(([, path = ""]) => path);
+}
+
+/** Makes the cgroup under which the kubelet puts all pods, so that two nodes do not end each other's. */
+export async function createCgroup(name: string): Promise<void> {
+  const hierarchies = cgroupHierarchies(await readFile("/proc/self/mounts", "utf8"));
+  await Promise.all(hierarchies.map((hierarchy) => mkdir(join(hierarchy, name), { recursive: true })));
 }

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { createCertificate } from "../certificates/certificate.js";
+import { createCertificate } from "../certificate.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import { startTokenServer, TOKEN_SERVICE } from "./token-server.js";
 

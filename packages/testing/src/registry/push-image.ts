@@ -1,9 +1,9 @@
 import { chmod, copyFile, mkdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
 import { is, LongshoreError } from "@longshore/core";
-import { START_SHAPES, type StartOptions, texts } from "../options.js";
+import { START_OPTIONS, type StartOptions, strings } from "../options.js";
 import { findProgram } from "../programs/find-program.js";
-import { run } from "../sandbox/run.js";
+import { run } from "../sandbox/process.js";
 import { inSandbox } from "../sandbox/sandbox.js";
 
 /** What a pushed image holds, in its one layer. */
@@ -26,12 +26,12 @@ export interface TestImage {
 }
 
 const OPTIONS = is.object({
-  ...START_SHAPES,
+  ...START_OPTIONS,
   files: is.recordOf(
     is.rule((value) => typeof value === "string" || value instanceof Uint8Array, "a text or bytes"),
   ),
   busybox: is.boolean,
-  command: texts,
+  command: strings,
 } satisfies is.Validators<TestImageOptions>);
 
 const REFERENCE = is.rule(

@@ -2,7 +2,7 @@ import { describe, expect, vi } from "vitest";
 import { noDistribution } from "../../../../test/distribution.js";
 import { failure, script, test } from "../../test/scratch.js";
 import { findProgram, type RegistryOptions, startRegistry } from "../index.js";
-import { run } from "../sandbox/run.js";
+import { run } from "../sandbox/process.js";
 
 const crane = async (env: Record<string, string>, ...args: string[]) =>
   (await run([await findProgram("crane"), ...args], { env: { HOME: "/nonexistent", ...env } })).trim();

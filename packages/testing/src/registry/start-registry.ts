@@ -2,10 +2,10 @@ import { randomBytes } from "node:crypto";
 import { dirname } from "node:path";
 import { invalidInput, is } from "@longshore/core";
 import { send } from "../http.js";
-import { START_SHAPES, type StartOptions } from "../options.js";
+import { START_OPTIONS, type StartOptions } from "../options.js";
 import { findProgram } from "../programs/find-program.js";
 import { findInstalled } from "../programs/installed.js";
-import type { Command } from "../sandbox/daemon.js";
+import type { Command } from "../sandbox/process.js";
 import { onFreePort } from "../sandbox/ports.js";
 import { inSandbox, type Sandbox } from "../sandbox/sandbox.js";
 import { prepareDistribution } from "./distribution.js";
@@ -19,7 +19,7 @@ export interface RegistryOptions extends StartOptions {
   auth?: "basic" | "token";
   /** With `auth: "token"`, lets anyone pull, as public registries do. */
   anonymousPull?: boolean;
-  /** Serves HTTPS, with a certificate from a throwaway authority. */
+  /** Serves HTTPS, with a certificate from a throwaway CA. */
   tls?: boolean;
 }
 
@@ -32,10 +32,10 @@ export interface TestRegistry {
   readonly url: string;
   /** Set with `auth`. */
   readonly credentials: { username: string; password: string } | undefined;
-  /** The authority's certificate as PEM, and its file. Set with `tls`. */
+  /** The CA certificate as PEM, and its file. Set with `tls`. */
   readonly ca: string | undefined;
   readonly caFile: string | undefined;
-  /** Variables that give crane, skopeo, oras and helm the credentials and the authority. */
+  /** Variables that give crane, skopeo, oras and helm the credentials and the CA. */
   readonly env: Record<string, string>;
   /** Builds a small image and pushes it as `REPOSITORY:TAG`. */
   pushImage(reference: string, options?: TestImageOptions): Promise<TestImage>;
@@ -99,14 +99,14 @@ export async function serveRegistry(sandbox: Sandbox, options: RegistryOptions):
 }
 
 function check(options: RegistryOptions): void {
-  const shapes = {
-    ...START_SHAPES,
+  const validators = {
+    ...START_OPTIONS,
     kind: is.oneOf("distribution", "crane"),
     auth: is.oneOf("basic", "token"),
     anonymousPull: is.boolean,
     tls: is.boolean,
   } satisfies is.Validators<RegistryOptions>;
-  is.assert("startRegistry", options, is.object(shapes));
+  is.assert("startRegistry", options, is.object(validators));
   const refuse = (path: string, message: string) => invalidInput("startRegistry", [{ path, message }]);
   if (options.kind === "crane" && (options.auth || options.tls)) {
     throw refuse("kind", `crane's registry has neither authentication nor TLS; use "distribution"`);

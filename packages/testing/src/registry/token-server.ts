@@ -3,7 +3,7 @@ import { once } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
-import type { Certificate } from "../certificates/certificate.js";
+import type { Certificate } from "../certificate.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 
 /** The name of both the issuer and the service in tokens. */
@@ -54,7 +54,7 @@ async function answer(request: IncomingMessage, options: TokenServerOptions) {
     return { status: 401, body: { errors } };
   }
 
-  // As on public registries, a stranger gets a token too, which may grant nothing.
+  // As on public registries, an anonymous client gets a token too, which may grant nothing.
   const may = (action: string) => known || (options.anonymousPull && action === "pull");
   const scopes = form.getAll("scope").flatMap((scope) => scope.split(" "));
   const access = scopes.map((scope) => {

@@ -1,18 +1,18 @@
 import { randomInt } from "node:crypto";
-import type { Command } from "./daemon.js";
+import type { Command } from "./process.js";
 
 /**
- * A mark is a limit on resident memory, in KiB: unique, vast, and ignored by Linux anyway. It finds a process
+ * A marker is a limit on resident memory, in KiB: unique, vast, and ignored by Linux anyway. It finds a process
  * that has lost its parent, as a command does when its SSH connection ends, since it passes to every child
  * and anyone can read it.
  */
-export const createMark = (): number => randomInt(2 ** 40, 2 ** 48);
+export const createMarker = (): number => randomInt(2 ** 40, 2 ** 48);
 
-/** The command, made to carry a mark. */
-export const marked = (mark: number, command: Command): Command => [
+/** The command, made to carry a marker. */
+export const withMarker = (marker: number, command: Command): Command => [
   "/bin/sh",
   "-c",
-  `ulimit -S -m ${mark} 2>/dev/null; exec "$@"`,
+  `ulimit -S -m ${marker} 2>/dev/null; exec "$@"`,
   "sh",
   ...command,
 ];
@@ -21,12 +21,12 @@ export const marked = (mark: number, command: Command): Command => [
  * The shell script that cleans up after a sandbox. It runs in a session of its own, out of Ctrl-C's reach,
  * and acts when its input ends, which the kernel sees to however the owner dies.
  *
- * Its arguments are the folder, the name that it shares with a cgroup, and a mark. Each line of input replaces
+ * Its arguments are the folder, the name that it shares with a cgroup, and a marker. Each line of input replaces
  * the list of processes to end, and the line `keep` spares the folder.
  */
 export const guardScript = `
 trap '' HUP INT TERM
-folder=$1 name=$2 mark=$3 pids= ended=
+folder=$1 name=$2 marker=$3 pids= ended=
 while read -r line; do
   if [ "$line" = keep ]; then folder=; else pids=$line; fi
 done
@@ -53,7 +53,7 @@ remove() {
 }
 
 for pid in $pids; do end "$pid"; done
-for file in $(grep -ls "^Max resident set  *$((mark * 1024)) " /proc/[0-9]*/limits); do
+for file in $(grep -ls "^Max resident set  *$((marker * 1024)) " /proc/[0-9]*/limits); do
   pid=\${file#/proc/}
   end "\${pid%/limits}"
 done

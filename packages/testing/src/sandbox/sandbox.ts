@@ -5,8 +5,8 @@ import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { LongshoreError } from "@longshore/core";
 import { throwIfAborted } from "@longshore/core/internal";
-import { type Command, type Daemon, startDaemon } from "./daemon.js";
-import { createMark, guardScript, marked } from "./guard.js";
+import { type Command, type Daemon, startDaemon } from "./process.js";
+import { createMarker, guardScript, withMarker } from "./guard.js";
 
 /** A temporary folder and the processes that work in it. None of it outlives this process. */
 export interface Sandbox {
@@ -41,8 +41,8 @@ export async function inSandbox<T>(
 
 async function openSandbox(directory: string): Promise<Sandbox> {
   const name = basename(directory);
-  const mark = createMark();
-  const guard = spawn("/bin/sh", ["-c", guardScript, "longshore-guard", directory, name, String(mark)], {
+  const marker = createMarker();
+  const guard = spawn("/bin/sh", ["-c", guardScript, "longshore-guard", directory, name, String(marker)], {
     cwd: "/",
     env: { PATH: `/usr/bin:/bin:${process.env.PATH ?? ""}` },
     detached: true,
@@ -84,7 +84,7 @@ async function openSandbox(directory: string): Promise<Sandbox> {
       if (closing) {
         throw new LongshoreError("TESTING_START_FAILED", `Cannot start ${program}: its server was stopped.`);
       }
-      const daemon = startDaemon(program, marked(mark, command), { directory, env });
+      const daemon = startDaemon(program, withMarker(marker, command), { directory, env });
       daemons.add(daemon);
       tellGuard();
       // Its id may be given to another process.

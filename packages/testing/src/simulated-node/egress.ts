@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { join } from "node:path";
-import { createCertificate } from "../certificates/certificate.js";
+import { createCertificate } from "../certificate.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
-import type { PodState } from "./pod-status.js";
-import { simulationOf } from "./simulation.js";
+import type { PodState } from "./pod.js";
+import { readSimulation } from "./simulation.js";
 
 /** The port that the node says its kubelet has. Nothing listens on it. */
 export const KUBELET_PORT = 10250;
@@ -59,7 +59,7 @@ function logOf({ pod, containers }: PodState, container: string, query: URLSearc
     if (!state || state.waiting)
       return [400, `${subject} is waiting to start: ${state?.waiting?.reason ?? "ContainerCreating"}`];
   }
-  const lines = simulationOf(pod, container).log?.replace(/\n$/, "").split("\n") ?? [];
+  const lines = readSimulation(pod, container).log?.replace(/\n$/, "").split("\n") ?? [];
   const tail = lines.slice(Math.max(0, lines.length - Number(query.get("tailLines") ?? Infinity)));
   return [200, tail.map((line) => `${line}\n`).join("")];
 }

@@ -1,11 +1,18 @@
 import { randomBytes } from "node:crypto";
 import { createLimiter, linkAbort, throwIfAborted } from "@longshore/core/internal";
 import { systemClock } from "@longshore/waiter";
-import type { Api } from "../cluster/api.js";
-import { NODE_NAME } from "../cluster/node-driver.js";
-import { finishPod, playPod, type Stage } from "./lifecycle.js";
-import { closedGates, containersOf, type Pod, podPath, timestamp } from "./pod.js";
-import { type PodState, statusWriter } from "./pod-status.js";
+import type { Api } from "../api-client.js";
+import { NODE_NAME } from "../node-driver.js";
+import { finishPod, runPod, type PodRuntime } from "./lifecycle.js";
+import {
+  unmetGates,
+  containersOf,
+  type Pod,
+  podPath,
+  type PodState,
+  statusBuilder,
+  timestamp,
+} from "./pod.js";
 
 /** Looks after one pod from its arrival to its removal. */
 export interface PodWorker {
@@ -21,11 +28,11 @@ export interface NodeServices {
   api: Pick<Api, "get" | "write">;
   allocateAddress: () => string;
   signal: AbortSignal;
-  /** Hears why a pod's play ended early. Mostly, the pod or its namespace has gone. */
+  /** Called when a pod's simulation ends early. Usually the pod or its namespace has gone. */
   onError: (error: unknown) => void;
 }
 
-/** Starts playing a pod. */
+/** Starts simulating a pod. */
 export function startPodWorker(
   first: Pod,
   { api, allocateAddress, signal, onError }: NodeServices,
@@ -33,18 +40,18 @@ export function startPodWorker(
   const { uid } = first.metadata;
   const path = podPath(first);
   const state: PodState = { pod: first, containers: new Map(), initialized: false, finished: false };
-  const status = statusWriter(state);
+  const status = statusBuilder(state);
   const life = linkAbort(signal);
   const sleepers = new Set<() => void>();
   const watchers: (() => void)[] = [];
-  const inTurn = createLimiter(1);
+  const serially = createLimiter(1);
 
   async function publish(): Promise<void> {
     // The uid keeps the write off a newer pod of the same name.
-    await inTurn(() => api.write("PATCH", `${path}/status`, { metadata: { uid }, status: status() }));
+    await serially(() => api.write("PATCH", `${path}/status`, { metadata: { uid }, status: status() }));
   }
   const record = eventRecorder(api, first);
-  const stage: Stage = {
+  const runtime: PodRuntime = {
     state,
     api,
     allocateAddress,
@@ -79,7 +86,7 @@ export function startPodWorker(
 
   if (first.metadata.deletionTimestamp) remove().catch(onError);
   else {
-    playPod(stage).catch((error: unknown) => {
+    runPod(runtime).catch((error: unknown) => {
       if (!life.signal.aborted) onError(error);
     });
   }
@@ -88,7 +95,7 @@ export function startPodWorker(
     state,
     forget,
     update(pod) {
-      const changed = inputsOf(pod) !== inputsOf(state.pod);
+      const changed = simulationInputs(pod) !== simulationInputs(state.pod);
       state.pod = pod;
       if (pod.metadata.deletionTimestamp && !life.signal.aborted) remove().catch(onError);
       else if (changed) for (const wake of [...sleepers, ...watchers.splice(0)]) wake();
@@ -96,11 +103,11 @@ export function startPodWorker(
   };
 }
 
-const inputsOf = (pod: Pod) =>
-  JSON.stringify([pod.metadata.annotations, containersOf(pod).map(({ image }) => image), closedGates(pod)]);
+const simulationInputs = (pod: Pod) =>
+  JSON.stringify([pod.metadata.annotations, containersOf(pod).map(({ image }) => image), unmetGates(pod)]);
 
 /** Records warnings about a pod. One that repeats raises the count of the first. */
-function eventRecorder(api: NodeServices["api"], { metadata, spec }: Pod): Stage["warn"] {
+function eventRecorder(api: NodeServices["api"], { metadata, spec }: Pod): PodRuntime["warn"] {
   const { name, namespace, uid } = metadata;
   const events = `/api/v1/namespaces/${namespace}/events`;
   const seen = new Map<string, { name: string; count: number }>();

@@ -1,16 +1,16 @@
 import { appendFile } from "node:fs/promises";
 import { Agent } from "node:https";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { messageOf } from "@longshore/core";
 import { createLimiter } from "@longshore/core/internal";
-import { retry } from "@longshore/waiter";
-import { type Api, createApi } from "../cluster/api.js";
-import { NODE_NAME, type NodeDriver } from "../cluster/node-driver.js";
+import { retry, systemClock } from "@longshore/waiter";
+import { type Api, createApi } from "../api-client.js";
+import { NODE_NAME, type NodeDriver } from "../node-driver.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import { interceptEgress, KUBELET_PORT } from "./egress.js";
-import { type Pod, timestamp } from "./pod.js";
 import { type NodeServices, type PodWorker, startPodWorker } from "./pod-worker.js";
-import { watchPods } from "./watch-pods.js";
+import { type Pod, timestamp } from "./pod.js";
 
 const CONCURRENT_REQUESTS = 16;
 
@@ -30,7 +30,7 @@ export async function prepareSimulatedNode(sandbox: Sandbox): Promise<NodeDriver
         () => undefined,
       );
     };
-    const services = { api: patient(api, signal), allocateAddress: addressPool(), signal, onError };
+    const services = { api: withRetries(api, signal), allocateAddress: addressPool(), signal, onError };
     const forget = (key: string) => {
       workers.get(key)?.forget();
       workers.delete(key);
@@ -75,8 +75,8 @@ export async function prepareSimulatedNode(sandbox: Sandbox): Promise<NodeDriver
   };
 }
 
-/** Sends a few requests at a time, and rides out an API server that is down. */
-function patient(api: Api, signal: AbortSignal): NodeServices["api"] {
+/** Sends a few requests at a time, and retries while the API server is down. */
+function withRetries(api: Api, signal: AbortSignal): NodeServices["api"] {
   const limit = createLimiter(CONCURRENT_REQUESTS);
   const call = <T>(request: () => Promise<T>) =>
     limit(() => retry(request, { attempts: Infinity, backoff: { max: "1s" }, signal }), signal);
@@ -130,4 +130,35 @@ function nodeObject(kubeletVersion: string | undefined): object {
       },
     },
   };
+}
+
+const PODS = `/api/v1/pods?fieldSelector=spec.nodeName%3D${NODE_NAME}`;
+
+/** The handlers of the watch on the node's pods. */
+interface PodListener {
+  /** Every pod that there is: at the start, and after each gap. */
+  all(pods: Pod[]): void;
+  changed(pod: Pod): void;
+  gone(pod: Pod): void;
+  onError(error: unknown): void;
+}
+
+/** Follows the pods that are bound to the node, through restarts of the API server, until the signal fires. */
+async function watchPods(api: Api, listener: PodListener, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) {
+    try {
+      const list = await api.get<{ metadata: { resourceVersion: string }; items: Pod[] }>(PODS);
+      listener.all(list?.items ?? []);
+      const input = await api.open(`${PODS}&watch=1&resourceVersion=${list?.metadata.resourceVersion ?? ""}`);
+      for await (const line of createInterface({ input })) {
+        const { type, object } = JSON.parse(line) as { type: string; object: Pod };
+        if (type === "DELETED") listener.gone(object);
+        // The server ends the stream after an error.
+        else if (type !== "ERROR") listener.changed(object);
+      }
+    } catch (error) {
+      listener.onError(error);
+    }
+    await systemClock.sleep(200, { signal }).catch(() => undefined);
+  }
 }

@@ -48,7 +48,7 @@ export function simulate(simulation: Simulation): Record<string, string> {
 }
 
 /** What a pod's annotations and images ask of one container. `invalid` says why they make no sense. */
-export function simulationOf(pod: Pod, name: string): Simulation & { invalid?: string } {
+export function readSimulation(pod: Pod, name: string): Simulation & { invalid?: string } {
   const containers = containersOf(pod);
   const named = (wanted: string) => containers.find((container) => container.name === wanted);
   // For charts that take an image but no annotations.

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Command } from "../sandbox/daemon.js";
+import type { Command } from "../sandbox/process.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 
 /** The lines of files, by their path below `/etc`. */

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import { run } from "../sandbox/run.js";
+import { run } from "../sandbox/process.js";
 
 /** The kinds of key that OpenSSH makes. */
 export type SshKeyType = "ed25519" | "ecdsa" | "rsa";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { failure, script, test } from "../../test/scratch.js";
 import { findProgram } from "../index.js";
-import { run } from "../sandbox/run.js";
+import { run } from "../sandbox/process.js";
 
 const canUnshare = await run(["unshare", "--mount", "true"]).then(
   () => true,

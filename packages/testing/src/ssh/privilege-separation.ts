@@ -1,7 +1,6 @@
 import { mkdir } from "node:fs/promises";
 import { LongshoreError, messageOf } from "@longshore/core";
-import type { Command } from "../sandbox/daemon.js";
-import { run } from "../sandbox/run.js";
+import { type Command, run } from "../sandbox/process.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import { type EtcFiles, readEtc, replaceEtc, type Wrap } from "./etc.js";
 

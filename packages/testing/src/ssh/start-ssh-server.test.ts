@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { failure, test } from "../../test/scratch.js";
 import { findProgram, startSshServer, type TestSshServer } from "../index.js";
-import { run } from "../sandbox/run.js";
+import { run } from "../sandbox/process.js";
 
 async function ssh(server: TestSshServer, args: string[], key = server.privateKeyFile) {
   const options = ["BatchMode=yes", "IdentitiesOnly=yes", "IdentityAgent=none", "StrictHostKeyChecking=yes"];

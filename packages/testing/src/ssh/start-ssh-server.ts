@@ -2,10 +2,10 @@ import { chmod, mkdir, readFile } from "node:fs/promises";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import { is, LongshoreError } from "@longshore/core";
-import { START_SHAPES, type StartOptions, texts } from "../options.js";
+import { START_OPTIONS, type StartOptions, strings } from "../options.js";
 import { findProgram } from "../programs/find-program.js";
 import { onFreePort } from "../sandbox/ports.js";
-import { run } from "../sandbox/run.js";
+import { run } from "../sandbox/process.js";
 import { inSandbox } from "../sandbox/sandbox.js";
 import { generateKey, type SshKeyType, type SshPublicKey } from "./keys.js";
 import { prepareSeparation } from "./privilege-separation.js";
@@ -53,13 +53,13 @@ export interface TestSshServer {
 }
 
 const OPTIONS = is.object({
-  ...START_SHAPES,
-  config: texts,
+  ...START_OPTIONS,
+  config: strings,
   hostKeyTypes: is.refined<unknown[]>(
     is.arrayOf(is.oneOf("ed25519", "ecdsa", "rsa")),
     (types) => types.length === 0 && "expected at least one",
   ),
-  authorizedKeys: texts,
+  authorizedKeys: strings,
   sftp: is.boolean,
   users: is.arrayOf(userShape),
 } satisfies is.Validators<SshServerOptions>);

@@ -2,7 +2,7 @@ import { chown, mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { is, messageOf } from "@longshore/core";
 import { findProgram } from "../programs/find-program.js";
-import { run } from "../sandbox/run.js";
+import { run } from "../sandbox/process.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import { readEtc } from "./etc.js";
 

@@ -1,6 +1,6 @@
-import type { Command } from "../sandbox/daemon.js";
-import type { Sandbox } from "../sandbox/sandbox.js";
-import type { Access } from "./api.js";
+import type { ApiAccess } from "./api-client.js";
+import type { Command } from "./sandbox/process.js";
+import type { Sandbox } from "./sandbox/sandbox.js";
 
 /** The name of the one node, of either kind. */
 export const NODE_NAME = "longshore";
@@ -22,10 +22,10 @@ export interface NodeDriver {
   /** Makes a port on the node's network reachable at the same port of the host's loopback. */
   publish(port: number): Promise<unknown>;
   /** Joins a cluster whose API server is ready, and resolves when the node can take pods. */
-  join(cluster: Access & { kubeconfig: string }): Promise<void>;
+  join(cluster: ApiAccess & { kubeconfig: string }): Promise<void>;
 }
 
-/** How any process gets at a real node. */
+/** How any process accesses a real node. */
 export interface RealNodeRecord {
   /** Put before a command, runs it inside the node. */
   enter: Command;

@@ -1,16 +1,16 @@
 import type { Agent, IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { LongshoreError } from "@longshore/core";
-import { send } from "../http.js";
+import { send } from "./http.js";
 
 /** What it takes to call an API server as its administrator. */
-export interface Access {
+export interface ApiAccess {
   server: string;
   ca: string;
   token: string;
 }
 
-/** The few calls that the fixtures make. They do not use `@longshore/kube`, whose tests stand on them. */
+/** The few calls that the fixtures make. They do not use `@longshore/kube`, whose tests depend on them. */
 export interface Api {
   /** Undefined if the object does not exist. */
   get<T = object>(path: string): Promise<T | undefined>;
@@ -22,7 +22,7 @@ export interface Api {
 
 /** Makes a client. With no `agent`, each call has a connection of its own and leaves nothing open. */
 export function createApi(
-  { server, ca, token }: Access,
+  { server, ca, token }: ApiAccess,
   options: { agent?: Agent; signal?: AbortSignal } = {},
 ): Api {
   async function request(method: string, path: string, body?: object): Promise<IncomingMessage> {

@@ -1,7 +1,8 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { closeSync, openSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { abortError } from "@longshore/core/internal";
 import { waitUntil } from "@longshore/waiter";
 
 /** A program and its arguments. */
@@ -81,3 +82,21 @@ const serverEnv = (directory: string) => ({
 /** The end of a program's output, indented for a message. */
 export const lastLines = (output: string): string =>
   output.trimEnd().split("\n").slice(-15).join("\n").replace(/^/gm, "  ");
+
+/** Runs a short program to its end, and returns its standard output. */
+export function run(
+  [program, ...args]: Command,
+  { input, ...options }: { env?: NodeJS.ProcessEnv; cwd?: string; input?: string; signal?: AbortSignal } = {},
+): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const child = execFile(program, args, { ...options, maxBuffer: Infinity }, (error, stdout, stderr) => {
+      if (!error) return resolve(stdout);
+      if (options.signal?.aborted) return reject(abortError(options.signal));
+      const subject = basename(program);
+      const message = `${subject} failed:\n${lastLines(stderr || error.message)}`;
+      reject(new LongshoreError("TESTING_COMMAND_FAILED", message, { subject }));
+    });
+    // A program may exit without reading; its exit code tells the rest.
+    child.stdin?.on("error", () => undefined).end(input);
+  });
+}

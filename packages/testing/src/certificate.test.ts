@@ -4,11 +4,11 @@ import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { connect, createServer } from "node:tls";
 import { afterEach, expect, test, vi } from "vitest";
-import { createCertificate } from "../index.js";
+import { createCertificate } from "./index.js";
 
 afterEach(() => vi.useRealTimers());
 
-test("a server and a client of one authority trust each other, and no other authority", async (context) => {
+test("a server and a client of one CA trust each other, and no other CA", async (context) => {
   const issuer = await createCertificate({ name: "Hafenbehörde ".repeat(12), hosts: [] });
   const options = { ...(await createCertificate({ issuer })), ca: issuer.cert, requestCert: true };
   const server = createServer(options, (socket) =>
@@ -51,7 +51,7 @@ test("its year may reach past 2049", async () => {
   });
 });
 
-test("only an authority can issue", async () => {
+test("only a CA can issue", async () => {
   const leaf = await createCertificate({ issuer: await createCertificate() });
   await expect(createCertificate({ issuer: leaf })).rejects.toMatchObject({ code: "INVALID_INPUT" });
 });
