@@ -1,51 +1,56 @@
 import { type InputIssue, is, isLongshoreError, isSecret, secret } from "@longshore/core";
+import type { LiveObject } from "@longshore/kube";
 import { createDeadline } from "@longshore/waiter";
 import { clusterOf } from "../actions/environment.js";
 import { exportFromObject, toExportValues } from "../objects/exports.js";
 import { exportPathIssues, exportShapes } from "../spec/check.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
-import type { Host, Job } from "./host.js";
+import type { PluginContext, Operation } from "./context.js";
 
 /** The exports of an input that has none. */
 export type NoExports = { [Key in never]: never };
 
-/** How long a look at exports waits for one that is missing. */
-const PATIENCE = "2s";
+/** How long a refresh waits for an export that is missing. */
+const REREAD_TIMEOUT = "2s";
 
 /** Reads the exports that come from live objects, and waits for those that are not there yet. */
 export async function readExports(
-  job: Job,
+  operation: Operation,
   specs: ExportSpecs = {},
   namespace?: string,
+  secretPathsOf?: (object: LiveObject) => ReadonlySet<string> | undefined,
 ): Promise<ExportValues> {
   const read = Object.entries(specs).flatMap(([key, { from, ...spec }]) => {
     if (!from) return [];
     const placed = { ...spec, from: { ...from, namespace: from.namespace ?? namespace } };
-    return exportFromObject({ ...job, cluster: clusterOf(job, spec.target) }, key, placed).then(
-      (value) => [key, value] as const,
-    );
+    return exportFromObject(
+      { ...operation, cluster: clusterOf(operation, spec.target) },
+      key,
+      placed,
+      secretPathsOf,
+    ).then((value) => [key, value] as const);
   });
   return toExportValues(Object.fromEntries(await Promise.all(read)));
 }
 
 /** `known`, with what live objects say now. An export that has gone is null, and a secret stays one. */
 export async function rereadExports(
-  job: Job,
+  operation: Operation,
   known: ExportValues,
   specs: ExportSpecs = {},
   namespace?: string,
 ): Promise<ExportValues> {
-  const deadline = createDeadline(PATIENCE, { signal: job.signal, clock: job.clock });
+  const deadline = createDeadline(REREAD_TIMEOUT, { signal: operation.signal, clock: operation.clock });
   const reread = Object.entries(specs).map(async ([key, spec]) => {
     try {
       const { [key]: value = known[key] } = await readExports(
-        { ...job, signal: deadline.signal },
+        { ...operation, signal: deadline.signal },
         { [key]: spec },
         namespace,
       );
       return [key, isSecret(known[key]) && !isSecret(value) ? secret(value) : value];
     } catch (error) {
-      if (job.signal.aborted || !isLongshoreError(error, "TIMEOUT")) throw error;
+      if (operation.signal.aborted || !isLongshoreError(error, "TIMEOUT")) throw error;
       return [key, null];
     }
   });
@@ -56,8 +61,8 @@ export async function rereadExports(
   }
 }
 
-/** The shape of a `target`. */
-export function targetShape({ settings }: Host): is.Validator {
+/** Validates a `target`. */
+export function targetValidator({ settings }: PluginContext): is.Validator {
   const names = Object.keys(settings.targets ?? {});
   return is.rule(
     (name) => names.includes(name as string),
@@ -65,10 +70,14 @@ export function targetShape({ settings }: Host): is.Validator {
   );
 }
 
-/** Every fault of an input's `exports`. Each must have `path`, and what `required` names. */
-export async function exportIssues(host: Host, specs: unknown, ...required: string[]): Promise<InputIssue[]> {
+/** Every issue of an input's `exports`. Each must have `path`, and what `required` names. */
+export async function exportIssues(
+  plugin: PluginContext,
+  specs: unknown,
+  ...required: string[]
+): Promise<InputIssue[]> {
   if (specs === undefined) return [];
-  const one = is.object({ ...exportShapes, target: targetShape(host) }, "path", ...required);
+  const one = is.object({ ...exportShapes, target: targetValidator(plugin) }, "path", ...required);
   const issues = is.recordOf(one)(specs, "exports");
   return issues.length > 0 ? issues : exportPathIssues(specs as ExportSpecs);
 }

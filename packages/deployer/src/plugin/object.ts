@@ -2,6 +2,9 @@ import {
   changedPaths,
   type Duration,
   type GenericResource,
+  is,
+  isLongshoreError,
+  isPlainObject,
   type MaybeSecret,
   type Prior,
   type ResourceContext,
@@ -9,7 +12,6 @@ import {
   reveal,
   secret,
 } from "@longshore/core";
-import { ignoreCodes } from "@longshore/core/internal";
 import {
   describeObject,
   keyOf,
@@ -17,25 +19,29 @@ import {
   type Manifest,
   type ObjectRef,
   refOf,
+  toPlainJson,
   waitFor,
 } from "@longshore/kube";
-import type { JsonCheck, KubeObject } from "@longshore/readiness";
+import { compileCheck, type JsonCheck, type KubeObject } from "@longshore/readiness";
 import { notYetReady } from "../actions/readiness.js";
 import { resourceOwner } from "../helm/ownership.js";
+import { checkObject } from "../manifests/index.js";
 import { applyObject } from "../objects/apply.js";
-import { decide } from "../objects/decide.js";
+import { type Decision, decide } from "../objects/decide.js";
 import { deleteObjects, planRemoval } from "../objects/delete.js";
 import { diffFields } from "../objects/diff.js";
 import { fingerprint } from "../objects/managed-fields.js";
-import { toTarget } from "../objects/target.js";
+import { secretPathsOf } from "../objects/secrets.js";
+import { type Owner, type Target, toTarget } from "../objects/target.js";
+import { applyShapes, issuesOf, objectCheckShapes } from "../spec/check.js";
 import type { Exported, ExportSpecs } from "../spec/exports.js";
-import type { ObjectChange } from "../spec/results.js";
+import type { ObjectChange, ObjectDiff } from "../spec/results.js";
 import type { ApplyOptions, DeletionOptions } from "../spec/spec.js";
-import { type ClusterIdentity, checkCluster, identifyCluster } from "./cluster-identity.js";
-import { type NoExports, readExports, rereadExports } from "./exports.js";
-import { addressOf, type Host, type Job, runJob } from "./host.js";
-import { checkObjectInput, manifestOf } from "./object-input.js";
-import { needsWhatIsToCome } from "./paths.js";
+import { type ClusterIdentity, checkCluster, identifyCluster, identityUrl } from "./cluster-identity.js";
+import { addressOf, type PluginContext, type Operation, withOperation } from "./context.js";
+import { exportIssues, type NoExports, readExports, rereadExports } from "./exports.js";
+import { lacksPrerequisite } from "./preview.js";
+import { wrapSecretData } from "./secrets.js";
 
 /** One object, and how it is applied. */
 export interface ObjectInput<Kind extends string = string, Exports extends ExportSpecs = ExportSpecs>
@@ -68,9 +74,9 @@ export interface ObjectOutput<Kind extends string = string, Exports extends Expo
   owner: string;
   /** Where it was applied. */
   cluster: ClusterIdentity;
-  /** Opaque. By it, one read shows that the object is still as it was applied. */
+  /** Opaque. With it, one read shows whether the object is still as it was applied. */
   fingerprint?: MaybeSecret;
-  /** Empty, but in what a refresh reports: the fields that differ from the manifest. */
+  /** The fields that differ from the manifest. Only a refresh fills it. */
   drift: string[];
 }
 
@@ -86,153 +92,227 @@ export type ObjectResource = GenericResource<
   ) => Promise<ObjectOutput<Kind, Exports>>
 >;
 
-type Earlier = Prior<ObjectInput, ObjectOutput>;
+type PriorObject = Prior<ObjectInput, ObjectOutput>;
 
-export function objectResource(host: Host): ObjectResource {
-  /** The object with its namespace settled. One that was left to the default stays where it was made. */
-  async function place(job: Job, input: ObjectInput, context: ResourceContext, prior?: Earlier) {
+/** Saved before a write that makes a new object, whose UID is lost if the run ends before its output is stored. */
+type Checkpoint = Pick<ObjectOutput, "ref" | "owner" | "cluster">;
+
+/** An input's object, ready to be applied. */
+interface Resolved {
+  target: Target;
+  /** The resource's address, as the ownership annotation has it. */
+  address: string;
+  owner: Owner;
+  /** False until its CRD exists, since only that says whether the kind is namespaced. */
+  hasScope: boolean;
+}
+
+export function objectResource(plugin: PluginContext): Omit<ObjectResource, "takesOver"> {
+  /** Defaults the namespace. An object that got the default once stays in that namespace. */
+  async function resolve(
+    { cluster, signal }: Operation,
+    input: ObjectInput,
+    context: ResourceContext,
+    prior?: PriorObject,
+  ): Promise<Resolved> {
     const object = manifestOf(input);
-    const resource = await job.cluster.discover(object, { signal: job.signal });
+    const resource = await cluster.discover(object, { signal });
     const kept =
       prior && !manifestOf(prior.input).metadata.namespace ? prior.output.ref.namespace : undefined;
     if (resource?.namespaced === false) delete object.metadata.namespace;
-    else if (resource ?? kept) object.metadata.namespace ??= kept ?? job.cluster.namespace;
-    const address = prior?.output.owner ?? addressOf(host, "object", context);
+    else if (resource ?? kept) object.metadata.namespace ??= kept ?? cluster.namespace;
+    const address = (prior?.output ?? checkpointOf(context))?.owner ?? addressOf(plugin, "object", context);
     const owner = resourceOwner(address);
-    // Until its CRD exists, nobody knows whether a kind has namespaces.
-    const settled = resource !== undefined || object.metadata.namespace !== undefined;
-    return { address, owner, settled, target: toTarget(object, input, owner) };
+    const hasScope = resource !== undefined || object.metadata.namespace !== undefined;
+    return { address, owner, hasScope, target: toTarget(object, input, owner) };
   }
 
-  type Placed = Awaited<ReturnType<typeof place>>;
+  const apply = (input: ObjectInput, context: ResourceContext, prior?: PriorObject) =>
+    withOperation(plugin, context, input, async (operation): Promise<ObjectOutput> => {
+      const resolved = await resolve(operation, input, context, prior);
+      const { target, owner, address } = resolved;
+      const { ref } = target;
+      const decision = await decideOn(operation, resolved, prior);
+      const location = { ref, owner: address, cluster: await identifyCluster(plugin, operation.signal) };
+      const secretPaths = new Set(secretPathsOf(input.manifest));
 
-  async function weigh({ cluster, signal }: Job, { target, owner }: Placed, prior?: Earlier) {
-    const live = await cluster.get(target.ref, { signal });
-    const [hash, seen] = reveal(prior?.output.fingerprint ?? "").split(" ");
-    return decide(target, live, prior && { ...target.ref, uid: prior.output.uid, hash, seen }, owner);
-  }
-
-  /** The fields that an apply would change, by a dry run where the fingerprint leaves doubt. Undefined if it would create the object. */
-  async function drift(job: Job, placed: Placed, prior: Earlier): Promise<string[] | undefined> {
-    const decision = await weigh(job, placed, prior);
-    if (decision.step === "skip") return [];
-    if (decision.step === "create") return undefined;
-    const { action, live } = await applyObject(job, decision, placed.owner, true);
-    if (action === "unchanged") return live.metadata.uid === prior.output.uid ? [] : ["metadata.uid"];
-    const recreated = action === "recreated";
-    const fields = diffFields(decision.live, recreated ? placed.target.object : live, {
-      redactor: job.redactor,
-      partial: recreated,
-    });
-    return fields.length > 0 ? fields.map(({ path }) => path) : ["metadata.managedFields"];
-  }
-
-  const apply = (input: ObjectInput, context: ResourceContext, prior?: Earlier) =>
-    runJob(host, context, input, async (job): Promise<ObjectOutput> => {
-      const placed = await place(job, input, context, prior);
-      const { ref } = placed.target;
-      const decision = await weigh(job, placed, prior);
-      const cluster = await identifyCluster(host, job.signal);
       let applied: Pick<ObjectOutput, "uid" | "fingerprint"> | undefined;
-      if (decision.step === "skip") report(job, { ...ref, action: "skipped", reason: decision.reason });
+      if (decision.step === "skip") report(operation, { ...ref, action: "skipped", reason: decision.reason });
       else {
-        const { action, live } = await applyObject(job, decision, placed.owner);
-        report(job, { ...ref, action });
-        const digests = `${placed.target.hash} ${fingerprint(live, placed.target.object, placed.owner.manager)}`;
+        if (decision.step === "create" || (prior && input.recreate)) await context.saveCheckpoint?.(location);
+        const { action, live } = await applyObject(operation, decision, owner);
+        report(operation, { ...ref, action });
+        const digests = `${target.hash} ${fingerprint(live, target.object, owner.manager)}`;
         // A weak password could be guessed from its digest.
-        applied = { uid: live.metadata.uid, fingerprint: job.secrets.length > 0 ? secret(digests) : digests };
-        await awaitObject(job, input, live);
+        applied = { uid: live.metadata.uid, fingerprint: secretPaths.size > 0 ? secret(digests) : digests };
+        await awaitObject(operation, input, live);
       }
-      const exports = await readExports(job, exportsOf(input, ref), ref.namespace);
-      return { ref, ...applied, exports, owner: placed.address, cluster, drift: [] };
+      const exports = await readExports(operation, exportsOf(input, ref), ref.namespace, (live) =>
+        live.metadata.uid === applied?.uid ? secretPaths : undefined,
+      );
+      return { ...location, ...applied, exports, drift: [] };
+    });
+
+  /** Without a UID, the ownership annotation tells the object that was made from a later one of the same name. */
+  const remove = (input: ObjectInput, context: ResourceContext, made: Checkpoint & { uid?: string }) =>
+    withOperation(plugin, context, input, async (operation) => {
+      await checkCluster(plugin, made.cluster, context.id, operation.signal);
+      const entry = { ...made.ref, uid: made.uid, ...(input.policy === "keep" && { keep: true as const }) };
+      const { orphaned, live } = await planRemoval(operation, [entry], resourceOwner(made.owner), input);
+      for (const change of orphaned) report(operation, change);
+      if (orphaned.length > 0) return;
+      const objects = Array.from(live.values(), (object) => ({ live: object }));
+      const onGone = (ref: ObjectRef) => report(operation, { ...refOf(ref), action: "deleted" });
+      await deleteObjects(operation, objects, { labels: {}, force: false, onGone });
     });
 
   return {
-    check: (input) => checkObjectInput(host, input),
+    check: (input) => checkInput(plugin, input),
+
+    identity(input, context, output) {
+      if (output) return identityUrl(plugin, output.cluster, keyOf(output.ref));
+      return withOperation(plugin, context, input, async (operation) => {
+        const { target } = await resolve(operation, input, context);
+        return identityUrl(plugin, await identifyCluster(plugin, operation.signal), target.key);
+      });
+    },
+
+    find: (input, context) =>
+      withOperation(plugin, context, input, async (operation) => {
+        const { cluster, signal } = operation;
+        const { target, address } = await resolve(operation, input, context);
+        const { ref } = target;
+        if (input.policy === "ignore" || !(await cluster.discover(ref, { signal }))) return undefined;
+        const live = await cluster.get(ref, { signal });
+        // `create` waits for a terminating object to go, and makes its own.
+        if (!live || live.metadata.deletionTimestamp) return undefined;
+        return {
+          ref,
+          uid: live.metadata.uid,
+          owner: address,
+          cluster: await identifyCluster(plugin, signal),
+          exports: {},
+          drift: [],
+        };
+      }),
+
     create: (input, context) => apply(input, context),
     update: (input, prior, context) => apply(input, context, prior),
 
     diff: (input, prior, context) =>
-      runJob(host, context, input, async (job) => {
+      withOperation(plugin, context, input, async (operation) => {
         const paths = changedPaths(prior.input, input);
-        if ((await checkCluster(host, prior.output.cluster, context.id, job.signal)) === "successor")
+        if ((await checkCluster(plugin, prior.output.cluster, context.id, operation.signal)) === "successor")
           paths.push("cluster");
-        const placed = await place(job, input, context, prior);
-        if (placed.target.key !== keyOf(prior.output.ref)) return { action: "replace", paths };
-        const fields = await drift(job, placed, prior).catch((error: unknown) => {
-          if (!needsWhatIsToCome(error)) throw error;
+        const resolved = await resolve(operation, input, context, prior);
+        if (resolved.target.key !== keyOf(prior.output.ref)) return { action: "replace", paths };
+        const change = await dryRun(operation, resolved, prior).catch((error: unknown) => {
+          if (!lacksPrerequisite(error)) throw error;
         });
-        const all = new Set([...paths, ...(fields?.map((path) => `manifest.${path}`) ?? ["uid"])]);
-        return { action: all.size > 0 ? "update" : "same", paths: [...all] };
+        if (!change || change.action === "created") paths.push("uid");
+        else paths.push(...driftOf(change).map((path) => `manifest.${path}`));
+        if (change?.action === "recreated") paths.unshift(`${describeObject(change)}: to be recreated`);
+        return { action: paths.length > 0 ? "update" : "same", paths: [...new Set(paths)] };
       }),
 
     read: (prior, context) =>
-      runJob(host, context, prior.input, async (job) => {
+      withOperation(plugin, context, prior.input, async (operation) => {
         const { input, output } = prior;
-        await checkCluster(host, output.cluster, context.id, job.signal);
-        // Whoever holds a field now, that it differs is what a refresh is asked for.
-        const placed = await place(job, { ...input, forceConflicts: true, recreate: true }, context, prior);
-        const fields = await drift(job, placed, prior).catch(
-          ignoreCodes("KUBE_UNKNOWN_KIND", "RELEASE_NOT_OWNER"),
+        await checkCluster(plugin, output.cluster, context.id, operation.signal);
+        // A refresh reports a field that differs, whoever manages it now.
+        const resolved = await resolve(
+          operation,
+          { ...input, forceConflicts: true, recreate: true },
+          context,
+          prior,
         );
-        if (!fields) return undefined;
+        const change = await dryRun(operation, resolved, prior).catch((error: unknown) => {
+          if (!isLongshoreError(error, "KUBE_UNKNOWN_KIND") && !isLongshoreError(error, "RELEASE_NOT_OWNER"))
+            throw error;
+        });
+        if (!change || change.action === "created") return undefined;
         const exports = await rereadExports(
-          job,
+          operation,
           output.exports,
           exportsOf(input, output.ref),
           output.ref.namespace,
         );
-        return { ...output, exports, drift: fields };
+        return { ...output, exports, drift: driftOf(change) };
       }),
 
-    delete: ({ input, output }, context) =>
-      runJob(host, context, input, async (job) => {
-        if (output.uid === undefined) return;
-        await checkCluster(host, output.cluster, context.id, job.signal);
-        await remove(job, input, output);
-      }),
+    async delete({ input, output }, context) {
+      const made = checkpointOf(context) ?? (output.uid === undefined ? undefined : output);
+      if (made) await remove(input, context, made);
+    },
 
-    discard: (input, context) =>
-      runJob(host, context, input, async (job) => {
-        const { target, address } = await place(job, input, context);
-        if (input.takeOwnership)
-          report(job, { ...target.ref, action: "orphaned", reason: "it may be older than this resource" });
-        else await remove(job, input, { ref: target.ref, owner: address });
-      }),
+    async discard(input, context) {
+      // A creation that saved no checkpoint made no object.
+      const made = checkpointOf(context);
+      if (made) await remove(input, context, made);
+    },
 
     plan: (input, context) =>
-      runJob(host, context, input, async (job) => {
-        const { target, address, settled } = await place(job, input, context);
-        return { ...(settled && { ref: target.ref }), owner: address };
+      withOperation(plugin, context, input, async (operation) => {
+        const { target, address, hasScope } = await resolve(operation, input, context);
+        return { ...(hasScope && { ref: target.ref }), owner: address };
       }),
   };
 }
 
-async function awaitObject(job: Job, input: ObjectInput, live: LiveObject): Promise<void> {
+const checkpointOf = ({ checkpoint }: ResourceContext) => checkpoint as Checkpoint | undefined;
+
+async function decideOn(
+  { cluster, signal }: Operation,
+  { target, owner }: Resolved,
+  prior?: PriorObject,
+): Promise<Decision> {
+  const live = await cluster.get(target.ref, { signal });
+  const [hash, seen] = reveal(prior?.output.fingerprint ?? "").split(" ");
+  return decide(target, live, prior && { ...target.ref, uid: prior.output.uid, hash, seen }, owner);
+}
+
+/** What an apply would do. It asks the server only if the fingerprint has changed. */
+async function dryRun(operation: Operation, resolved: Resolved, prior?: PriorObject): Promise<ObjectDiff> {
+  const { ref, object } = resolved.target;
+  const decision = await decideOn(operation, resolved, prior);
+  if (decision.step === "skip") return { ...ref, action: "skipped", fields: [] };
+  if (decision.step === "create") return { ...ref, action: "created", fields: [] };
+  const { action, live } = await applyObject(operation, decision, resolved.owner, true);
+  if (action === "unchanged") {
+    const isSame = live.metadata.uid === prior?.output.uid;
+    return isSame
+      ? { ...ref, action, fields: [] }
+      : { ...ref, action: "updated", fields: [{ path: "metadata.uid" }] };
+  }
+  const partial = action === "recreated";
+  const fields = diffFields(decision.live, partial ? object : live, {
+    redactor: operation.redactor,
+    partial,
+  });
+  return { ...ref, action, fields };
+}
+
+function driftOf({ action, fields }: ObjectDiff): string[] {
+  if (action === "unchanged" || action === "skipped") return [];
+  return fields.length > 0 ? fields.map(({ path }) => path) : ["metadata.managedFields"];
+}
+
+async function awaitObject(operation: Operation, input: ObjectInput, live: LiveObject): Promise<void> {
   const { until = "ready", gracePeriod } = input;
-  if (until === false || (until === "ready" && (await notYetReady(job, [live])).length === 0)) return;
-  const { signal, clock, rules, emit: onEvent } = job;
-  await waitFor(job.cluster, live, { until, gracePeriod, timeout: Infinity, signal, clock, rules, onEvent });
+  if (until === false || (until === "ready" && (await notYetReady(operation, [live])).length === 0)) return;
+  const { signal, clock, rules, emit: onEvent } = operation;
+  await waitFor(operation.cluster, live, {
+    until,
+    gracePeriod,
+    timeout: Infinity,
+    signal,
+    clock,
+    rules,
+    onEvent,
+  });
 }
 
-async function remove(
-  job: Job,
-  input: ObjectInput,
-  { ref, uid, owner }: Pick<ObjectOutput, "ref" | "uid" | "owner">,
-): Promise<void> {
-  const entry = { ...ref, uid, ...(input.policy === "keep" && { keep: true as const }) };
-  const { orphaned, live } = await planRemoval(job, [entry], resourceOwner(owner), input);
-  for (const change of orphaned) report(job, change);
-  if (orphaned.length > 0) return;
-  const onGone = (gone: ObjectRef) => report(job, { ...refOf(gone), action: "deleted" });
-  await deleteObjects(
-    job,
-    Array.from(live.values(), (object) => ({ live: object })),
-    { labels: {}, force: false, onGone },
-  );
-}
-
-function report({ emit }: Job, change: ObjectChange): void {
+function report({ emit }: Operation, change: ObjectChange): void {
   const subject = describeObject(change);
   const message = `${subject} ${change.action}${change.reason === undefined ? "" : `: ${change.reason}`}`;
   const event = { type: "release.object", subject, message, change };
@@ -243,3 +323,37 @@ const exportsOf = ({ exports = {} }: ObjectInput, from: ObjectRef): ExportSpecs 
   Object.fromEntries(
     Object.entries(exports).map(([key, spec]) => [key, { ...spec, from: spec.from ?? from }]),
   );
+
+/** A fresh copy of the input's object, with secrets revealed. */
+const manifestOf = ({ manifest }: { manifest: unknown }): Manifest =>
+  checkObject(toPlainJson(manifest, "manifest"), { file: "manifest" });
+
+const validManifest: is.Validator = (value, path) => {
+  try {
+    manifestOf({ manifest: value });
+    return [];
+  } catch (error) {
+    if (!isLongshoreError(error, "MANIFEST_INVALID")) throw error;
+    return [{ path, message: error.message.replace(/^manifest: |\.$/g, "") }];
+  }
+};
+
+/** Throws `INVALID_INPUT` with every issue. A Secret's data comes back wrapped, so that no preview shows it. */
+async function checkInput(plugin: PluginContext, input: ObjectInput): Promise<ObjectInput> {
+  const validators: is.Validators<ObjectInput> = {
+    ...applyShapes,
+    manifest: validManifest,
+    until: objectCheckShapes.until,
+    gracePeriod: is.duration,
+    timeout: is.duration,
+    exports: is.anything,
+    deleteCrds: is.boolean,
+    deleteNamespaces: is.boolean,
+  };
+  const issues = is.object(validators, "manifest")(input, "");
+  if (isPlainObject(input)) issues.push(...(await exportIssues(plugin, input.exports)));
+  if (issues.length === 0 && input.until)
+    issues.push(...(await issuesOf(compileCheck(input.until), "until")));
+  is.throwIfInvalid("an object", issues);
+  return { ...input, manifest: wrapSecretData(input.manifest) };
+}

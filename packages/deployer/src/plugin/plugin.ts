@@ -2,7 +2,7 @@ import { is, type Plugin } from "@longshore/core";
 import type { Cluster, ConnectOptions } from "@longshore/kube";
 import type { DeployerOptions } from "../actions/options.js";
 import { deployerShapes } from "../actions/environment.js";
-import type { Host } from "./host.js";
+import type { PluginContext } from "./context.js";
 import type { ObjectResource } from "./object.js";
 import type { ReleaseResource } from "./release.js";
 import type { WaitResource } from "./wait.js";
@@ -29,13 +29,13 @@ export function kubernetes<const Name extends string = "kubernetes">(
   options: KubernetesOptions<Name> = {},
 ): KubernetesPlugin<NoInfer<Name>> {
   const { selector, registryCredentials, ...shared } = deployerShapes;
-  const shapes: is.Validators<KubernetesOptions> = {
+  const validators: is.Validators<KubernetesOptions> = {
     ...shared,
     name: is.nonEmptyString,
     cluster: connection,
     formerCluster: is.nonEmptyString,
   };
-  is.assert("kubernetes()", options, is.object(shapes));
+  is.assert("kubernetes()", options, is.object(validators));
 
   const { name = "kubernetes" as Name, cluster, formerCluster, ...settings } = options;
   let opened: Promise<Cluster> | undefined;
@@ -52,18 +52,21 @@ export function kubernetes<const Name extends string = "kubernetes">(
     }
   }
 
-  const host: Host = { name, formerCluster, settings, connect };
+  const plugin: PluginContext = { name, formerCluster, settings, connect };
   return {
     name,
     resources: {
-      release: onFirstUse(async () => (await import("./release.js")).releaseResource(host), ...ALL_METHODS),
-      object: onFirstUse(async () => (await import("./object.js")).objectResource(host), ...ALL_METHODS),
-      wait: onFirstUse(
-        async () => (await import("./wait.js")).waitResource(host),
-        "check",
-        "create",
-        "diff",
-        "update",
+      release: {
+        ...lazily(async () => (await import("./release.js")).releaseResource(plugin), METHODS),
+        takesOver,
+      },
+      object: {
+        ...lazily(async () => (await import("./object.js")).objectResource(plugin), METHODS),
+        takesOver,
+      },
+      wait: lazily(
+        async () => (await import("./wait.js")).waitResource(plugin),
+        ["check", "create", "diff", "update"],
       ),
     },
     async close() {
@@ -74,10 +77,23 @@ export function kubernetes<const Name extends string = "kubernetes">(
   };
 }
 
-const ALL_METHODS = ["check", "create", "diff", "update", "delete", "discard", "read", "plan"] as const;
+const METHODS = [
+  "check",
+  "identity",
+  "find",
+  "create",
+  "diff",
+  "update",
+  "delete",
+  "discard",
+  "read",
+  "plan",
+] as const;
+
+const takesOver = ({ takeOwnership = false }: { takeOwnership?: boolean }) => takeOwnership;
 
 /** Stands in for a resource whose code is loaded when one of its methods is first called. */
-function onFirstUse<R>(load: () => Promise<R>, ...methods: (keyof R)[]): R {
+function lazily<R>(load: () => Promise<R>, methods: readonly (keyof R)[]): R {
   let loaded: Promise<R> | undefined;
   const forward =
     (method: keyof R) =>

@@ -3,18 +3,18 @@ import {
   type Duration,
   type GenericResource,
   is,
+  isPlainObject,
   type ResourceContext,
   type ResourceOptions,
 } from "@longshore/core";
-import { isRecord } from "@longshore/core/internal";
 import { keyOf, type ObjectRef, refOf, tryWaitFor, type WaitOutcome } from "@longshore/kube";
-import { checkIssues } from "@longshore/readiness/internal";
+import { compileCheck } from "@longshore/readiness";
 import { clusterOf } from "../actions/environment.js";
-import { lacksObjects, objectCheckShapes } from "../spec/check.js";
+import { issuesOf, lacksObjects, objectCheckShapes } from "../spec/check.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { ObjectCheck } from "../spec/readiness.js";
-import { type NoExports, exportIssues, readExports, rereadExports, targetShape } from "./exports.js";
-import { type Host, type Job, runJob } from "./host.js";
+import { type NoExports, exportIssues, readExports, rereadExports, targetValidator } from "./exports.js";
+import { type PluginContext, type Operation, withOperation } from "./context.js";
 
 /** What must hold before a program goes on. The objects' default namespace is the cluster's. */
 export interface WaitInput<Exports extends ExportSpecs = ExportSpecs> extends ObjectCheck {
@@ -49,27 +49,28 @@ export type WaitResource = GenericResource<
   ) => Promise<WaitOutput<Exports>>
 >;
 
-export function waitResource(host: Host): WaitResource {
+export function waitResource(plugin: PluginContext): WaitResource {
   const wait = (input: WaitInput, context: ResourceContext) =>
-    runJob(host, context, input, async (job): Promise<WaitOutput> => {
-      const outcome = await watch(job, input, Infinity);
+    withOperation(plugin, context, input, async (operation): Promise<WaitOutput> => {
+      const outcome = await watch(operation, input, Infinity);
       if (outcome.error) throw outcome.error;
-      return { objects: foundBy(outcome), exports: await readExports(job, input.exports) };
+      return { objects: foundBy(outcome), exports: await readExports(operation, input.exports) };
     });
 
   return {
     async check(input) {
-      const shapes: is.Validators<WaitInput> = {
+      const validators: is.Validators<WaitInput> = {
         ...objectCheckShapes,
         once: is.boolean,
         gracePeriod: is.duration,
         timeout: is.duration,
-        target: targetShape(host),
+        target: targetValidator(plugin),
         exports: is.anything,
       };
-      const issues = is.refined(is.object(shapes), lacksObjects)(input, "");
-      if (isRecord(input)) issues.push(...(await exportIssues(host, input.exports, "from")));
-      if (issues.length === 0 && input.until) issues.push(...(await checkIssues(input.until, "until")));
+      const issues = is.refined(is.object(validators), lacksObjects)(input, "");
+      if (isPlainObject(input)) issues.push(...(await exportIssues(plugin, input.exports, "from")));
+      if (issues.length === 0 && input.until)
+        issues.push(...(await issuesOf(compileCheck(input.until), "until")));
       is.throwIfInvalid("a wait", issues);
       return input;
     },
@@ -79,14 +80,14 @@ export function waitResource(host: Host): WaitResource {
     async diff(input, { input: before, output }, context) {
       const paths = changedPaths(before, input);
       if (paths.length === 0 && !input.once) {
-        await runJob(host, context, input, async (job) => {
-          const outcome = await watch({ ...job, emit: () => undefined }, input, 0);
+        await withOperation(plugin, context, input, async (operation) => {
+          const outcome = await watch({ ...operation, emit: () => undefined }, input, 0);
           if (outcome.error) paths.push("until");
           else
             paths.push(
               ...changedPaths(output, {
                 objects: foundBy(outcome),
-                exports: await rereadExports(job, output.exports, input.exports),
+                exports: await rereadExports(operation, output.exports, input.exports),
               }),
             );
         });
@@ -96,11 +97,11 @@ export function waitResource(host: Host): WaitResource {
   };
 }
 
-function watch(job: Job, input: WaitInput, timeout: number): Promise<WaitOutcome> {
+function watch(operation: Operation, input: WaitInput, timeout: number): Promise<WaitOutcome> {
   const { objects = [], selector, until, gracePeriod } = input;
-  const { signal, clock, rules, emit: onEvent } = job;
+  const { signal, clock, rules, emit: onEvent } = operation;
   const targets = [...objects, ...(selector ? [selector] : [])];
-  return tryWaitFor(clusterOf(job, input.target), targets, {
+  return tryWaitFor(clusterOf(operation, input.target), targets, {
     until,
     gracePeriod,
     timeout,

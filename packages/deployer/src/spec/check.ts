@@ -232,7 +232,8 @@ export async function exportPathIssues(exports: ExportSpecs = {}): Promise<Input
   return (await Promise.all(found)).flat();
 }
 
-async function issuesOf(attempt: Promise<unknown>, path: string): Promise<InputIssue[]> {
+/** The issues of the `INVALID_INPUT` that `attempt` rejects with, under `path`. */
+export async function issuesOf(attempt: Promise<unknown>, path: string): Promise<InputIssue[]> {
   try {
     await attempt;
     return [];

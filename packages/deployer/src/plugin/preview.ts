@@ -3,13 +3,14 @@ import { describeObject } from "@longshore/kube";
 import { bulleted } from "../objects/errors.js";
 import type { ObjectDiff } from "../spec/results.js";
 
-/** `Deployment shop/web: spec.replicas` for each field that would change, and else what would happen to the object. */
+/** `Deployment shop/web: spec.replicas` for each field that would change, and `…: to be deleted` for any other action. */
 export function pathsOf(changes: readonly ObjectDiff[]): string[] {
   return changes.flatMap((change) => {
     const { action, fields } = change;
     if (action === "unchanged" || action === "skipped") return [];
-    const what = fields.length > 0 ? fields.map(({ path }) => path) : [`to be ${action}`];
-    return what.map((part) => `${describeObject(change)}: ${part}`);
+    const paths = fields.map(({ path }) => path);
+    if (action !== "updated" || paths.length === 0) paths.unshift(`to be ${action}`);
+    return paths.map((path) => `${describeObject(change)}: ${path}`);
   });
 }
 
@@ -31,6 +32,6 @@ export function fieldEvents(changes: readonly ObjectDiff[]): LongshoreEvent[] {
   });
 }
 
-/** In a preview, the kind or the namespace that a dry run needs may be the work of an earlier resource. */
-export const needsWhatIsToCome = (error: unknown): boolean =>
+/** In a preview, the kind or the namespace that a dry run needs may come from an earlier resource that has not run. */
+export const lacksPrerequisite = (error: unknown): boolean =>
   isLongshoreError(error, "KUBE_UNKNOWN_KIND") || isLongshoreError(error, "KUBE_NOT_FOUND");

@@ -1,0 +1,73 @@
+import { createRedactor, type Duration, type Redactor, type ResourceContext } from "@longshore/core";
+import type { Cluster } from "@longshore/kube";
+import { readinessRules } from "@longshore/readiness";
+import { createEnvironment } from "../actions/environment.js";
+import type { DeployerOptions } from "../actions/options.js";
+import { chartProviders } from "../charts/index.js";
+import { deployerHooks } from "../extensions/hooks.js";
+import { type ObjectContext, withObjectContext } from "../objects/context.js";
+
+/** What the resources of one plugin share. */
+export interface PluginContext {
+  readonly name: string;
+  readonly formerCluster: string | undefined;
+  readonly settings: Omit<DeployerOptions, "cluster">;
+  connect(): Promise<Cluster>;
+}
+
+/** The plugin's options, followed by what the stack's plugins contribute. */
+export async function deployerOptions(
+  plugin: PluginContext,
+  { extensions }: ResourceContext,
+): Promise<DeployerOptions> {
+  const { settings } = plugin;
+  const [cluster, { registryCredentials }] = await Promise.all([
+    plugin.connect(),
+    import("@longshore/registry"),
+  ]);
+  return {
+    ...settings,
+    cluster,
+    hooks: [...[settings.hooks ?? []].flat(), ...extensions(deployerHooks)],
+    rules: [...(settings.rules ?? []), ...extensions(readinessRules)],
+    chartProviders: [...(settings.chartProviders ?? []), ...extensions(chartProviders)],
+    registryCredentials: extensions(registryCredentials),
+  };
+}
+
+/** Names a resource across stacks, in ownership labels. */
+export const addressOf = (plugin: PluginContext, kind: string, { stack, id }: ResourceContext): string =>
+  `${stack}/${plugin.name}.${kind}:${id}`;
+
+/** One call of a resource that works on objects directly, without a deployer. */
+export interface Operation extends ObjectContext {
+  readonly targets: Readonly<Record<string, Cluster>>;
+  /** Knows the secrets of the input. */
+  readonly redactor: Redactor;
+}
+
+/** Runs `body` under the input's timeout, and keeps the input's secrets out of its events and errors. */
+export async function withOperation<T>(
+  plugin: PluginContext,
+  context: ResourceContext,
+  input: { timeout?: Duration },
+  body: (operation: Operation) => Promise<T>,
+): Promise<T> {
+  const env = createEnvironment({ ...plugin.settings, cluster: await plugin.connect() });
+  const { cluster, clock, concurrency, targets } = env;
+  const redactor = createRedactor(input);
+  return withObjectContext(
+    {
+      cluster,
+      clock,
+      concurrency,
+      redactor,
+      rules: [...env.rules, ...context.extensions(readinessRules)],
+      subject: `"${context.id}"`,
+      timeout: input.timeout ?? env.timeout,
+      signal: context.signal,
+      listeners: [context.emit, env.onEvent as Operation["emit"] | undefined],
+    },
+    (objectContext) => body({ ...objectContext, targets, redactor }),
+  );
+}
