@@ -248,7 +248,12 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
     async discard(input, context) {
       // A creation that saved no checkpoint made no object.
       const made = checkpointOf(context);
-      if (made) await remove(input, context, made);
+      if (made) return remove(input, context, made);
+      // Until the engine stores checkpoints.
+      if (input.takeOwnership) return;
+      const { target, address } = await withOperation(plugin, context, input, (op) => resolve(op, input, context));
+      const cluster = await identifyCluster(plugin, context.signal);
+      await remove(input, context, { ref: target.ref, owner: address, cluster });
     },
 
     plan: (input, context) =>

@@ -205,10 +205,15 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
       await uninstall(output, context);
     },
 
-    async discard(_input, context) {
+    async discard(input, context) {
       // A creation that saved no checkpoint made no release.
       const location = checkpointOf(context);
-      if (location) await uninstall(location, context);
+      if (location) return uninstall(location, context);
+      // Until the engine stores checkpoints.
+      const guess = await locate(input, context).catch(() => undefined);
+      const history = guess && (await open(guess, context)).status?.history;
+      const older = history?.some(({ status }) => status === "deployed" || status === "superseded");
+      if (guess && !older && !input.takeOwnership) await uninstall(guess, context);
     },
 
     async plan(input, context) {
