@@ -1,6 +1,7 @@
 import { LongshoreError, messageOf } from "@longshore/core";
 import type { KubeConfigLike } from "../cluster.js";
 import { runExecPlugin } from "./exec-plugin.js";
+import { oidcTokenSource } from "./oidc.js";
 import { type CredentialContext, type Credentials, dataOrFile, type RestConfig } from "./rest-config.js";
 
 /** Keeps credentials until they expire, and fetches them once however many requests are waiting. */
@@ -50,6 +51,13 @@ function credentialSource(config: RestConfig, context: CredentialContext): () =>
   const hasOwn = [user.username, user["client-certificate-data"], user["client-certificate"]].some(Boolean);
   if (exec && (config.client || !hasOwn))
     return async () => ({ ...(await fromEntry(config)), ...(await runExecPlugin(exec, config, context)) });
+  if (provider?.name === "oidc") {
+    const next = oidcTokenSource(config, context);
+    return async () => {
+      const { token, lifetime } = await next();
+      return { ...(await fromEntry(config, token)), lifetime };
+    };
+  }
   if (!provider && !config.client) return () => fromEntry(config);
 
   let client = config.client;
@@ -104,7 +112,7 @@ interface Authentication {
   key?: Buffer | string;
 }
 
-/** Only the `auth-provider`s (OIDC, GCP, Azure) are worth the second that the client takes to load. */
+/** Only the `auth-provider`s for GCP and Azure are worth the second that the client takes to load. */
 async function clientFor({ server, user }: RestConfig): Promise<KubeConfigLike> {
   const { KubeConfig } = await import("@kubernetes/client-node");
   const client = new KubeConfig();

@@ -45,8 +45,8 @@ export interface UserEntry {
   "as-uid"?: string;
   "as-groups"?: string[];
   "as-user-extra"?: Record<string, string[]>;
-  /** The kubeconfig file that defines the user. It is not a field of the format. */
-  file?: string;
+  /** Where the user is defined, if in a file. It is not a field of the format. */
+  origin?: { file: string; name: string };
 }
 
 /** A kubeconfig, with its paths made absolute. */
@@ -118,8 +118,8 @@ export async function parseKubeconfig(
     }
   };
   for (const cluster of config.clusters.values()) anchor(cluster, "certificate-authority");
-  for (const user of config.users.values()) {
-    user.file = file;
+  for (const [name, user] of config.users) {
+    user.origin = file ? { file, name } : undefined;
     if (!user.token) user.tokenFile ??= user["token-file"];
     anchor(user, "client-certificate", "client-key", "tokenFile");
     // A bare command is looked for on PATH.

@@ -122,7 +122,7 @@ async function toRestConfig(
   const address = cluster.server ?? "";
   // kubectl reads a bare `host:port` as plain HTTP. With a CA or credentials, only HTTPS can have been meant.
   const secure = [...Object.keys(cluster), ...Object.keys(user)].some(
-    (key) => !["server", "file"].includes(key),
+    (key) => !["server", "origin"].includes(key),
   );
   const url = address.includes("://") ? address : `${secure ? "https" : "http"}://${address}`;
   if (!/^https?:/i.test(url) || !URL.canParse(url)) {

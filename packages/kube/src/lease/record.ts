@@ -112,7 +112,9 @@ function renewedAt(lease: LiveObject): number {
 function readProcess(lease: LiveObject): ProcessIdentity | undefined {
   try {
     const holder: unknown = JSON.parse(lease.metadata.annotations?.[PROCESS] ?? "");
-    return isRecord(holder) && Number.isInteger(holder.pid) ? (holder as unknown as ProcessIdentity) : undefined;
+    return isRecord(holder) && Number.isInteger(holder.pid)
+      ? (holder as unknown as ProcessIdentity)
+      : undefined;
   } catch {
     return undefined;
   }

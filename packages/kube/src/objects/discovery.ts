@@ -70,7 +70,7 @@ export function createDiscovery(api: Api): Discovery {
       throw error;
     });
     const names = new Set(resources.map(({ name }) => name));
-    const found = resources
+    const listed = resources
       .filter(({ name }) => !name.includes("/"))
       .map(({ name, kind, namespaced }) => {
         return {
@@ -82,6 +82,7 @@ export function createDiscovery(api: Api): Discovery {
           hasStatus: names.has(`${name}/status`),
         };
       });
+    const found = onePerKind(listed);
     // A new kind puts the full list out of date.
     if (known.has(apiVersion) ? known.get(apiVersion)?.length !== found.length : found.length > 0)
       everything = undefined;
@@ -120,7 +121,7 @@ export function createDiscovery(api: Api): Discovery {
       versions.flatMap((entry) => {
         const apiVersion = group ? `${group}/${entry.version}` : entry.version;
         if (entry.freshness === "Stale") return skip(apiVersion, "its API service is not available.");
-        const found = fromAggregated(apiVersion, entry);
+        const found = onePerKind(fromAggregated(apiVersion, entry));
         known.set(apiVersion, found);
         return found;
       }),
@@ -171,6 +172,11 @@ export function createDiscovery(api: Api): Discovery {
     },
   };
 }
+
+/** Where two resources have one kind, as OpenShift's `processedtemplates` and `templates` do, kubectl uses the last. */
+const onePerKind = (resources: ApiResource[]) => [
+  ...new Map(resources.map((resource) => [resource.kind, resource])).values(),
+];
 
 function fromAggregated(apiVersion: string, { resources = [] }: AggregatedVersion): ApiResource[] {
   return resources.flatMap(({ resource, responseKind, scope, subresources = [] }) => {
