@@ -53,9 +53,6 @@ importers:
       re2js:
         specifier: ^2.10.0
         version: 2.10.0
-      semver:
-        specifier: ^7.8.6
-        version: 7.8.6
       smol-toml:
         specifier: ^1.9.1
         version: 1.9.1
@@ -276,9 +273,6 @@ importers:
       '@longshore/kube':
         specifier: workspace:*
         version: link:../kube
-      '@longshore/net':
-        specifier: workspace:*
-        version: link:../net
       '@longshore/readiness':
         specifier: workspace:*
         version: link:../readiness
@@ -291,16 +285,6 @@ importers:
       '@longshore/yaml':
         specifier: workspace:*
         version: link:../yaml
-      semver:
-        specifier: ^7.8.6
-        version: 7.8.6
-      tar:
-        specifier: ^7.5.24
-        version: 7.5.24
-    devDependencies:
-      '@types/semver':
-        specifier: ^7.7.0
-        version: 7.8.0
 
   packages/engine:
     dependencies:
@@ -319,12 +303,18 @@ importers:
       '@longshore/core':
         specifier: workspace:*
         version: link:../core
+      '@longshore/net':
+        specifier: workspace:*
+        version: link:../net
       '@longshore/registry':
         specifier: workspace:*
         version: link:../registry
       '@longshore/waiter':
         specifier: workspace:*
         version: link:../waiter
+      '@longshore/yaml':
+        specifier: workspace:*
+        version: link:../yaml
       '@peculiar/asn1-schema':
         specifier: ^3.0.0
         version: 3.1.1(asn1js@4.1.0)
@@ -1587,9 +1577,6 @@ packages:
 
   '@types/node@24.19.5':
     resolution: {integrity: sha512-ec/rFZqAUZi/EC7ULlCz+5PA1LhVyJRuKosNWxIwxqmTBl2s3HrNfHePxJboPKzzjPl4POoSp1b0bSyrjz2sRQ==}
-
-  '@types/semver@7.8.0':
-    resolution: {integrity: sha512-1mAINjtQCXXeLkJ9ehXkwOcBpqtLxiVtKhpUf83DdRNdQKV0iXZpaHYqRr7nj+wvxuJzoAmAwXI+sCNMv1CzLQ==}
 
   '@types/ssh2@1.15.6':
     resolution: {integrity: sha512-oGdxhBqcRTwSTKFm+9EiKzkNVYRLEFkcW44lhguvBalGJbWfGnDt/ezwSUZc+SF9m9bMc3VyklNAtp7zICjS5w==}
@@ -4079,8 +4066,6 @@ snapshots:
   '@types/node@24.19.5':
     dependencies:
       undici-types: 7.24.6
-
-  '@types/semver@7.8.0': {}
 
   '@types/ssh2@1.15.6':
     dependencies:

@@ -26,7 +26,7 @@ export const architecture = {
   },
   helm: {
     imports: ["core", "waiter", "registry", "net", "yaml"],
-    layers: ["internal", "fetch", "chart", "values", "template", "functions", "go"],
+    layers: ["internal", "render", "fetch", "chart", "values", "template", "functions", "go"],
   },
   deployer: {
     imports: ["core", "waiter", "readiness", "kube", "registry", "helm", "net", "yaml"],

@@ -17,7 +17,7 @@ export type {
   Values,
   ValuesSource,
 } from "./charts/index.js";
-export { chartProviders } from "./charts/source.js";
+export { chartProviders } from "./charts/index.js";
 export { createDeployer, type Deployer } from "./deployer.js";
 export type { DeployerEvent, ReleaseEvent } from "./spec/events.js";
 export type {

@@ -3,7 +3,7 @@ import { sharedCluster } from "@longshore/testing";
 import { afterAll, type TestContext } from "vitest";
 import { chartYaml, configMap } from "./helm.js";
 import { type Files, scratchFolder } from "./scratch-files.js";
-import { packChart } from "../src/charts/archive.js";
+import { packChart } from "@longshore/helm/internal";
 import { helmRenderer } from "../src/charts/helm-renderer.js";
 import { type ChartRequest, prepareChart, type RenderedChart } from "../src/charts/prepare.js";
 

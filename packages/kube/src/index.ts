@@ -30,7 +30,8 @@ export {
   refOf,
   splitApiVersion,
 } from "./objects/identity.js";
-export { secretData, toPlainJson } from "./objects/json.js";
+export { toPlainJson } from "@longshore/core/internal";
+export { secretData } from "./objects/json.js";
 export { type SecretStateOptions, secretState } from "./storage/secret-state.js";
 export type { Cause, DiagnoseOptions, Diagnosis, Evidence } from "./diagnosis/cause.js";
 export { diagnose } from "./diagnosis/diagnose.js";

@@ -1,4 +1,3 @@
-// Other packages `import()` this on first use, and it is synchronous from then on.
 export { parseDocuments } from "./documents.js";
 export {
   type AliasBudget,
@@ -9,5 +8,4 @@ export {
   type YamlOptions,
 } from "./parse.js";
 export { formatFloat32, resolvePlain } from "./scalars.js";
-export { stringifyYaml } from "./stringify.js";
 export type { Origin } from "./text.js";

@@ -3,7 +3,8 @@ import { devNull } from "node:os";
 import { findProgram } from "@longshore/testing";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { createAliasBudget, parseDocuments, stringifyYaml } from "./index.js";
+import { createAliasBudget, parseDocuments } from "./index.js";
+import { stringifyYaml } from "./stringify.js";
 import { decodeText } from "./text.js";
 
 const kubectl = await findProgram("kubectl");

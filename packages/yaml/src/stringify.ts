@@ -1,3 +1,4 @@
+// The entry point `@longshore/yaml/stringify`. It loads js-yaml, so other packages `import()` it on first use.
 import { DUMP_SCHEMA, defineScalarTag, dump, NOT_RESOLVED } from "js-yaml";
 import { resolvePlain } from "./scalars.js";
 

@@ -2,7 +2,8 @@
 // a server it checks every object against it, which takes seconds and fails on a kind that the chart itself
 // defines. So two templates of ours go into its copy of the chart. What they print is not YAML, which stops helm
 // right after rendering, and with --debug it then prints every template's output as it is.
-import type { ChartFiles, RenderedFile, RenderResult } from "./renderer.js";
+import type { ChartFiles } from "@longshore/helm";
+import type { RenderedFile, RenderResult } from "./renderer.js";
 
 const FIRST = "longshore-first";
 /** Templates run from the deepest path up, and then in reverse order of name: this one follows NOTES.txt. */

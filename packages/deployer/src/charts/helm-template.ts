@@ -2,7 +2,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { devNull, tmpdir } from "node:os";
 import { join } from "node:path";
 import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { packChart } from "./archive.js";
+import { packChart } from "@longshore/helm/internal";
 import { type ClusterView, serveClusterView } from "./cluster-view.js";
 import { probesFor, readProbed } from "./helm-probes.js";
 import { helmMajor, runHelm } from "./helm-program.js";

@@ -1,11 +1,9 @@
 import { inspect } from "node:util";
 import { revealAll } from "@longshore/core";
+import { chartSourceIssues, loadChart, withoutLogin } from "@longshore/helm/internal";
 import { expect, test } from "vitest";
 import type { Host } from "../plugin/host.js";
 import { checkRelease } from "../plugin/release-input.js";
-import { loadChart } from "./load.js";
-import { withoutLogin } from "./login.js";
-import { chartSourceIssues } from "./source.js";
 
 const credentials = { username: "me", password: "open@sesame" };
 

@@ -1,19 +1,18 @@
 import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
-import { canonicalJson, redact, throwIfAborted } from "@longshore/core/internal";
+import { canonicalJson, redact, secretTexts, throwIfAborted } from "@longshore/core/internal";
+import type { ChartSource, SourceOptions, Values } from "@longshore/helm";
+import { type FetchOptions, type LoadedChart, loadChart, loadValues } from "@longshore/helm/internal";
 import type { ApiResource, Cluster } from "@longshore/kube";
 import type { HelmHook } from "../helm/hook.js";
 import type { StoredChart } from "../helm/release.js";
 import type { SourcedObject } from "../manifests/index.js";
 import { digestOf } from "../objects/target.js";
 import { kindKey, withCrds } from "./capabilities.js";
-import { type Chart, storedChart } from "./chart.js";
 import { helmRenderer } from "./helm-renderer.js";
-import { type FetchOptions, loadChart, type SourceOptions } from "./load.js";
 import { readCrds, readTemplates } from "./output.js";
 import { clusterReads } from "./reads.js";
 import type { ChartRenderer, RenderRequest, RenderResult } from "./renderer.js";
-import type { ChartSource } from "./source.js";
-import { loadValues, mergeValues, type Values, withoutGiven } from "./values.js";
+import { storedChart } from "./stored-chart.js";
 
 /** How charts are fetched and rendered. */
 export interface ChartOptions extends SourceOptions {
@@ -34,7 +33,7 @@ export interface ChartRequest {
 
 /** A chart that is fetched and has its values, and is not rendered yet. It holds nothing open. */
 export interface PreparedChart {
-  chart: Chart;
+  chart: LoadedChart;
   /** The texts of secret values. */
   secrets: string[];
   /** Of all that the caller gave. It covers secret values: never show it. */
@@ -75,6 +74,7 @@ export async function prepareChart(
   const { name, namespace, skipSchemaValidation = false, skipCrds = false } = request;
   const { cluster, renderer = (defaultRenderer ??= helmRenderer()) } = options;
   const given = await loadValues(request.values, options.signal);
+  const secrets = secretTexts(given.layers).filter((text) => text !== "");
   const [chart, version] = await Promise.all([
     loadChart(request.chart, options),
     cluster.version({ signal: options.signal }),
@@ -99,7 +99,7 @@ export async function prepareChart(
     { signal }: { signal?: AbortSignal } = {},
   ) {
     const run = (resources: readonly ApiResource[]) =>
-      runRenderer(renderer, chart, given.secrets, {
+      runRenderer(renderer, chart, secrets, {
         files: chart.files,
         values: given.plain,
         release: { name, namespace, ...release },
@@ -115,10 +115,6 @@ export async function prepareChart(
     const actual = online && !skipCrds ? withCrds(served, crds) : served;
     if (new Set(actual.map(kindKey)).size < new Set(expected.map(kindKey)).size) result = await run(actual);
 
-    const stored = await storedChart(chart);
-    // A record holds no subcharts, so Helm folds their defaults into the chart's.
-    if (stored.metadata.dependencies)
-      stored.values = mergeValues(withoutGiven(result.values, given.plain), stored.values ?? {});
     const { objects, hooks, manifest } = await readTemplates(result.templates);
     return {
       objects,
@@ -127,7 +123,7 @@ export async function prepareChart(
       notes: result.notes,
       values: given.conceal(result.values),
       manifest,
-      chart: stored,
+      chart: storedChart(chart, result.values, given.plain),
       config: given.plain,
     };
   }
@@ -135,7 +131,7 @@ export async function prepareChart(
   const seen = [version.gitVersion, ...expected.map(kindKey).sort()];
   return {
     chart,
-    secrets: given.secrets,
+    secrets,
     digest: digestOf(canonicalJson(inputs)),
     capabilities: reads.capabilities ? digestOf(seen.join()) : undefined,
     looksUp: reads.lookup,
@@ -143,7 +139,7 @@ export async function prepareChart(
   };
 }
 
-function crdFiles({ files, metadata }: Chart) {
+function crdFiles({ files, metadata }: LoadedChart) {
   return [...files]
     .filter(([path]) => /^(charts\/[^/]+\/)*crds\//.test(path))
     .map(([path, data]) => ({ path: `${metadata.name}/${path}`, content: new TextDecoder().decode(data) }));
@@ -152,7 +148,7 @@ function crdFiles({ files, metadata }: Chart) {
 /** Names the chart in whatever a renderer throws, and masks secrets. The cause is dropped, as it would show them. */
 async function runRenderer(
   renderer: ChartRenderer,
-  { metadata }: Chart,
+  { metadata }: LoadedChart,
   secrets: string[],
   request: RenderRequest,
 ): Promise<RenderResult> {

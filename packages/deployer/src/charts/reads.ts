@@ -1,4 +1,4 @@
-import type { ChartFiles } from "./renderer.js";
+import type { ChartFiles } from "@longshore/helm";
 
 /** What of the cluster a chart may read. */
 export interface Reads {

@@ -1,7 +1,5 @@
+import type { ChartFiles } from "@longshore/helm";
 import type { ApiResource, Cluster } from "@longshore/kube";
-
-/** A chart's files by their path in it, such as `Chart.yaml` and `templates/service.yaml`. */
-export type ChartFiles = ReadonlyMap<string, Uint8Array>;
 
 /** What a chart sees as `.Capabilities`. */
 export interface Capabilities {

@@ -32,7 +32,7 @@ export function joinManifest(documents: readonly { text: string; origin: Origin 
 export async function documentsOf(
   objects: readonly SourcedObject[],
 ): Promise<{ text: string; origin: Origin }[]> {
-  const { stringifyYaml } = await import("@longshore/yaml");
+  const { stringifyYaml } = await import("@longshore/yaml/stringify");
   return objects.map(({ object, origin }) => ({ text: stringifyYaml(object).trimEnd(), origin }));
 }
 

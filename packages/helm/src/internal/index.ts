@@ -1,1 +1,9 @@
-export {};
+// Shared between Longshore's own packages, which pin each other's exact version. Not a public API.
+export { packChart } from "../chart/archive.js";
+export type { LoadedChart } from "../chart/files.js";
+export { readLock } from "../chart/metadata.js";
+export { loadChart } from "../fetch/load.js";
+export { withoutLogin } from "../fetch/login.js";
+export { chartProviders, chartSourceIssues, type FetchOptions } from "../fetch/source.js";
+export { joinManifest, type ManifestDocument, sortManifests } from "../render/manifest.js";
+export { loadValues, type MergedValues, mergeValues, parseValues } from "../values/layers.js";

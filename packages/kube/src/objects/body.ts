@@ -1,8 +1,7 @@
 import { createRedactor, is, reveal, secret } from "@longshore/core";
-import { isRecord, MASK } from "@longshore/core/internal";
+import { isRecord, MASK, stringifyJson } from "@longshore/core/internal";
 import type { KindRef } from "../cluster.js";
 import { kindKey } from "./identity.js";
-import { stringify } from "./json.js";
 
 /** A request body, and the function that masks its secrets in the server's messages. */
 export interface Body {
@@ -15,7 +14,7 @@ export function encodeBody(value: unknown, kind: KindRef, subresource?: string):
   // A status or an Event may quote a masked message, which must not be mistaken for a stringified secret.
   if (subresource !== "status" && kind.kind !== "Event") is.assert(kind.kind, value, is.data);
   const secrets: unknown[] = [];
-  const json = stringify(value, kind.kind, (revealed) => secrets.push(revealed));
+  const json = stringifyJson(value, kind.kind, (revealed) => secrets.push(revealed));
   const text = toWireNames(json, kind).replace(NOT_YAML, escaped);
   return {
     text,

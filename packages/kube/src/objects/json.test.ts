@@ -1,6 +1,7 @@
 import { secret } from "@longshore/core";
 import { expect, test } from "vitest";
-import { secretData, toPlainJson } from "./json.js";
+import { toPlainJson } from "@longshore/core/internal";
+import { secretData } from "./json.js";
 
 test("plain JSON has its secrets revealed and its dates as strings", () => {
   const value = { a: secret({ b: secret("x") }), at: new Date(0), gone: undefined };

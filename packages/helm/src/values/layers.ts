@@ -1,6 +1,14 @@
-import { invalidInput, isPlainObject, isSecret, secret, type Secret } from "@longshore/core";
-import { isRecord, mapValues, secretTexts } from "@longshore/core/internal";
-import { toPlainJson } from "@longshore/kube";
+import {
+  invalidInput,
+  is,
+  isPlainObject,
+  isSecret,
+  LongshoreError,
+  secret,
+  type Secret,
+} from "@longshore/core";
+import { isRecord, mapValues, own, toPlainJson } from "@longshore/core/internal";
+import { type AliasBudget, createAliasBudget, parseDocuments } from "@longshore/yaml";
 import { decodeText, invalidAt, isInline, readText } from "@longshore/yaml/text";
 
 /**
@@ -12,54 +20,76 @@ export type ValuesSource = string | Record<string, unknown> | Secret<string | Re
 /** Layers of values. Later ones win, mappings merge, lists do not, and `null` removes a default of the chart. */
 export type Values = ValuesSource | readonly ValuesSource[];
 
-type Tree = Record<string, unknown>;
+/** A mapping of values. */
+export type Tree = Record<string, unknown>;
 
 /** The caller's layers as one. */
 export interface MergedValues {
   /** JSON, with secrets revealed. */
   plain: Tree;
-  /** The texts to keep out of errors, those of overridden layers included. */
-  secrets: string[];
+  /** The same, with a `secret()` around each secret scalar or list. */
+  tree: Tree;
+  /** Each layer in that form. A redactor needs them all, since an overridden secret is still one. */
+  layers: Tree[];
   /** Wraps the secrets again in a tree that Helm derived from `plain`. */
   conceal(values: Tree): Tree;
 }
 
 /** Reads and merges layers of values. */
 export async function loadValues(values: Values = [], signal?: AbortSignal): Promise<MergedValues> {
+  is.throwIfInvalid("the values", is.data(values, "values"));
+  const aliasBudget = createAliasBudget();
   const sources: readonly unknown[] = Array.isArray(values) ? values : [values];
   const layers: Tree[] = [];
   for (const [index, source] of sources.entries()) {
-    layers.push(await readLayer(source, Array.isArray(values) ? `values[${index}]` : "values", signal));
+    const name = Array.isArray(values) ? `values[${index}]` : "values";
+    layers.push(await readLayer(source, name, aliasBudget, signal));
   }
-  const merged = layers.reduce(mergeValues, {});
-  const secrets = secretTexts(layers).filter((text) => text !== "");
+  const tree = layers.reduce(mergeValues, {});
   return {
-    plain: toPlainJson(merged, "values") as Tree,
-    secrets,
-    conceal: (tree) => conceal(tree, merged, new Set(secrets)) as Tree,
+    plain: toPlainJson(tree, "values") as Tree,
+    tree,
+    layers,
+    conceal: (derived) => conceal(derived, tree, new Set(secretStrings(layers, false))) as Tree,
   };
 }
 
-async function readLayer(source: unknown, name: string, signal?: AbortSignal): Promise<Tree> {
+async function readLayer(
+  source: unknown,
+  name: string,
+  aliasBudget: AliasBudget,
+  signal?: AbortSignal,
+): Promise<Tree> {
   const hidden = isSecret(source);
   let layer = hidden ? source.reveal() : source;
   if (typeof layer === "string") {
     const inline = hidden || isInline(layer);
-    layer = await (inline
-      ? parseValues(decodeText(layer, name), name)
-      : parseValues(await readText(layer, signal), layer));
+    layer = inline
+      ? parseValues(decodeText(layer, name), name, aliasBudget)
+      : parseValues(await readText(layer, signal), layer, aliasBudget);
   }
-  if (isPlainObject(layer)) return secretLeaves(layer, hidden) as Tree;
-  throw invalidInput(name, [{ path: "", message: "expected an object, the path of a file, or YAML text" }]);
+  if (!isPlainObject(layer))
+    throw invalidInput(name, [{ path: "", message: "expected an object, the path of a file, or YAML text" }]);
+  refuseEncrypted(layer, name);
+  return secretLeaves(layer, hidden) as Tree;
 }
 
 /** The mapping in a values file. Several documents are layers, as they are to Helm 4. */
-export async function parseValues(text: string, file: string): Promise<Tree> {
-  const { parseDocuments } = await import("@longshore/yaml");
-  return parseDocuments(text, file, { round: true }).reduce<Tree>((merged, { value, origin }) => {
+export function parseValues(text: string, file: string, aliasBudget?: AliasBudget): Tree {
+  const documents = parseDocuments(text, file, { round: true, lenient: true, aliasBudget });
+  return documents.reduce<Tree>((merged, { value, origin }) => {
     if (!isRecord(value)) throw invalidAt(origin, "expected a mapping of names to values.");
+    refuseEncrypted(value, file);
     return mergeValues(merged, value);
   }, {});
+}
+
+/** Helm would deploy the ciphertext as the password. SOPS leaves its checksum in every file that it encrypts. */
+function refuseEncrypted(values: Tree, subject: string): void {
+  const checksum = own(own(values, "sops"), "mac");
+  if (typeof checksum !== "string" || !checksum.startsWith("ENC[")) return;
+  const message = `${subject} is still encrypted with SOPS. Decrypt it in your program, and give the text as a secret layer of values: secret(execFileSync("sops", ["decrypt", file], { encoding: "utf8" })).`;
+  throw new LongshoreError("CHART_VALUES_INVALID", message, { subject });
 }
 
 /** Moves secrecy from mappings down to what is in them, so that they merge like any other. */
@@ -80,17 +110,6 @@ export function mergeValues(base: Tree, over: Tree): Tree {
   return Object.fromEntries(merged);
 }
 
-/** What is left of coalesced values without the caller's: the defaults that subcharts added. */
-export function withoutGiven(coalesced: Tree, given: Tree, globals = given.global): Tree {
-  const kept = Object.entries(coalesced).flatMap(([key, value]): [string, unknown][] => {
-    const over = key === "global" ? globals : own(given, key);
-    if (!isRecord(value)) return over === undefined ? [[key, value]] : [];
-    const rest = withoutGiven(value, isRecord(over) ? over : {}, globals);
-    return over === undefined || Object.keys(rest).length > 0 ? [[key, rest]] : [];
-  });
-  return Object.fromEntries(kept);
-}
-
 /** Helm copies globals and imports to other places, so a secret is known by its text as well as by its place. */
 function conceal(value: unknown, given: unknown, texts: ReadonlySet<string>): unknown {
   if (isSecret(given) || (typeof value === "string" && texts.has(value))) return secret(value);
@@ -98,10 +117,11 @@ function conceal(value: unknown, given: unknown, texts: ReadonlySet<string>): un
   return isRecord(value) ? mapValues(value, (item, key) => conceal(item, own(given, key), texts)) : value;
 }
 
-const isTree = (value: unknown): value is Tree => isPlainObject(value) && !isSecret(value);
-
-function own(tree: unknown, key: string | number): unknown {
-  return typeof tree === "object" && tree !== null && Object.hasOwn(tree, key)
-    ? (tree as Tree)[key]
-    : undefined;
+function secretStrings(value: unknown, hidden: boolean): string[] {
+  if (isSecret(value)) return secretStrings(value.reveal(), true);
+  if (typeof value === "string") return hidden && value !== "" ? [value] : [];
+  const children = Array.isArray(value) || isPlainObject(value) ? Object.values(value) : [];
+  return children.flatMap((child) => secretStrings(child, hidden));
 }
+
+const isTree = (value: unknown): value is Tree => isPlainObject(value) && !isSecret(value);

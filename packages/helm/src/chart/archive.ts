@@ -4,7 +4,7 @@ import { gunzip, gzipSync } from "node:zlib";
 import { isLongshoreError, messageOf } from "@longshore/core";
 import { codeOf } from "@longshore/core/internal";
 import { type Budget, invalidChart, MAX_CHART_BYTES, MAX_CHART_FILES, tooLarge } from "./limits.js";
-import type { ChartFiles } from "./renderer.js";
+import type { ChartFiles } from "./types.js";
 
 const BLOCK = 512;
 

@@ -2,10 +2,10 @@ import { invalidInput, isLongshoreError, LongshoreError } from "@longshore/core"
 import { isRecord, sha256 } from "@longshore/core/internal";
 import { createHttpClient } from "@longshore/net";
 import { parseDocuments } from "@longshore/yaml";
-import { MAX_CHART_BYTES } from "./limits.js";
-import type { FetchOptions } from "./load.js";
+import { MAX_CHART_BYTES } from "../chart/limits.js";
+import { type HelmRepository, tlsOptions } from "./helm-config.js";
 import { pullChart } from "./oci.js";
-import type { ChartAccess, RemoteChart, RepositoryChart } from "./source.js";
+import type { ChartAccess, FetchOptions, RemoteChart, RepositoryChart } from "./source.js";
 import { pickVersion } from "./versions.js";
 
 interface IndexEntry {
@@ -14,13 +14,21 @@ interface IndexEntry {
   digest: unknown;
 }
 
-/** The archive of a chart at a URL, or in a Helm repository, whose index is read anew each time. */
+/**
+ * The archive of a chart at a URL, or in a Helm repository, whose index is read anew each time. `added` is what
+ * `helm repo add` stored for it, which fills in for what the caller left out.
+ */
 export async function downloadChart(
-  chart: RemoteChart | RepositoryChart,
+  given: RemoteChart | RepositoryChart,
+  added: HelmRepository | undefined,
   options: FetchOptions,
 ): Promise<Uint8Array> {
   const { signal, onEvent } = options;
-  const http = createHttpClient({ ca: chart.ca });
+  const chart = { ...given, credentials: given.credentials ?? added?.credentials };
+  const passCredentials =
+    ("repository" in given ? given.passCredentials : undefined) ??
+    (!given.credentials && added?.passCredentials);
+  const http = createHttpClient({ ca: chart.ca, hosts: added && (await tlsOptions(added)) });
   const get = async (url: URL | string, credentials: ChartAccess["credentials"]) =>
     (await http.get(url, { credentials, maxSize: MAX_CHART_BYTES, signal, onEvent })).body;
 
@@ -35,7 +43,7 @@ export async function downloadChart(
     index.pathname = index.pathname.replace(/(\/+(index\.yaml)?)?$/, "/index.yaml");
     const subject = `${chart.name} in ${index.origin}${index.pathname}`;
     const entries = entriesOf((await get(index, chart.credentials)).toString(), chart.name, subject);
-    const version = await pickVersion(
+    const version = pickVersion(
       entries.map((entry) => entry.version),
       chart.version,
       subject,
@@ -44,7 +52,7 @@ export async function downloadChart(
 
     if (entry.url.startsWith("oci://")) {
       return await pullChart(
-        { url: entry.url, credentials: chart.passCredentials ? chart.credentials : undefined },
+        { url: entry.url, credentials: passCredentials ? chart.credentials : undefined },
         options,
       );
     }
@@ -52,7 +60,7 @@ export async function downloadChart(
     const sameServer = url.origin === index.origin;
     // As in Helm, a repository's query, which is often a token, goes along to what it names by a relative URL.
     if (!URL.canParse(entry.url) && sameServer) url.search ||= index.search;
-    const trusted = sameServer || chart.passCredentials;
+    const trusted = sameServer || passCredentials;
     return verified(await get(url, trusted ? chart.credentials : undefined), entry, subject);
   } finally {
     await http.close();
@@ -95,7 +103,7 @@ function excerpt(index: string, name: string): string {
 
 function parseIndex(text: string): Record<string, unknown> | undefined {
   try {
-    const index = parseDocuments(text, "index.yaml", { round: true })[0]?.value;
+    const index = parseDocuments(text, "index.yaml", { round: true, lenient: true })[0]?.value;
     return isRecord(index) && isRecord(index.entries) ? index.entries : undefined;
   } catch (error) {
     if (isLongshoreError(error)) return undefined;

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { Header, type HeaderData } from "tar/header";
 import { describe, expect, it } from "vitest";
-import { chartYaml, configMap, helm4, under } from "../../test/helm.js";
-import { scratchFolder, writeFiles } from "../../test/scratch-files.js";
-import { packChart } from "./archive.js";
-import { MAX_CHART_BYTES, MAX_CHART_FILES } from "./limits.js";
+import { chartYaml, configMap, helm4, under } from "../../../deployer/test/helm.js";
+import { scratchFolder, writeFiles } from "../../../deployer/test/scratch-files.js";
+import { packChart } from "../chart/archive.js";
+import { MAX_CHART_BYTES, MAX_CHART_FILES } from "../chart/limits.js";
 import { loadChart } from "./load.js";
 import type { ChartSource } from "./source.js";
 

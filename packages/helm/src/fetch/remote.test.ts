@@ -11,10 +11,10 @@ import { createRegistryClient, type RegistryClient } from "@longshore/registry";
 import { createCertificate, startRegistry, type TestRegistry } from "@longshore/testing";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { noDistribution } from "../../../../test/distribution.js";
-import { chartYaml, helm4 } from "../../test/helm.js";
-import { scratchFolder, writeFiles } from "../../test/scratch-files.js";
-import { type FetchOptions, loadChart } from "./load.js";
-import type { ChartSource } from "./source.js";
+import { chartYaml, helm4 } from "../../../deployer/test/helm.js";
+import { scratchFolder, writeFiles } from "../../../deployer/test/scratch-files.js";
+import { loadChart } from "./load.js";
+import type { ChartSource, FetchOptions } from "./source.js";
 
 const VERSIONS = ["1.0.0", "1.2.0", "1.10.0+build.1", "2.0.0", "3.0.0-rc.1"];
 const root = await mkdtemp(join(tmpdir(), "longshore-test-"));

@@ -1,8 +1,9 @@
 import { formatImageName, type ImageName, invalidInput, parseImageName, withImageTag } from "@longshore/core";
-import { createRegistryClient } from "@longshore/registry";
-import { invalidChart, MAX_CHART_BYTES, tooLarge } from "./limits.js";
-import type { FetchOptions } from "./load.js";
-import type { RemoteChart } from "./source.js";
+import { type CredentialSource, createRegistryClient, dockerConfigCredentials } from "@longshore/registry";
+import { invalidChart, MAX_CHART_BYTES, tooLarge } from "../chart/limits.js";
+import { parseStrictVersion } from "../functions/semver.js";
+import { helmRegistryConfig } from "./helm-config.js";
+import type { FetchOptions, RemoteChart } from "./source.js";
 import { isExactVersion, pickVersion } from "./versions.js";
 
 /** The second is what Helm pushed before 3.7. */
@@ -25,23 +26,31 @@ export async function pullChart(
     ]);
   }
 
-  const client = options.registry ?? createRegistryClient();
-  const { signal, onEvent } = options;
+  const helmLogins = dockerConfigCredentials(helmRegistryConfig());
+  const client = options.registry ?? createRegistryClient({ credentials: [helmLogins] });
+  const { signal, onEvent, registryCredentials = [] } = options;
+  // A client of the caller's knows nothing of Helm, so its logins go with the call too.
+  const sources =
+    options.registry && Array.isArray(registryCredentials)
+      ? [...(registryCredentials as CredentialSource[]), helmLogins]
+      : registryCredentials;
   const call = {
     signal,
     onEvent,
-    credentials: credentials ? { [given.registry]: credentials } : options.registryCredentials,
+    credentials: credentials ? { [given.registry]: credentials } : sources,
   };
 
-  async function settle(): Promise<ImageName> {
+  async function resolveName(): Promise<ImageName> {
     if (given.digest ?? given.tag) return given;
     if (version !== undefined && isExactVersion(version)) return withImageTag(given, toTag(version));
-    const versions = (await client.tags(given, call)).map(toVersion);
-    return withImageTag(given, toTag(await pickVersion(versions, version, subject)));
+    // Unlike an index, a registry has tags that are no versions, such as a build number or a signature.
+    const tags = (await client.tags(given, call)).map(toVersion);
+    const versions = tags.filter((tag) => tag === version || parseStrictVersion(tag));
+    return withImageTag(given, toTag(pickVersion(versions, version, subject)));
   }
 
   try {
-    const name = await settle();
+    const name = await resolveName();
     const manifest = await client.manifest(name, call);
     const layer =
       manifest.kind === "manifest" &&

@@ -6,7 +6,8 @@ import {
   type MaybeSecret,
 } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
-import type { ChartFiles } from "./renderer.js";
+import type { CredentialsOption, RegistryClient, RegistryEvent } from "@longshore/registry";
+import type { ChartFiles } from "../chart/types.js";
 
 /** How to get at a server of charts. */
 export interface ChartAccess {
@@ -25,6 +26,7 @@ export interface RemoteChart extends ChartAccess {
 
 /** A chart in a Helm repository, or under an `oci://` path. */
 export interface RepositoryChart extends ChartAccess {
+  /** A URL, or the name that `helm repo add` gave it. */
   repository: string;
   name: string;
   /** A version or a range. Default: the newest that is not a pre-release. */
@@ -33,7 +35,10 @@ export interface RepositoryChart extends ChartAccess {
   passCredentials?: boolean;
 }
 
-/** Where a chart comes from. A string is a URL, or the path of a folder or an archive. Bytes are an archive. */
+/**
+ * Where a chart comes from. A string is a URL, the path of a folder or an archive, or else `repository/chart` for a
+ * repository from `helm repo add`. Bytes are an archive.
+ */
 export type ChartSource = string | Uint8Array | RemoteChart | RepositoryChart;
 
 /** Fetches charts from somewhere that Longshore does not know. */
@@ -48,6 +53,22 @@ export interface ChartProvider {
 export const chartProviders: ExtensionPoint<ChartProvider> = /* @__PURE__ */ defineExtensionPoint(
   "longshore.deployer.chartProviders",
 );
+
+/** Who fetches charts. */
+export interface SourceOptions {
+  /** For `oci://`. Default: a client with the default options and the shared cache, closed after each fetch. */
+  registry?: RegistryClient;
+  /** For `oci://`, ahead of the client's own. */
+  registryCredentials?: CredentialsOption;
+  /** The first whose scheme fits is asked. */
+  chartProviders?: readonly ChartProvider[];
+}
+
+/** What each way of fetching takes. */
+export interface FetchOptions extends SourceOptions {
+  signal?: AbortSignal;
+  onEvent?: (event: RegistryEvent) => void;
+}
 
 /** How a URL starts. One letter would be a drive on Windows. */
 export const SCHEME = /^([a-z][a-z\d+.-]+):\/\//i;
@@ -70,7 +91,7 @@ const remote = is.object(
 const inRepository = is.object(
   {
     ...access,
-    repository: url,
+    repository: is.nonEmptyString,
     name: is.nonEmptyString,
     version: is.nonEmptyString,
     passCredentials: is.boolean,
