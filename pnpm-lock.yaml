@@ -42,8 +42,8 @@ importers:
         specifier: ^2.7.0
         version: 2.7.0
       js-yaml:
-        specifier: 5.6.1
-        version: 5.6.1
+        specifier: ^4.3.3
+        version: 4.3.3
       jsonpath-rfc9535:
         specifier: ^1.3.0
         version: 1.3.0

@@ -19,17 +19,22 @@ export {
   withImageDigest,
   withImageTag,
 } from "./image-name.js";
+export { holdsPlaceholder, knownAfterApply } from "./placeholder.js";
 export { type Change, definePlugin, type NoResources, type Plugin, type ResourceMap } from "./plugin.js";
 export { createRedactor, type Redactor } from "./redactor.js";
 export {
+  type CheckContext,
   defineResource,
   type Diff,
+  type DryRun,
   type GenericResource,
   type Prior,
   type Resource,
   type ResourceContext,
   type ResourceOptions,
+  type Sibling,
 } from "./resource.js";
+export { type CommandResult, type ResourceCommand, resourceCommands } from "./resource-command.js";
 export { isSecret, type MaybeSecret, reveal, revealAll, type Secret, secret } from "./secret.js";
 export { abortable } from "./signals.js";
 export type { StandardResult, StandardSchema } from "./standard-schema.js";

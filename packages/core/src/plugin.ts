@@ -13,8 +13,11 @@ export interface Change {
   readonly input: unknown;
   /** What differs, for an update or a replacement. */
   readonly paths: readonly string[];
-  /** Why, where the program alone does not explain it. `replaced` marks the old half of a replacement. */
-  readonly reason?: "interrupted" | "drift" | "replaced";
+  /**
+   * Why, where the program alone does not explain it. `replaced` marks the old half of a replacement. `adopted` and
+   * `exists` mark a new resource whose thing is there already, and is taken over or only written to.
+   */
+  readonly reason?: "interrupted" | "drift" | "replaced" | "adopted" | "exists";
 }
 
 /** The least that a plugin's resources are, whatever their inputs and outputs. */

@@ -2,7 +2,7 @@
 import { changedPaths } from "./diff.js";
 import { invalidInput, isLongshoreError, type InputIssue } from "./error.js";
 import { joinPath } from "./field-path.js";
-import type { Diff, Prior, Resource, ResourceContext } from "./resource.js";
+import type { CheckContext, Diff, Prior, Resource, ResourceContext } from "./resource.js";
 import type { StandardResult } from "./standard-schema.js";
 import { isRecord } from "./values.js";
 
@@ -14,6 +14,7 @@ export function runCheck<Input, Checked>(
   resource: Pick<Resource<Input, Checked, unknown>, "check">,
   input: Input,
   subject: string,
+  context?: CheckContext,
 ): Checked | Promise<Checked> {
   // An arktype schema is also a function, so the schema is looked for first.
   if ("~standard" in resource.check) {
@@ -21,7 +22,7 @@ export function runCheck<Input, Checked>(
     return "then" in result ? result.then((late) => valueOf(late, subject)) : valueOf(result, subject);
   }
   try {
-    const checked = resource.check(input);
+    const checked = resource.check(input, context);
     return checked instanceof Promise ? checked.catch((error: unknown) => refuse(error, subject)) : checked;
   } catch (error) {
     return refuse(error, subject);

@@ -3,8 +3,17 @@ import type { LongshoreEvent } from "./event.js";
 import type { ExtensionPoint } from "./extension-point.js";
 import type { StandardSchema } from "./standard-schema.js";
 
-/** What the engine hands to each method of a resource. */
-export interface ResourceContext {
+/** What the engine hands to a `check` function. */
+export interface CheckContext {
+  /**
+   * In a preview: whether an earlier change would write this local path, or something in or above it. What is there
+   * now must not be read. Put `knownAfterApply()` in the place of whatever it would give.
+   */
+  readonly willWrite?: (path: string) => boolean;
+}
+
+/** What the engine hands to each other method of a resource. The members that are optional can be left out in a test. */
+export interface ResourceContext extends CheckContext {
   /** The stack's name. */
   readonly stack: string;
   /** The resource's id, with the names of its child scopes. */
@@ -13,6 +22,14 @@ export interface ResourceContext {
   readonly signal: AbortSignal;
   /** An earlier call for this resource failed or was killed, and may have done some or all of its work. */
   readonly interrupted: boolean;
+  /** Nothing is being changed, so a server that is not up yet is not worth waiting for. */
+  readonly preview?: boolean;
+  /** The resource was declared with `adopt`: take over a thing that exists, and do not refuse it. */
+  readonly adopt?: boolean;
+  /** In `plan`: the stored output, if the thing is updated in place. */
+  readonly priorOutput?: unknown;
+  /** Every other thing that state holds for this plugin, for kinds whose things overlap. Do not alter them. */
+  readonly siblings?: () => readonly Sibling[];
   /** What the unfinished call last gave to `saveCheckpoint`. */
   readonly checkpoint?: unknown;
   /**
@@ -24,6 +41,17 @@ export interface ResourceContext {
   readonly emit: (event: LongshoreEvent) => void;
   /** What the stack's plugins contribute to a point, in the order of the plugins. */
   readonly extensions: <T>(point: ExtensionPoint<T>) => readonly T[];
+}
+
+/** Another thing of the same plugin, finished or not. In a preview, also one that an earlier change would make. */
+export interface Sibling {
+  readonly kind: string;
+  readonly id: string;
+  readonly input: unknown;
+  readonly output?: unknown;
+  readonly checkpoint?: unknown;
+  /** This run is deleting it. */
+  readonly leaving: boolean;
 }
 
 /** What state holds of a resource. */
@@ -41,13 +69,34 @@ export interface Diff {
   deleteFirst?: boolean;
 }
 
+/** What a change would do, as far as that can be found out without making it. */
+export interface DryRun {
+  /** Each part that it would touch, such as an object of a release, a file or a hook. */
+  steps?: readonly {
+    action: "create" | "update" | "replace" | "delete" | "run";
+    subject: string;
+    /** Whole values, which the engine masks and turns into line diffs. Wrap in `secret()` what must not show. */
+    fields?: readonly { path: string; before?: unknown; after?: unknown }[];
+  }[];
+  /** What the user should know before agreeing, such as the values that a release loses. */
+  warnings?: readonly string[];
+  /** What could not be checked, and why. */
+  unchecked?: readonly string[];
+  /** Stands for what the change depends on besides its input, such as a chart's files. A saved plan pins it, so it must not derive from a secret. */
+  digest?: string;
+  /** The local files and folders that it would write. */
+  writes?: readonly string[];
+}
+
 /**
  * One kind of thing that a program can declare. Checked inputs and outputs are stored, so they are JSON
  * values, dates, bigints, byte arrays and secrets. A killed run may repeat any call, so each must be safe to repeat.
  */
 export interface Resource<Input, Checked, Output> {
   /** Validates and normalises, with no side effect. A function throws `invalidInput` with all problems at once. */
-  check: StandardSchema<Input, Checked> | ((input: Input) => Checked | Promise<Checked>);
+  check:
+    | StandardSchema<Input, Checked>
+    | ((input: Input, context?: CheckContext) => Checked | Promise<Checked>);
   /**
    * Names the thing that `input` stands for, in a way that people can read. Two inputs with one identity are one
    * thing: a corrected input continues an unfinished creation, and a thing that another resource has is never deleted.
@@ -77,7 +126,16 @@ export interface Resource<Input, Checked, Output> {
   discard?(input: Checked, context: ResourceContext): Promise<void>;
   /** The live thing, or undefined if it is gone. An answer that differs from the stored output is drift. */
   read?(prior: Prior<Checked, Output>, context: ResourceContext): Promise<Output | undefined>;
-  /** The outputs that a preview can know. Must write nothing. */
+  /**
+   * Tries a change for a preview, and throws what would fail it. Must write nothing, and must not fail for a
+   * `knownAfterApply()` in the input. `prior` is given for an update in place, and for the adoption of what `find` found.
+   */
+  dryRun?(
+    input: Checked,
+    prior: Prior<Checked, Output> | undefined,
+    context: ResourceContext,
+  ): Promise<DryRun>;
+  /** The outputs that a preview can know, with `knownAfterApply()` for strings that it cannot. Must write nothing. */
   plan?(input: Checked, context: ResourceContext): Promise<Partial<Output>>;
 }
 
@@ -99,6 +157,8 @@ export interface ResourceOptions {
   ignoreChanges?: readonly string[];
   /** The id that it had before a rename. */
   formerId?: string;
+  /** If the thing exists already, take it over: it is updated, and later deleted, as if the stack had made it. Needs a kind with `find`. */
+  adopt?: boolean;
 }
 
 /** Defines a resource, inferring its types from the schema in `check` and from `create`. */

@@ -86,6 +86,22 @@ export function createSecretSearch(): SecretSearch {
   };
 }
 
+/** Tests a string or bytes for one fixed marker. In a string it may be encoded, as in a Secret's data or a URL. */
+export function markerTest(marker: string): (value: unknown) => boolean {
+  let pattern: RegExp | undefined;
+  function compile(): RegExp {
+    const search = createSecretSearch();
+    search.add(marker);
+    return new RegExp(
+      Array.from(search.encodings, (encoding) => encoding.replace(/[[\]()+]/g, "\\$&")).join("|"),
+    );
+  }
+  return (value) =>
+    value instanceof Uint8Array
+      ? Buffer.from(value.buffer, value.byteOffset, value.length).includes(marker)
+      : typeof value === "string" && value.length >= marker.length && (pattern ??= compile()).test(value);
+}
+
 const WRAPPED_BASE64 = /(?<![\w+/-])(?:[\w+/-]{40,}\r?\n[ \t]*)+[\w+/=-]*/g;
 
 /** Base64 of the bytes alone, and the characters that they fix at each of the three alignments inside longer data. */

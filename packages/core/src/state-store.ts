@@ -25,6 +25,8 @@ export interface LockedState {
    * the next. Rejects with `STATE_LOCK_LOST`, having stored nothing, once the lock is another's.
    */
   write(changes: ReadonlyMap<string, Json | undefined>): Promise<void>;
+  /** Erases what earlier writes left of values that have since been replaced, if the store keeps any. */
+  compact?(): Promise<void>;
   /** Gives the lock up. An empty state leaves nothing behind in the store. */
   release(): Promise<void>;
 }

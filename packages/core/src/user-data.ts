@@ -1,6 +1,6 @@
 import type { InputIssue } from "./error.js";
 import { joinPath } from "./field-path.js";
-import { createSecretSearch } from "./secret-search.js";
+import { markerTest } from "./secret-search.js";
 import { isSecret, MASK, STRINGIFIED } from "./secret.js";
 import { isPlainObject } from "./values.js";
 
@@ -53,19 +53,7 @@ const STRINGIFIED_MESSAGE = `holds a secret() that was converted to a string, an
 /** What `JSON.stringify` leaves of a secret. */
 const AS_JSON_VALUE = /(?:":|[[,])\s*"\[secret\]"\s*[,}\]]/;
 
-let pattern: RegExp | undefined;
+const holdsMarker = /* @__PURE__ */ markerTest(STRINGIFIED);
 
-function hasStringifiedSecret(item: unknown): boolean {
-  pattern ??= stringifiedPattern();
-  if (item instanceof Uint8Array)
-    return Buffer.from(item.buffer, item.byteOffset, item.length).includes(STRINGIFIED);
-  return typeof item === "string" && item.length > MASK.length && pattern.test(item);
-}
-
-/** Also in base64 and URL-encoded, as in a Secret's data or a connection string. */
-function stringifiedPattern(): RegExp {
-  const search = createSecretSearch();
-  search.add(STRINGIFIED);
-  const literals = Array.from(search.encodings, (encoding) => encoding.replace(/[[\]+]/g, "\\$&"));
-  return new RegExp([...literals, AS_JSON_VALUE.source].join("|"));
-}
+const hasStringifiedSecret = (item: unknown) =>
+  holdsMarker(item) || (typeof item === "string" && AS_JSON_VALUE.test(item));
