@@ -38,12 +38,15 @@ importers:
       croner:
         specifier: ^11.2.0
         version: 11.2.0
+      diff:
+        specifier: ^10.0.1
+        version: 10.0.1
       jiti:
         specifier: ^2.7.0
         version: 2.7.0
       js-yaml:
-        specifier: ^4.3.3
-        version: 4.3.3
+        specifier: 5.6.1
+        version: 5.6.1
       jsonpath-rfc9535:
         specifier: ^1.3.0
         version: 1.3.0
@@ -297,6 +300,9 @@ importers:
       '@longshore/waiter':
         specifier: workspace:*
         version: link:../waiter
+      diff:
+        specifier: ^10.0.1
+        version: 10.0.1
 
   packages/helm:
     dependencies:
@@ -1956,6 +1962,9 @@ packages:
   detect-libc@2.1.2:
     resolution: {integrity: sha512-Btj2BOOO83o3WyH59e8MgXsxEQVcarkUOpEYrubB0urwnN10yQ364rsiByU11nZlqWYZm05i/of7io4mzihBtQ==}
     engines: {node: '>=8'}
+
+  diff@10.0.1:
+    resolution: {integrity: sha512-fWUzbsVHDNoW/++dd0s3nrRiidk2uU12VJYV+km5D1KrDmYeBytG2aNcdHQqB/M2dHGBtrKAV2/sFVCvk1392w==}
 
   diff@8.0.4:
     resolution: {integrity: sha512-DPi0FmjiSU5EvQV0++GFDOJ9ASQUVFh5kD+OzOnYdi7n3Wpm9hWWGfB/O2blfHcMVTL5WkQXSnRiK9makhrcnw==}
@@ -4448,6 +4457,8 @@ snapshots:
   detect-indent@6.1.0: {}
 
   detect-libc@2.1.2: {}
+
+  diff@10.0.1: {}
 
   diff@8.0.4: {}
 

@@ -35,7 +35,7 @@ export const architecture = {
   },
   engine: {
     imports: ["core", "waiter", "lock"],
-    layers: ["apply", "plan", "state"],
+    layers: ["apply", "plan", "run", "state"],
   },
   operator: {
     imports: ["core", "waiter", "kube", "engine"],

@@ -25,3 +25,12 @@ export function parseAddress(address: string): ResourceName {
     id: address.slice(colon + 1),
   };
 }
+
+/** Tests an address against patterns in which `*` matches anything. */
+export function matcherOf(patterns: readonly string[]): (address: string) => boolean {
+  const sources = patterns.map((pattern) =>
+    pattern.replace(/[\\^$.+?()[\]{}|]/g, "\\$&").replace(/\*+/g, ".*"),
+  );
+  const expression = new RegExp(`^(?:${sources.join("|")})$`, "s");
+  return (address) => expression.test(address);
+}

@@ -16,12 +16,12 @@ export type AnyResource = Resource<unknown, unknown, unknown>;
 /** A stack's plugins, checked and indexed. */
 export interface PluginSet {
   readonly all: readonly Plugin[];
-  readonly find: (name: Pick<ResourceName, "plugin" | "kind">) => AnyResource | undefined;
+  readonly resource: (name: Pick<ResourceName, "plugin" | "kind">) => AnyResource | undefined;
   readonly extensions: <T>(point: ExtensionPoint<T>) => readonly T[];
 }
 
 export function indexPlugins(stack: string, all: readonly Plugin[]): PluginSet {
-  const issues = all.flatMap((plugin, index) => faultsOf(plugin, `plugins[${index}]`));
+  const issues = all.flatMap((plugin, index) => pluginIssues(plugin, `plugins[${index}]`));
   if (issues.length > 0) throw invalidInput(`stack "${stack}"`, issues);
 
   const kinds = new Map<string, Map<string, unknown>>();
@@ -38,7 +38,7 @@ export function indexPlugins(stack: string, all: readonly Plugin[]): PluginSet {
   const contributed = all.flatMap((plugin) => plugin.contributes ?? []);
   return {
     all,
-    find: ({ plugin, kind }) => kinds.get(plugin)?.get(kind) as AnyResource | undefined,
+    resource: ({ plugin, kind }) => kinds.get(plugin)?.get(kind) as AnyResource | undefined,
     extensions: <T>({ name }: ExtensionPoint<T>) =>
       contributed.filter(({ point }) => point === name).map(({ value }) => value as T),
   };
@@ -51,10 +51,23 @@ const contributions = is.arrayOf(
   ),
 );
 
-const methodFaults = (owner: Record<string, unknown>, path: string, names: string[]) =>
+const OPTIONAL_METHODS = [
+  "identity",
+  "find",
+  "takesOver",
+  "diff",
+  "update",
+  "delete",
+  "discard",
+  "read",
+  "dryRun",
+  "plan",
+];
+
+const methodIssues = (owner: Record<string, unknown>, path: string, names: string[]) =>
   names.flatMap((name) => (owner[name] === undefined ? [] : is.func(owner[name], `${path}.${name}`)));
 
-function faultsOf(plugin: unknown, path: string): InputIssue[] {
+function pluginIssues(plugin: unknown, path: string): InputIssue[] {
   if (typeof plugin === "function") return [{ path, message: "is a factory: call it to get the plugin" }];
   if (!isRecord(plugin)) return [{ path, message: "expected a plugin" }];
   const issues: InputIssue[] = [];
@@ -63,7 +76,7 @@ function faultsOf(plugin: unknown, path: string): InputIssue[] {
     issues.push({ path: `${path}.name`, message });
   if (plugin.contributes !== undefined)
     issues.push(...contributions(plugin.contributes, `${path}.contributes`));
-  issues.push(...methodFaults(plugin, path, ["around", "close"]));
+  issues.push(...methodIssues(plugin, path, ["around", "close"]));
   if (plugin.resources !== undefined) issues.push(...is.anyObject(plugin.resources, `${path}.resources`));
   for (const [kind, resource] of Object.entries(isRecord(plugin.resources) ? plugin.resources : {})) {
     const at = joinPath(`${path}.resources`, kind);
@@ -71,7 +84,7 @@ function faultsOf(plugin: unknown, path: string): InputIssue[] {
     if (!isRecord(resource) || !resource.check || typeof resource.create !== "function") {
       issues.push({ path: at, message: "expected a resource with check and create" });
     } else {
-      issues.push(...methodFaults(resource, at, ["diff", "update", "delete", "discard", "read", "plan"]));
+      issues.push(...methodIssues(resource, at, OPTIONAL_METHODS));
       if (
         typeof resource.check !== "function" &&
         !(isRecord(resource.check) && "~standard" in resource.check)

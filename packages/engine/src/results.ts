@@ -1,22 +1,43 @@
+import type { Change } from "@longshore/core";
 import type { ResourceName } from "./address.js";
 
-/** One path that differs. The values are short texts for people, with secrets masked, and absent where there is none. */
+/** One path that differs. The values are short descriptions with secrets masked, and absent where there is none. */
 export interface FieldChange {
   readonly path: string;
   readonly before?: string;
   readonly after?: string;
+  /** A unified line diff, where a side has several lines or is an array or an object. */
+  readonly diff?: string;
+}
+
+/** One part that a change would touch, such as an object of a release, a file or a hook. */
+export interface ChangeStep {
+  readonly action: "create" | "update" | "replace" | "delete" | "run";
+  readonly subject: string;
+  readonly fields: readonly FieldChange[];
 }
 
 /** What a run did to one resource, or a preview would do. */
 export interface ResourceChange extends ResourceName {
-  /** `forget` is the deletion of a resource that has `retainOnDelete`. */
+  /** `forget` drops it from state and leaves the thing in place. */
   readonly action: "create" | "update" | "replace" | "delete" | "forget";
   /** What differs, for an update or a replacement. */
   readonly paths: readonly string[];
   /** The same paths, with their values. */
   readonly fields: readonly FieldChange[];
-  /** Why, where the program alone does not explain it. `replaced` marks the old half of a replacement. */
-  readonly reason?: "interrupted" | "drift" | "replaced";
+  /**
+   * Why, where the program alone does not explain it: see {@link Change.reason}. A thing is also forgotten if the
+   * stack is not proven to have made it (`unproven`), or if another resource has it now (`shared`).
+   */
+  readonly reason?: Change["reason"] | "unproven" | "shared";
+  /** In a preview: what the resource's `dryRun` found. */
+  readonly steps?: readonly ChangeStep[];
+  /** In a preview: what to know before agreeing to it. */
+  readonly warnings?: readonly string[];
+  /** In a preview: what could not be checked, and why. */
+  readonly unchecked?: readonly string[];
+  /** In a preview: it was declared after the program had read an output that only `up` can know, so it may turn out otherwise. */
+  readonly assumed?: true;
 }
 
 /** A resource that is not as the last run left it. */
@@ -43,10 +64,12 @@ export interface PreviewResult<Outputs> {
   readonly outputs: Outputs | undefined;
   readonly changes: readonly ResourceChange[];
   readonly unchanged: number;
-  /** The program read an output that only `up` can know. More may change, and no deletion is listed. */
+  /** The program read an output that only `up` can know, or a secret could not be compared. `up` may do otherwise. */
   readonly partial: boolean;
-  /** The addresses of the stored resources that a partial preview did not get to. */
+  /** The stored resources that were not declared, if a branch of the program ended early. No deletion is listed then. */
   readonly unreached: readonly string[];
+  /** For resources that count as unchanged: what could not be compared. Absent if there is nothing. */
+  readonly unchecked?: readonly { readonly address: string; readonly message: string }[];
 }
 
 /** What `refresh` found. */
@@ -82,4 +105,6 @@ export interface FailureDetails {
   readonly failures: readonly Failure[];
   /** What was done all the same. */
   readonly changes: readonly ResourceChange[];
+  /** With `keepGoing`: the resources that failed, and the stored ones that the run did not get to. */
+  readonly left?: readonly string[];
 }

@@ -154,8 +154,8 @@ describe("ids", () => {
 
   test.each([
     ["a", "notes.note:a is declared twice"],
-    ["", "id: expected text"],
-    [{}, "id: expected text"],
+    ["", "id: expected a non-empty string"],
+    [{}, "id: expected a non-empty string"],
   ])("after a, the id %j is an error", async (id, message) => {
     const { stack, calls } = setUp();
     const run = stack.up(({ notes }) => Promise.all([notes.note("a", {}), notes.note(id as string, {})]));
@@ -192,7 +192,7 @@ describe("plugins", () => {
     ],
     [{ state: ".longshore" }, "state: expected a store"],
     [{ concurency: 2 }, "did you mean concurrency?"],
-    [{ concurrency: 0 }, "concurrency: expected an integer"],
+    [{ concurrency: 0 }, "concurrency: expected a positive integer"],
   ])("createStack refuses %j", (options, message) => {
     expect(() =>
       createStack({ name: "s", plugins: [], state: memoryState(), ...(options as object) }),

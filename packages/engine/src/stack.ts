@@ -1,27 +1,43 @@
-import { type InputIssue, is, type Plugin } from "@longshore/core";
-import { createEmitter } from "@longshore/core/internal";
-import { indexPlugins } from "./plugins.js";
-import type { DestroyResult, PreviewResult, RefreshResult, StoredResource, UpResult } from "./results.js";
-import { requirePlugins } from "./run/missing-plugins.js";
-import { destroy, preview, up } from "./run/operations.js";
-import { refresh } from "./run/refresh.js";
-import { warn } from "./run/run.js";
-import { inSession, withLock } from "./run/session.js";
-import type { Program } from "./scope.js";
+import {
+  type CommandResult,
+  type InputIssue,
+  is,
+  LongshoreError,
+  type Plugin,
+  type ResourceCommand,
+  resourceCommands,
+} from "@longshore/core";
+import { candidatesOf, runCommand } from "./apply/command.js";
+import { destroy, preview, refresh, up } from "./apply/operations.js";
+import type { AnyProgram } from "./apply/program.js";
+import { inSession, warnerOf, withLock } from "./apply/session.js";
 import {
   type RefreshOptions,
-  refreshShape,
   type RunOptions,
-  runShape,
-  signalShape,
   type StackOptions,
-  stackShape,
   type UpOptions,
-  upShape,
-} from "./stack-options.js";
+  validCipher,
+  validRefreshOptions,
+  validRunOptions,
+  validStackOptions,
+  validUpOptions,
+} from "./options.js";
+import {
+  checkPlan,
+  holdTo,
+  type Plan,
+  type PlanHook,
+  type PlannedChange,
+  recordInto,
+} from "./plan/saved-plan.js";
+import { indexPlugins } from "./plugins.js";
+import type { DestroyResult, PreviewResult, RefreshResult, StoredResource, UpResult } from "./results.js";
+import { createStackSecrets } from "./run/secrets.js";
+import type { Program } from "./scope.js";
+import type { Cipher } from "./state/cipher.js";
 import { createCodec } from "./state/codec.js";
 import { defaultCipher } from "./state/default-cipher.js";
-import { forget } from "./state/forget.js";
+import { type ExportedState, forget, importState, rotateKey } from "./state/maintenance.js";
 import { checkEntries, listResources, OUTPUTS_KEY } from "./state/records.js";
 
 /**
@@ -34,16 +50,41 @@ export interface Stack<Plugins extends readonly Plugin[] = readonly Plugin[]> {
   up<Outputs>(program: Program<Plugins, Outputs>, options?: UpOptions): Promise<UpResult<Outputs>>;
   /** Says what `up` would do. It takes no lock and writes nothing. */
   preview<Outputs>(program: Program<Plugins, Outputs>, options?: UpOptions): Promise<PreviewResult<Outputs>>;
+  /** Previews, and also gives the `plan` that a later `up` can be held to. */
+  plan<Outputs>(
+    program: Program<Plugins, Outputs>,
+    options?: UpOptions,
+  ): Promise<PreviewResult<Outputs> & { plan: Plan }>;
   /** Records how the live resources differ from state, for the next `up` to repair. */
   refresh(options?: RefreshOptions): Promise<RefreshResult>;
   /** Deletes every resource, dependants first, and then the state. */
   destroy(options?: RunOptions): Promise<DestroyResult>;
   /** What the program returned when it last succeeded, or undefined. It takes no lock and needs no plugins. */
-  outputs(options?: { signal?: AbortSignal }): Promise<unknown>;
+  outputs(options?: Pick<UpOptions, "signal" | "concealOutputs">): Promise<unknown>;
   /** What state holds. It takes no lock, and needs no plugins or key. */
   resources(options?: { signal?: AbortSignal }): Promise<StoredResource[]>;
   /** Drops resources from state by address, and leaves the things themselves as they are. */
   forget(addresses: readonly string[], options?: { signal?: AbortSignal }): Promise<void>;
+  /** The state as plain JSON, with its secrets still encrypted. It takes no lock and needs no key. */
+  exportState(options?: { signal?: AbortSignal }): Promise<ExportedState>;
+  /** Stores what `exportState` gave, from any store or stack. State that is there already is replaced only with `force`. */
+  importState(state: ExportedState, options?: { signal?: AbortSignal; force?: boolean }): Promise<void>;
+  /** Encrypts the secrets in state with another cipher, which the stack must be given from then on. */
+  rotateKey(next: Cipher, options?: { signal?: AbortSignal }): Promise<void>;
+  /** The commands that the plugins offer for their resources. */
+  readonly commands: readonly ResourceCommand[];
+  /** Runs one of `commands` on a resource. */
+  command(name: string, options?: CommandOptions<Plugins>): Promise<CommandResult>;
+}
+
+/** What `stack.command` takes. */
+export interface CommandOptions<Plugins extends readonly Plugin[]>
+  extends Pick<RunOptions, "signal" | "onEvent"> {
+  /** An address or an id. It can be left out if only one resource has the command. */
+  resource?: string;
+  args?: readonly string[];
+  /** Needed by a command that works on what is declared, such as `render`. It runs as in a preview. */
+  program?: Program<Plugins>;
 }
 
 /** The type of a program for a stack, as in `ProgramFor<typeof stack>`, where it is written apart from `up`. */
@@ -54,67 +95,171 @@ export type ProgramFor<S, Outputs = unknown> =
 export function createStack<const Plugins extends readonly Plugin[]>(
   options: StackOptions<Plugins>,
 ): Stack<Plugins> {
-  is.assert("createStack", options, stackShape);
+  is.assert("createStack", options, validStackOptions);
   const { name, state } = options;
   const plugins = indexPlugins(name, options.plugins);
-  const tell = (message: string) => warn({ emit: createEmitter(options.onEvent) }, name, message);
+  const commands = plugins.extensions(resourceCommands);
+  const warn = warnerOf(options);
+  const cipher = () => options.cipher ?? defaultCipher(state, warn);
 
   const check = (operation: string, ...issues: InputIssue[][]) =>
     is.throwIfInvalid(`${operation} of stack "${name}"`, issues.flat());
+  const withSignal = (given: object, more: Record<string, is.Validator> = {}) =>
+    is.object({ signal: is.signal, ...more })(given, "");
 
-  async function read(operation: string, given: { signal?: AbortSignal }) {
-    check(operation, signalShape(given, ""));
-    const entries = await state.read(name, given);
+  async function read({ signal }: { signal?: AbortSignal }) {
+    const entries = await state.read(name, { signal });
     checkEntries(name, entries);
     return entries;
   }
 
+  /** Checks the options, and adds what a plan among them brings. */
+  function withPlan(
+    operation: string,
+    program: unknown,
+    given: UpOptions,
+  ): UpOptions & { planHook?: PlanHook } {
+    check(operation, is.func(program, "program"), validUpOptions(given, ""));
+    const { plan } = given;
+    if (!plan) return given;
+    checkPlan(name, plan);
+    return {
+      ...given,
+      targets: given.targets ?? plan.targets,
+      refresh: given.refresh ?? plan.refresh,
+      planHook: holdTo(plan),
+    };
+  }
+
+  const runPreview = (program: AnyProgram, given: UpOptions & { planHook?: PlanHook }) =>
+    inSession(options, plugins, { ...given, preview: true, keyOptional: true }, (run) =>
+      preview(run, program, given),
+    );
+
   return {
     name,
+    commands,
 
     async up<Outputs>(program: Program<Plugins, Outputs>, given: UpOptions = {}) {
-      check("up", is.func(program, "program"), upShape(given, ""));
-      const result = await inSession(options, plugins, { ...given, preview: false }, (run) =>
-        up(run, program, given.refresh ?? false),
+      const settings = withPlan("up", program, given);
+      // A plan that is already out of date is refused before the first change, and not halfway through.
+      if (settings.plan) {
+        const silent = { ...settings, onEvent: undefined, preview: true };
+        await inSession({ ...options, onEvent: undefined }, plugins, silent, (run) =>
+          preview(run, program, settings),
+        );
+      }
+      const result = await inSession(options, plugins, { ...settings, preview: false }, (run) =>
+        up(run, program, settings),
       );
       return result as UpResult<Outputs>;
     },
 
     async preview<Outputs>(program: Program<Plugins, Outputs>, given: UpOptions = {}) {
-      check("preview", is.func(program, "program"), upShape(given, ""));
-      const result = await inSession(options, plugins, { ...given, preview: true }, (run) =>
-        preview(run, program, given.refresh ?? false),
-      );
-      return result as PreviewResult<Outputs>;
+      return (await runPreview(program, withPlan("preview", program, given))) as PreviewResult<Outputs>;
+    },
+
+    async plan<Outputs>(program: Program<Plugins, Outputs>, given: UpOptions = {}) {
+      const settings = withPlan("plan", program, given);
+      const { targets, refresh } = settings;
+      const changes: PlannedChange[] = [];
+      const result = (await runPreview(program, {
+        ...settings,
+        planHook: recordInto(changes),
+      })) as PreviewResult<Outputs>;
+      return {
+        ...result,
+        plan: {
+          version: 1,
+          stack: name,
+          ...(targets && { targets }),
+          ...(refresh && { refresh }),
+          changes,
+        } as const,
+      };
     },
 
     async refresh(given = {}) {
-      check("refresh", refreshShape(given, ""));
-      return inSession(options, plugins, { ...given, preview: given.preview ?? false }, async (run) => {
-        requirePlugins(run);
-        return { drift: await refresh(run) };
-      });
+      check("refresh", validRefreshOptions(given, ""));
+      return inSession(options, plugins, { ...given, preview: given.preview ?? false }, (run) =>
+        refresh(run, given),
+      );
     },
 
     async destroy(given = {}) {
-      check("destroy", runShape(given, ""));
-      return inSession(options, plugins, { ...given, preview: false }, destroy);
+      check("destroy", validRunOptions(given, ""));
+      return inSession(options, plugins, { ...given, preview: false }, (run) => destroy(run, given));
     },
 
     async outputs(given = {}) {
-      const stored = (await read("outputs", given)).get(OUTPUTS_KEY);
+      check("outputs", withSignal(given, { concealOutputs: is.boolean }));
+      const stored = (await read(given)).get(OUTPUTS_KEY);
       if (stored === undefined) return undefined;
-      const [outputs] = await createCodec(name, options.cipher ?? defaultCipher(state, tell)).decode([
-        stored,
-      ]);
-      return outputs;
+      const codec = createCodec(name, cipher());
+      const [outputs] = await codec.decode([stored]);
+      return given.concealOutputs ? createStackSecrets(codec).conceal(outputs) : outputs;
     },
 
-    resources: async (given = {}) => listResources(await read("resources", given)),
+    async resources(given = {}) {
+      check("resources", withSignal(given));
+      return listResources(await read(given));
+    },
 
     async forget(addresses, given = {}) {
-      check("forget", is.arrayOf(is.nonEmptyString)(addresses, "addresses"), signalShape(given, ""));
-      await withLock(options, given.signal, tell, (held) => forget(name, held, addresses));
+      check("forget", is.arrayOf(is.nonEmptyString)(addresses, "addresses"), withSignal(given));
+      await withLock(options, given.signal, warn, (held) => forget(name, held, addresses));
+    },
+
+    async exportState(given = {}) {
+      check("exportState", withSignal(given));
+      return { version: 1, stack: name, entries: Object.fromEntries(await read(given)) };
+    },
+
+    async importState(exported, given = {}) {
+      check("importState", is.anyObject(exported, "state"), withSignal(given, { force: is.boolean }));
+      await withLock(options, given.signal, warn, (held) =>
+        importState(name, held, exported, { cipher: cipher(), force: given.force ?? false }),
+      );
+    },
+
+    async rotateKey(next, given = {}) {
+      check("rotateKey", validCipher(next, "next"), withSignal(given));
+      await withLock(options, given.signal, warn, (held) => rotateKey(name, held, cipher(), next));
+    },
+
+    async command(command, given = {}) {
+      const named = commands.filter(({ name }) => name === command);
+      if (named.length === 0) throw unknownCommand(name, command, commands);
+      const declared = named.some(({ declared }) => declared);
+      const validators = {
+        onEvent: is.func,
+        resource: is.nonEmptyString,
+        args: is.arrayOf(is.string),
+        program: is.func,
+      };
+      check(
+        command,
+        withSignal(given, validators),
+        declared && !given.program ? [{ path: "program", message: "is required" }] : [],
+      );
+      const request = {
+        commands: named,
+        resource: given.resource,
+        args: given.args ?? [],
+        program: declared ? given.program : undefined,
+      };
+      const session = {
+        ...given,
+        preview: declared || !named.some(({ mutates }) => mutates),
+        isTarget: candidatesOf(request),
+      };
+      return inSession(options, plugins, session, (run) => runCommand(run, request));
     },
   };
+}
+
+function unknownCommand(stack: string, name: string, commands: readonly ResourceCommand[]): LongshoreError {
+  const offered = [...new Set(commands.map((command) => command.name))].join(", ") || "none";
+  const message = `No plugin of stack "${stack}" has the command "${name}". They offer: ${offered}.`;
+  return new LongshoreError("STACK_UNKNOWN_COMMAND", message, { subject: stack });
 }

@@ -1,2 +1,2 @@
 export type * from "@longshore/engine";
-export { childScope, createStack, fileState, keyCipher, memoryState } from "@longshore/engine";
+export { childScope, createStack, detailLines, fileState, keyCipher, memoryState } from "@longshore/engine";

@@ -3,4 +3,4 @@
 // This one is spelt out by our own build.
 export * from "./core.js";
 export type * from "@longshore/engine";
-export { childScope, createStack, fileState, keyCipher, memoryState } from "@longshore/engine";
+export { childScope, createStack, detailLines, fileState, keyCipher, memoryState } from "@longshore/engine";

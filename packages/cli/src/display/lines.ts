@@ -17,6 +17,10 @@ const reasons = {
   interrupted: "an earlier run left it unfinished",
   drift: "it has drifted",
   replaced: "the one that was replaced",
+  adopted: "it exists already, and is taken over",
+  exists: "it exists already",
+  unproven: "this stack is not proven to have made it, so it stays",
+  shared: "another resource has it now, so it stays",
 };
 
 /** A change and its diff: planned, or done in `elapsed` milliseconds. */

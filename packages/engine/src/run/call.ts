@@ -1,53 +1,95 @@
-import { isLongshoreError, type ResourceContext } from "@longshore/core";
-import { abortError, linkAbort, onAbort, secretTexts, throwIfAborted } from "@longshore/core/internal";
+import { resolve, sep } from "node:path";
+import { isLongshoreError, type ResourceContext, type Sibling } from "@longshore/core";
+import { abortError, linkAbort, onAbort, snapshot, throwIfAborted } from "@longshore/core/internal";
 import { createDeadline } from "@longshore/waiter";
-import { maskError, maskEvent } from "./masking.js";
-import type { Run, Target } from "./run.js";
+import { parseAddress } from "../address.js";
+import { type Instance, instancesOf } from "../state/records.js";
+import type { Declared, Run, Subject } from "./run.js";
 
 // How long a call may go on after its signal has fired. One that ends in that time is recorded as usual.
 const GRACE_AFTER_CANCEL = "10s";
 const GRACE_AFTER_TIMEOUT = "2s";
 
-/** Calls a method of a resource under its timeout, keeping its secrets out of what it emits and throws. */
+interface CallOptions
+  extends Partial<Pick<ResourceContext, "interrupted" | "priorOutput" | "saveCheckpoint">> {
+  /** The stored thing that the call is about, if there is one. */
+  instance?: Instance | undefined;
+}
+
+/** Calls a method of a resource under its timeout, keeping the stack's secrets out of what it emits and throws. */
 export async function call<T>(
   run: Run,
-  { name, record, input }: Target,
-  interrupted: boolean,
-  method: (context: ResourceContext) => Promise<T> | undefined,
+  subject: Subject | Declared,
+  { instance, interrupted = instance?.pending !== undefined, ...options }: CallOptions,
+  method: (context: ResourceContext) => T | Promise<T>,
 ): Promise<T> {
   throwIfAborted(run.signal);
+  const { name, record } = subject;
   const deadline =
     record.timeout === undefined
       ? undefined
       : createDeadline(record.timeout, { subject: name.address, signal: run.signal, clock: run.clock });
   const signal = deadline?.signal ?? run.signal;
-  let texts: string[] | undefined;
-  const secrets = () => (texts ??= secretTexts([input, record]));
 
   const context: ResourceContext = {
+    ...options,
     stack: run.stack,
-    id: name.id,
+    id: instance?.id ?? name.id,
     signal,
     interrupted,
+    preview: run.preview,
+    adopt: "adopt" in subject && subject.adopt,
+    checkpoint: snapshot(instance?.checkpoint, name.address, "checkpoint"),
     extensions: run.plugins.extensions,
+    siblings: () => siblingsOf(run, name.plugin, instance),
+    willWrite: (path) => willWrite(run, path),
     emit(emitted) {
       if (!run.emit) return;
-      const event = maskEvent(emitted, secrets());
+      const event = run.secrets.redactor().data(emitted);
       const { message, level, transfer } = event;
       run.emit({ type: "stack.progress", subject: name.address, message, level, transfer, event });
     },
   };
   try {
-    return (await withGrace(run, Promise.resolve(method(context)), signal)) as T;
+    return await withGracePeriod(run, Promise.resolve(method(context)), signal);
   } catch (error) {
-    throw signal.aborted && !isLongshoreError(error) ? abortError(signal) : maskError(error, secrets());
+    throw signal.aborted && !isLongshoreError(error)
+      ? abortError(signal)
+      : run.secrets.redactor().error(error);
   } finally {
     deadline?.close();
   }
 }
 
+/** Whether an earlier change of a preview would write this local path, or something in or above it. */
+export function willWrite({ writes }: Pick<Run, "writes">, path: string): boolean {
+  const asked = resolve(path) + sep;
+  return writes.some((written) => asked.startsWith(written + sep) || written.startsWith(asked));
+}
+
+function siblingsOf({ state, leaving }: Run, plugin: string, self: Instance | undefined): Sibling[] {
+  const siblings: Sibling[] = [];
+  for (const [address, record] of state.records) {
+    if (!address.startsWith(`${plugin}.`)) continue;
+    const { kind, id } = parseAddress(address);
+    for (const instance of instancesOf(record)) {
+      const { input, output, checkpoint } = instance;
+      if (instance !== self)
+        siblings.push({
+          kind,
+          id: instance.id ?? id,
+          input,
+          output,
+          checkpoint,
+          leaving: leaving.has(instance),
+        });
+    }
+  }
+  return siblings;
+}
+
 /** Settles as `work` does, unless it ignores its signal for too long. */
-function withGrace<T>(run: Run, work: Promise<T>, signal: AbortSignal): Promise<T> {
+function withGracePeriod<T>(run: Run, work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     let stopWaiting: (() => void) | undefined;
     const stopListening = onAbort(signal, () => {

@@ -1,40 +1,109 @@
-import type { Change } from "@longshore/core";
-import type { Limiter } from "@longshore/core/internal";
+import { type Change, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { type Limiter, plural } from "@longshore/core/internal";
 import type { Clock } from "@longshore/waiter";
 import type { ResourceName } from "../address.js";
 import type { StackEvent } from "../events.js";
 import type { AnyResource, PluginSet } from "../plugins.js";
-import type { Failure, ResourceChange } from "../results.js";
-import type { Ledger } from "../state/ledger.js";
-import type { ResourceRecord } from "../state/records.js";
+import type { Failure, FailureDetails, ResourceChange } from "../results.js";
+import type { Instance, ResourceRecord } from "../state/records.js";
+import type { WorkingCopy } from "../state/working-copy.js";
+import type { StackSecrets } from "./secrets.js";
 
 /** What the steps of one operation share. */
 export interface Run {
   readonly stack: string;
   readonly preview: boolean;
+  readonly keepGoing: boolean;
   readonly plugins: PluginSet;
-  readonly ledger: Ledger;
+  /** A preview edits it as `up` would, and never stores it. */
+  readonly state: WorkingCopy;
+  readonly secrets: StackSecrets;
   /** Fires on cancellation, and when state can no longer be written. */
   readonly signal: AbortSignal;
   readonly clock: Clock;
   readonly concurrency: number;
   readonly limit: Limiter;
+  readonly isTarget: (address: string) => boolean;
   readonly approve: ((change: Change) => boolean | Promise<boolean>) | undefined;
   /** Absent when nobody listens, so that `emit?.(…)` does not even build the event. */
   readonly emit: ((event: StackEvent) => void) | undefined;
+  /** What the run has decided to delete. */
+  readonly leaving: Set<Instance>;
+  /** In a preview: the absolute local paths that its changes would write. */
+  readonly writes: string[];
   readonly changes: ResourceChange[];
   readonly failures: Failure[];
 }
 
 /** The resource that a step works on. */
-export interface Target {
+export interface Subject {
   readonly name: ResourceName;
   readonly resource: AnyResource;
   readonly record: ResourceRecord;
-  /** The checked input, if the program declares it. */
-  readonly input?: unknown;
 }
 
-export function warn(run: Pick<Run, "emit">, subject: string, message: string): void {
-  run.emit?.({ type: "stack.warning", level: "warning", subject, message });
+/** One that the program declares. */
+export interface Declared extends Subject {
+  /** As `check` gave it. */
+  readonly input: unknown;
+  readonly adopt: boolean;
+}
+
+export function warn({ emit, secrets }: Run, subject: string, message: string): void {
+  emit?.({ type: "stack.warning", level: "warning", subject, message: secrets.redactor().text(message) });
+}
+
+/** Records a failure. The run goes on to finish what is in flight. */
+export function fail(run: Run, address: string, thrown: unknown): void {
+  const error = run.secrets.redactor().error(thrown);
+  run.failures.push({ address, error });
+  const message = describe({ address, error });
+  run.emit?.({ type: "stack.failed", level: "warning", subject: address, message, error });
+}
+
+/** Whether a failure keeps the run from starting its next phase. */
+export const mustStop = (run: Run): boolean => run.failures.length > 0 && !run.keepGoing;
+
+function describe({ address, error }: Failure): string {
+  const message = messageOf(error);
+  if (address === undefined) return `The program threw: ${message}`;
+  return message.includes(address) ? message : `${address}: ${message}`;
+}
+
+const MAX_LISTED = 20;
+
+/** The first few of many, for a message. */
+export function listSome(items: readonly string[]): string[] {
+  return items.length > MAX_LISTED
+    ? [...items.slice(0, MAX_LISTED), `and ${items.length - MAX_LISTED} more`]
+    : [...items];
+}
+
+/**
+ * One error for all that went wrong. `unreached` are the stored resources that the run did not get to. It is
+ * retryable if each failure is, and an error that does not say counts as such.
+ */
+export function stackFailed(run: Run, unreached: readonly string[]): LongshoreError<FailureDetails> {
+  // Again, since a secret may have been declared after the failure that shows it.
+  const failures = run.secrets.redactor().data([...run.failures]);
+  const errors = failures.map(({ error }) => error);
+  const failed = failures.flatMap(({ address }) => address ?? []);
+  const left = [...new Set([...failed, ...unreached])];
+
+  const lines = listSome(failures.map(describe));
+  const list = lines.map((line) => `\n  - ${line.replaceAll("\n", "\n    ")}`).join("");
+  const causes =
+    errors.length === 1 ? `. ${lines.join("")}` : ` with ${plural(errors.length, "error")}:${list}`;
+  const heldUp = left.length - new Set(failed).size;
+  let advice = "";
+  if (run.keepGoing && left.length > 0) advice = `\nLeft undone: ${listSome(left).join(", ")}.`;
+  else if (heldUp > 0 && failed.length > 0 && !run.preview)
+    advice = `\nThis held up ${plural(heldUp, "other resource")}. With keepGoing (--keep-going), a run goes on past a failure.`;
+
+  return new LongshoreError("STACK_FAILED", `Stack "${run.stack}" failed${causes}${advice}`, {
+    subject: run.stack,
+    retryable: errors.every((error) => !isLongshoreError(error) || error.retryable),
+    cause: errors.length === 1 ? errors[0] : new AggregateError(errors),
+    details: { failures, changes: run.changes, ...(run.keepGoing && { left }) },
+  });
 }

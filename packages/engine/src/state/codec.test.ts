@@ -38,9 +38,13 @@ test("a Buffer stays a Buffer, and a secret within a secret stays one", async ()
 const cycle: Record<string, unknown> = {};
 cycle.self = [cycle];
 
+test("a cyclic input is refused where the cycle closes", async () => {
+  const { cause } = await failureOf(setUp().up({ a: cycle }));
+  expect(cause).toMatchObject({ code: "INVALID_INPUT", details: { issues: [{ path: "self[0]" }] } });
+});
+
 test.each([
   [{ hooks: [() => 0] }, "input.hooks[0] is a function"],
-  [cycle, "input.self[0] is a cycle"],
   [{ ip: Promise.resolve() }, "input.ip is a promise that was not awaited"],
   [{ tags: new Map() }, "input.tags is an instance of Map"],
 ])("an input that cannot be stored is refused with its path (%#)", async (input, message) => {

@@ -1,10 +1,11 @@
 import type { Json, Prior } from "@longshore/core";
-import { isRecord, snapshot } from "@longshore/core/internal";
+import { isRecord, mapValues, snapshot } from "@longshore/core/internal";
 import { parseAddress } from "../address.js";
 import type { StoredResource } from "../results.js";
 import { corrupt, tooNew } from "./errors.js";
 
-export const VERSION = 1;
+/** Version 2 only adds fields to version 1, which is read as it is. A release that ignored them would delete too much. */
+export const VERSION = 2;
 
 /** The two keys of a stack's state that are not addresses. */
 export const VERSION_KEY = "version";
@@ -19,7 +20,18 @@ export interface Instance {
   rank: number;
   /** The call that was begun and is not known to have finished. */
   pending?: "create" | "update" | "delete";
-  /** The error code, or an empty text for none, if every attempt to create it ended in that same error. */
+  /**
+   * What `find` said before the creation began. True: the stack did not make it, and must not delete it. False is the
+   * proof for an unfinished creation, and is dropped once that has finished.
+   */
+  found?: boolean;
+  /** Of an unfinished creation. That of a finished one is worked out from its output. */
+  identity?: string;
+  /** The id under which an unfinished creation began, if the resource was renamed since. */
+  id?: string;
+  /** What the pending call last saved. */
+  checkpoint?: unknown;
+  /** The error code, or an empty string for none, if every attempt to create it ended in that same error. */
   failure?: string;
   drift?: "changed" | "gone";
   /** While it has drifted: the output that the last change gave. */
@@ -36,6 +48,8 @@ export interface ResourceRecord {
   /** In milliseconds. */
   timeout?: number;
 }
+
+export const isFinished = (instance: Instance): boolean => instance.pending !== "create";
 
 export function instancesOf({ current, replaced = [] }: ResourceRecord): Instance[] {
   return current ? [current, ...replaced] : replaced;
@@ -69,18 +83,29 @@ export function priorOf({ input, output }: Instance): Prior<unknown, unknown> {
   return snapshot({ input, output }, "A stored resource", "prior");
 }
 
+/** Maps the parts of an entry that came from a program or a plugin. The rest must stay readable without the key. */
+export function mapData(key: string, entry: unknown, map: (data: unknown) => unknown): unknown {
+  if (key === OUTPUTS_KEY) return map(entry);
+  const { current, replaced, ...options } = entry as ResourceRecord;
+  const mapped = ({ input, output, expected, checkpoint, identity, ...rest }: Instance) => ({
+    ...mapValues({ input, output, expected, checkpoint, identity }, map),
+    ...rest,
+  });
+  return { current: current && mapped(current), replaced: replaced?.map(mapped), ...options };
+}
+
 export const isAddress = (key: string) => key !== VERSION_KEY && key !== OUTPUTS_KEY;
 
-/** Refuses state that this release did not write. Needs no key. */
+/** Refuses state that this release cannot read. Needs no key. */
 export function checkEntries(stack: string, entries: ReadonlyMap<string, Json>): void {
   if (entries.size === 0) return;
   const subject = `stack "${stack}"`;
   const version = entries.get(VERSION_KEY);
-  if (typeof version === "number" && version > VERSION) throw tooNew(subject, version);
-  if (version !== VERSION) throw corrupt(subject, "it has no version");
+  if (typeof version === "number" && version > VERSION) throw tooNew(subject, version, VERSION);
+  if (version !== 1 && version !== VERSION) throw corrupt(subject, "it has no version");
   entries.forEach((value, key) => {
     if (!isAddress(key) || (/^[^.:]+\.[^.:]+:/.test(key) && isResourceRecord(value))) return;
-    const advice = "Restore it from a backup, or mend or remove that entry";
+    const advice = "Restore it from a backup, or fix or remove that entry";
     throw corrupt(subject, `the entry "${key}" is not a resource's record`, advice);
   });
 }
@@ -121,9 +146,9 @@ export function listResources(entries: ReadonlyMap<string, Json>): StoredResourc
     .map(([address, record]) => ({ address, ...(record as ResourceRecord) }))
     .sort((a, b) => (a.current?.rank ?? 0) - (b.current?.rank ?? 0))
     .map(({ address, current, replaced = [], protect = false, retainOnDelete = false }) => {
-      const mark =
+      const flag =
         current?.drift === "gone" ? "gone" : current ? (current.pending ?? current.drift) : "delete";
-      const status = mark ? statuses[mark] : "ready";
+      const status = flag ? statuses[flag] : "ready";
       return { ...parseAddress(address), status, protect, retainOnDelete, replaced: replaced.length };
     });
 }

@@ -1,7 +1,8 @@
 import { abortable, type Change, formatDuration, LongshoreError } from "@longshore/core";
 import { snapshot } from "@longshore/core/internal";
+import { detailLines } from "../plan/format.js";
 import type { ResourceChange } from "../results.js";
-import type { Run } from "./run.js";
+import type { Run } from "../run/run.js";
 
 const words = {
   create: ["Creating", "Created"],
@@ -11,7 +12,17 @@ const words = {
   forget: ["Forgetting", "Forgot"],
 } as const;
 
-/** Does one change inside every plugin's `around`, and reports it. A preview only reports it. */
+/** Lists a change in a preview. */
+export function announce(run: Run, change: ResourceChange): void {
+  run.changes.push(change);
+  const message = [`Would ${change.action} ${nameOf(change)}`, ...detailLines(change)].join("\n");
+  run.emit?.({ type: "stack.planned", subject: change.address, message, change });
+}
+
+const nameOf = ({ address, reason }: ResourceChange) =>
+  reason === "replaced" ? `the replaced ${address}` : address;
+
+/** Makes one change, once `approve` and every plugin's `around` have let it through, and reports it. */
 export async function perform(
   run: Run,
   change: ResourceChange,
@@ -19,42 +30,25 @@ export async function perform(
   work: () => Promise<void>,
   { listed = true } = {},
 ): Promise<void> {
-  const { address: subject, action, reason } = change;
-  const what = reason === "replaced" ? `the replaced ${subject}` : subject;
-  if (run.preview) {
-    if (!listed) return;
-    run.changes.push(change);
-    return run.emit?.({ type: "stack.planned", subject, message: `Would ${action} ${what}`, change });
-  }
-
+  const { address, plugin, kind, id, action, paths } = change;
   const [doing, done] = words[action];
   const reported = async () => {
     const start = run.clock.now();
-    run.emit?.({ type: "stack.started", subject, message: `${doing} ${what}`, change });
+    run.emit?.({ type: "stack.started", subject: address, message: `${doing} ${nameOf(change)}`, change });
     await work();
     if (listed) run.changes.push(change);
     const elapsed = Math.round(run.clock.now() - start);
-    const message = `${done} ${what} in ${formatDuration(elapsed)}`;
-    run.emit?.({ type: "stack.finished", subject, message, change, elapsed });
+    const message = `${done} ${nameOf(change)} in ${formatDuration(elapsed)}`;
+    run.emit?.({ type: "stack.finished", subject: address, message, change, elapsed });
   };
   const wrapped = run.approve !== undefined || run.plugins.all.some((plugin) => "around" in plugin);
   if (action === "forget" || !wrapped) return reported();
 
-  const { plugin, kind, id, paths } = change;
-  const seen = snapshot(input, subject, "input");
+  const reason = change.reason as Change["reason"];
+  const name = { stack: run.stack, address, plugin, kind, id };
   return wrap(
     run,
-    {
-      stack: run.stack,
-      address: subject,
-      plugin,
-      kind,
-      id,
-      action,
-      input: seen,
-      paths,
-      ...(reason && { reason }),
-    },
+    { ...name, action, input: snapshot(input, address, "input"), paths, ...(reason && { reason }) },
     reported,
   );
 }

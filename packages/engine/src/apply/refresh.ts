@@ -1,24 +1,25 @@
-import { changedPaths } from "@longshore/core";
+import { changedPaths, holdsPlaceholder } from "@longshore/core";
 import { snapshot, throwIfAborted } from "@longshore/core/internal";
 import { parseAddress } from "../address.js";
+import { describeFields, fieldsAt } from "../plan/fields.js";
 import type { Drift } from "../results.js";
+import { call } from "../run/call.js";
+import { fail, type Run, type Subject } from "../run/run.js";
 import { type Instance, priorOf } from "../state/records.js";
-import { call } from "./call.js";
-import { fail } from "./failures.js";
-import { fieldsOf } from "./paths.js";
-import type { Run, Target } from "./run.js";
 
 /** Reads every resource that can be read, and records how it differs from what the last change left. */
-export async function refresh(run: Run): Promise<Drift[]> {
+export async function refreshAll(run: Run): Promise<Drift[]> {
   const found = await Promise.all(
-    Array.from(run.ledger.records, async ([address, record]) => {
+    Array.from(run.state.records, async ([address, record]) => {
       const name = parseAddress(address);
-      const resource = run.plugins.find(name);
+      const resource = run.plugins.resource(name);
       const { current } = record;
       // An unfinished creation or deletion is redone by the next `up`, whatever a read would say.
       if (!resource?.read || !current || (current.pending ?? "update") !== "update") return undefined;
+      // Without the key, a stored credential or digest is only a placeholder.
+      if (!run.isTarget(address) || (run.preview && holdsPlaceholder(current))) return undefined;
       try {
-        return await run.limit(() => inspect(run, { name, resource, record }, current), run.signal);
+        return await run.limit(() => readLive(run, { name, resource, record }, current), run.signal);
       } catch (error) {
         if (error !== run.signal.reason) fail(run, address, error);
         return undefined;
@@ -29,13 +30,13 @@ export async function refresh(run: Run): Promise<Drift[]> {
   return found.filter((drift) => drift !== undefined);
 }
 
-async function inspect(run: Run, target: Target, instance: Instance): Promise<Drift | undefined> {
-  const { name, resource } = target;
+async function readLive(run: Run, subject: Subject, instance: Instance): Promise<Drift | undefined> {
+  const { name, resource } = subject;
   const { address } = name;
   const expected = instance.drift ? instance.expected : instance.output;
   const prior = priorOf({ ...instance, output: expected });
   const live = snapshot(
-    await call(run, target, instance.pending !== undefined, (context) => resource.read?.(prior, context)),
+    await call(run, subject, { instance }, (context) => resource.read?.(prior, context)),
     address,
     "output",
   );
@@ -46,12 +47,15 @@ async function inspect(run: Run, target: Target, instance: Instance): Promise<Dr
   const output = status === "changed" ? live : expected;
   if (status !== instance.drift || changedPaths(instance.output, output).length > 0) {
     Object.assign(instance, { output, drift: status, expected: status && expected });
-    run.ledger.touch(address);
+    run.state.touch(address);
   }
   if (!status) return undefined;
 
-  const drift: Drift = { ...name, status, paths, fields: fieldsOf(paths, expected, live) };
-  const message = status === "gone" ? `${address} is gone` : `${address} has drifted: ${paths.join(", ")}`;
+  run.secrets.add(live);
+  const fields = await describeFields(fieldsAt(paths, expected, live), run.secrets.redactor());
+  const drift: Drift = { ...name, status, paths: fields.map(({ path }) => path), fields };
+  const message =
+    status === "gone" ? `${address} is gone` : `${address} has drifted: ${drift.paths.join(", ")}`;
   run.emit?.({ type: "stack.drifted", subject: address, message, drift });
   return drift;
 }

@@ -1,11 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Json, LockedState } from "@longshore/core";
 import { sameValue } from "@longshore/core/internal";
-import type { Codec } from "./codec.js";
+import { type Codec, sealed, wrapMatches } from "./codec.js";
 import {
   checkEntries,
   editable,
   instancesOf,
+  mapData,
   OUTPUTS_KEY,
   type ResourceRecord,
   VERSION,
@@ -13,21 +14,27 @@ import {
 } from "./records.js";
 
 /** A run's working copy of state. Whatever is altered before a write begins goes into that one write. */
-export interface Ledger {
+export interface WorkingCopy {
   readonly records: Map<string, ResourceRecord>;
   /** Notes that a record was altered. It is stored with the next commit, or shortly if none comes. */
   readonly touch: (address: string) => void;
   readonly setOutputs: (outputs: unknown) => void;
   /** Resolves once all that was altered so far is durable. Writes nothing if nothing was. */
   readonly commit: () => Promise<void>;
+  /** Touches what is stored with a secret in the clear, as it is if the secret became known only afterwards. Says if there was any. */
+  readonly touchLeaks: () => boolean;
+  /** False in a preview that lacks the key, where each stored secret is a placeholder. */
+  readonly isReadable: () => boolean;
 }
 
-interface LedgerOptions {
+interface WorkingCopyOptions {
   stack: string;
   entries: ReadonlyMap<string, Json>;
   codec: Codec;
   /** Absent in a preview. */
   held: LockedState | undefined;
+  /** Whether a plain value contains a secret, and must be stored encrypted. */
+  leaks: (value: unknown) => boolean;
   onWriteError: (error: unknown) => void;
 }
 
@@ -35,13 +42,14 @@ interface LedgerOptions {
 // safe. This is a batching window and not a wait of the run, so it is not on the run's clock.
 const LINGER_MS = 50;
 
-export async function openLedger({
+export async function openWorkingCopy({
   stack,
   entries,
   codec,
   held,
+  leaks,
   onWriteError,
-}: LedgerOptions): Promise<Ledger> {
+}: WorkingCopyOptions): Promise<WorkingCopy> {
   checkEntries(stack, entries);
   const keys = [...entries.keys()];
   const values = await codec.decode([...entries.values()]);
@@ -53,6 +61,8 @@ export async function openLedger({
   });
 
   const dirty = new Set<string>();
+  const written = new Map<string, Json | undefined>();
+  const sealLeaks = (data: unknown) => wrapMatches(data, leaks, sealed);
   let stored: Set<string> | undefined;
   let lingering: NodeJS.Timeout | undefined;
   let queued: Promise<void> | undefined;
@@ -75,12 +85,13 @@ export async function openLedger({
     const removed = batch.filter((key) => valueOf(key) === undefined && present.has(key));
     if (kept.length + removed.length === 0) return;
     try {
-      const encoded = await codec.encode(kept.map(valueOf));
+      const encoded = await codec.encode(kept.map((key) => mapData(key, valueOf(key), sealLeaks)));
       const changes = new Map<string, Json | undefined>(kept.map((key, index) => [key, encoded[index]]));
       for (const key of kept) present.add(key);
       for (const key of removed) changes.set(key, undefined);
       await held.write(changes.set(VERSION_KEY, present.size > removed.length ? VERSION : undefined));
       for (const key of removed) present.delete(key);
+      changes.forEach((json, key) => written.set(key, json));
     } catch (error) {
       for (const key of batch) dirty.add(key);
       onWriteError(error);
@@ -110,5 +121,14 @@ export async function openLedger({
     touch(OUTPUTS_KEY);
   }
 
-  return { records, touch, setOutputs, commit };
+  function touchLeaks(): boolean {
+    if (written.size === 0) return false;
+    for (const [key, json] of new Map<string, Json | undefined>([...entries, ...written])) {
+      if (key === VERSION_KEY || json === undefined) continue;
+      mapData(key, json, (data) => sealLeaks(data) !== data && touch(key));
+    }
+    return dirty.size > 0;
+  }
+
+  return { records, touch, setOutputs, commit, touchLeaks, isReadable: () => !codec.lacksKey() };
 }

@@ -1,35 +1,26 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { abortable, invalidInput, LongshoreError } from "@longshore/core";
-import { secretTexts, throwIfAborted } from "@longshore/core/internal";
+import { abortable, is, LongshoreError, messageOf } from "@longshore/core";
+import { throwIfAborted } from "@longshore/core/internal";
 import { nameOf, type ResourceName } from "../address.js";
 import type { AnyResource } from "../plugins.js";
+import { fail, type Run, warn } from "../run/run.js";
 import { createScope, type Declaration, type ProgramContext } from "../scope.js";
-import { check, converge, type Pass } from "./converge.js";
-import { fail } from "./failures.js";
-import { maskError } from "./masking.js";
-import { createOrder } from "./order.js";
-import type { Run } from "./run.js";
-import { isUnknownOutput } from "./unknown.js";
+import { check, converge, type Outcome, type Position, skip } from "./declaration.js";
+import type { Pass } from "./pass.js";
 
 export type AnyProgram = (scope: never, context: ProgramContext) => unknown;
 
-/** Runs a program, and waits for all that it declared, awaited or not. Failures go to the run. */
-export async function runProgram(run: Run, program: AnyProgram): Promise<Pass & { returned: unknown }> {
-  const pass: Pass = {
-    order: createOrder(run.ledger),
-    declared: new Set(),
-    successors: new Map(),
-    unchanged: 0,
-    partial: false,
-  };
+/** Runs a program, waits for all that it declared, awaited or not, and gives what it returned. Failures go to the run. */
+export async function runProgram(run: Run, pass: Pass, program: AnyProgram): Promise<unknown> {
+  const { assumptions } = pass;
   let inFlight = 0;
   let declarations = 0;
   let onIdle: (() => void) | undefined;
   /** Set once the program has failed or the run is over. From then on, nothing new is started. */
   let halted: LongshoreError | undefined;
   let over = false;
-  // An output that an earlier preview left in the program must fail this run, or the rest would count as dropped.
-  const endsBranch = (error: unknown) => pass.partial && isUnknownOutput(error);
+  /** What declarations have rejected with, and the run has recorded. */
+  const recorded = new Set<unknown>();
 
   const slotNow = <T>(work: () => Promise<T>) => run.limit(work, run.signal);
   const slotUnlessHalted = <T>(work: () => Promise<T>) =>
@@ -42,18 +33,25 @@ export async function runProgram(run: Run, program: AnyProgram): Promise<Pass & 
     try {
       if (halted) throw halted;
       throwIfAborted(run.signal);
-      claim(pass, name, declaration.id);
-      const turn = { mark: pass.order.mark(), slot };
-      const resource = run.plugins.find(name) as AnyResource;
-      // Always awaited, so that all which are declared together take their turn before any of them settles.
-      const input = await check(run, resource, name, declaration);
-      const outcome = converge(run, pass, { name, resource, input }, declaration, turn);
+      run.secrets.add(declaration.input);
+      register(pass, name, declaration.id);
+      const position: Position = { mark: pass.order.mark(), assumed: assumptions.made(), slot };
+      const resource = run.plugins.resource(name) as AnyResource;
+      const isTarget = run.isTarget(name.address);
+      // Always awaited, so that all which are declared together take their position before any of them finishes.
+      const checked = await (isTarget ? check(run, resource, name, declaration) : undefined);
+      if (isTarget) pass.onInput?.(name.address, checked);
+      const outcome: Outcome | Promise<Outcome> =
+        isTarget && !pass.onInput
+          ? converge(run, pass, { name, resource, checked }, declaration, position)
+          : skip(run, pass, name, declaration);
       const { output, instance, changed } = outcome instanceof Promise ? await outcome : outcome;
-      if (instance) pass.order.settle(name.address, instance, changed || (first && number === declarations));
+      if (instance) pass.order.finish(name.address, instance, changed || (first && number === declarations));
       return output;
     } catch (thrown) {
-      if (thrown === halted || endsBranch(thrown)) throw thrown;
-      const error = maskError(thrown, textsIn(declaration.input));
+      if (thrown === halted || assumptions.endsBranch(thrown)) throw thrown;
+      const error = run.secrets.redactor().error(thrown);
+      recorded.add(error);
       if (!run.signal.aborted || error !== run.signal.reason) fail(run, name.address, error);
       throw error;
     } finally {
@@ -62,9 +60,9 @@ export async function runProgram(run: Run, program: AnyProgram): Promise<Pass & 
   }
 
   function declare(declaration: Declaration): Promise<unknown> {
-    const { plugin, kind, prefix, id } = declaration;
-    const name = nameOf(plugin, kind, prefix + (typeof id === "string" ? id : ""));
-    if (over && !halted && !pass.partial) {
+    const { plugin, kind, scope, id } = declaration;
+    const name = nameOf(plugin, kind, scope.prefix + (typeof id === "string" ? id : ""));
+    if (over && !halted) {
       const error = ended(name.address);
       // If deletions are still under way, this stops them: the program had not dropped all that it seemed to.
       run.failures.push({ address: name.address, error });
@@ -76,51 +74,48 @@ export async function runProgram(run: Run, program: AnyProgram): Promise<Pass & 
     return output;
   }
 
+  function onProgramError(error: unknown): void {
+    const known = run.signal.aborted || recorded.has(error);
+    if (assumptions.endsBranch(error) || (known && run.keepGoing)) return;
+    if (!known && assumptions.blamePlaceholder()) {
+      return warn(
+        run,
+        run.stack,
+        `The program threw, perhaps on a value that is known only after apply, so the preview ends there: ${messageOf(error)}`,
+      );
+    }
+    halted = ended("The resource");
+    if (!known) run.failures.push({ error });
+  }
+
   let returned: unknown;
   try {
     const scope = createScope(run.plugins.all, declare) as never;
     const context = { stack: run.stack, preview: run.preview, signal: run.signal };
     returned = await abortable(Promise.resolve(program(scope, context)), run.signal);
   } catch (error) {
-    if (!endsBranch(error)) {
-      halted = ended("The resource");
-      const known = run.signal.aborted || run.failures.some((failure) => failure.error === error);
-      if (!known)
-        run.failures.push({ error: maskError(error, secretTexts([...run.ledger.records.values()])) });
-    }
+    onProgramError(error);
   }
 
-  // A branch that nobody awaits may declare more as soon as its last declaration has settled.
+  // A branch that nobody awaits may declare more as soon as its last declaration has finished.
   for (let seen = -1; seen !== declarations; await nextTurn()) {
     seen = declarations;
     if (inFlight > 0) await new Promise<void>((resolve) => (onIdle = resolve));
   }
   over = true;
-  if (pass.partial || run.signal.aborted) halted ??= ended("The resource");
-  return { ...pass, returned };
+  if (assumptions.endedBranch() || run.signal.aborted) halted ??= ended("The resource");
+  return returned;
 }
 
 const ignore = () => undefined;
 
-function claim({ declared }: Pass, { address, plugin, kind }: ResourceName, id: unknown): void {
-  if (typeof id !== "string" || id === "") {
-    const message = "expected text that is not empty as the first argument";
-    throw invalidInput(`${plugin}.${kind}`, [{ path: "id", message }]);
-  }
+function register({ declared }: Pass, { address, plugin, kind }: ResourceName, id: unknown): void {
+  is.throwIfInvalid(`${plugin}.${kind}`, is.nonEmptyString(id, "id"));
   if (declared.has(address)) {
     const message = `${address} is declared twice. Give each its own id, or declare them in child scopes.`;
     throw new LongshoreError("STACK_DUPLICATE_ID", message, { subject: address });
   }
   declared.add(address);
-}
-
-function textsIn(input: unknown): string[] {
-  try {
-    return secretTexts(input);
-  } catch {
-    // An unchecked input may hold a cycle, which is then the very failure being reported.
-    return [];
-  }
 }
 
 function ended(subject: string): LongshoreError {

@@ -29,7 +29,7 @@ test("when branches fail, work in flight is awaited and recorded, and every fail
 
   const error = await running;
   expect(error.message).toBe(
-    'Stack "test" failed with 2 errors:\n  - notes.note:a: no a\n  - notes.note:b: no b',
+    'Stack "test" failed with 2 errors:\n  - notes.note:a: no a\n  - notes.note:b: no b\nThis held up 1 other resource. With keepGoing (--keep-going), a run goes on past a failure.',
   );
   expect(summary(error.details)).toEqual(["create c"]);
   expect((await statuses()).sort()).toEqual(["a creating", "b creating", "c ready", "old ready"]);

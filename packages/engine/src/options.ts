@@ -1,7 +1,8 @@
 import { type Change, is, type Plugin, type ResourceOptions, type StateStore } from "@longshore/core";
+import { parseFieldPath } from "@longshore/core/internal";
 import type { Clock } from "@longshore/waiter";
 import type { StackEvent } from "./events.js";
-import { parsePath } from "./run/paths.js";
+import type { Plan } from "./plan/saved-plan.js";
 import type { Cipher } from "./state/cipher.js";
 
 /** What a stack is made of. */
@@ -18,7 +19,7 @@ export interface StackOptions<Plugins extends readonly Plugin[] = readonly Plugi
   holder?: string;
   /** Leaves it to the caller to close the plugins. Default: they are closed when the last run that uses them ends. */
   keepPluginsOpen?: boolean;
-  /** Hears every run of the stack. */
+  /** Gets the events of every run of the stack. */
   onEvent?: (event: StackEvent) => void;
   clock?: Clock;
 }
@@ -32,12 +33,20 @@ export interface RunOptions {
   concurrency?: number;
   /** Asked before each change. False fails that resource with `STACK_REFUSED`. Previews do not ask. */
   approve?: (change: Change) => boolean | Promise<boolean>;
+  /** Addresses, in which `*` matches anything. Every other resource is left as it is, and gives its stored output. */
+  targets?: readonly string[];
+  /** Goes on with all other resources when one fails. The run still fails at the end. */
+  keepGoing?: boolean;
 }
 
 /** What `up` and `preview` take. */
 export interface UpOptions extends RunOptions {
   /** Looks for drift first, and so repairs it. */
   refresh?: boolean;
+  /** Refuses every change that this plan lacks or shows otherwise. Its `targets` and `refresh` are the defaults. */
+  plan?: Plan;
+  /** In `outputs`, wraps in `secret()` each string that contains a secret of the stack, so that they can be printed. */
+  concealOutputs?: boolean;
 }
 
 /** What `refresh` takes. */
@@ -51,12 +60,14 @@ const having = (what: string, ...methods: string[]) =>
 const concurrency: is.Validator = (value, path) =>
   value === Infinity ? [] : is.positiveInteger(value, path);
 
-export const stackShape = is.object(
+export const validCipher = having("a cipher, such as keyCipher(key)", "encrypt", "decrypt");
+
+export const validStackOptions = is.object(
   {
     name: is.nonEmptyString,
     plugins: is.arrayOf(is.anything),
     state: having('a store, such as fileState(".longshore")', "read", "lock"),
-    cipher: having("a cipher, such as keyCipher(key)", "encrypt", "decrypt"),
+    cipher: validCipher,
     concurrency,
     holder: is.nonEmptyString,
     keepPluginsOpen: is.boolean,
@@ -68,26 +79,37 @@ export const stackShape = is.object(
   "state",
 );
 
-const reading = { signal: is.signal, onEvent: is.func, concurrency };
+const reading = {
+  signal: is.signal,
+  onEvent: is.func,
+  concurrency,
+  targets: is.arrayOf(is.nonEmptyString),
+  keepGoing: is.boolean,
+};
 const run = { ...reading, approve: is.func };
 
-export const runShape = is.object(run satisfies is.Validators<RunOptions>);
-export const upShape = is.object({ ...run, refresh: is.boolean } satisfies is.Validators<UpOptions>);
-export const refreshShape = is.object({
+export const validRunOptions = is.object(run satisfies is.Validators<RunOptions>);
+export const validUpOptions = is.object({
+  ...run,
+  refresh: is.boolean,
+  plan: is.anyObject,
+  concealOutputs: is.boolean,
+} satisfies is.Validators<UpOptions>);
+export const validRefreshOptions = is.object({
   ...reading,
   preview: is.boolean,
 } satisfies is.Validators<RefreshOptions>);
-export const signalShape = is.object({ signal: is.signal });
 
-export const resourceShape = is.object({
+export const validResourceOptions = is.object({
   protect: is.boolean,
   retainOnDelete: is.boolean,
   timeout: is.duration,
   ignoreChanges: is.arrayOf(
     is.rule(
-      (path) => typeof path === "string" && Boolean(parsePath(path)?.length),
+      (path) => typeof path === "string" && Boolean(parseFieldPath(path)?.length),
       'a path such as "spec.ports[0].name"',
     ),
   ),
   formerId: is.nonEmptyString,
+  adopt: is.boolean,
 } satisfies is.Validators<ResourceOptions>);

@@ -1,0 +1,164 @@
+// Creating and updating: intent, side effect, result.
+import { isLongshoreError, type ResourceContext } from "@longshore/core";
+import { codeOf, snapshot } from "@longshore/core/internal";
+import { type Decision, takesOver } from "../plan/decide.js";
+import { call } from "../run/call.js";
+import { storeIntent } from "../run/intent.js";
+import type { Declared, Run } from "../run/run.js";
+import {
+  dropInstance,
+  type Instance,
+  instancesOf,
+  isFinished,
+  priorOf,
+  type ResourceRecord,
+} from "../state/records.js";
+
+/** Carries out a decision, once what had to be removed first is gone. */
+export async function applyChange(
+  run: Run,
+  declared: Declared,
+  decision: Decision,
+  rank: number,
+): Promise<void> {
+  const { name, resource, record, input } = declared;
+  const { reuse } = decision;
+  const write =
+    reuse && isFinished(reuse)
+      ? update(run, declared, reuse, decision.inDoubt)
+      : create(run, declared, decision, rank);
+  const { output, found } = await write;
+  run.secrets.add(output);
+  const foreign = found && resource.find && !takesOver(declared);
+  record.current = {
+    input,
+    output: snapshot(output, name.address, "output"),
+    rank,
+    ...(foreign && { found }),
+  };
+  run.state.touch(name.address);
+}
+
+interface Written {
+  output: unknown;
+  /** It was there before the stack began to create it. */
+  found: boolean | undefined;
+}
+
+/** The edit that makes `instance` the current one of its resource. */
+export function promote({ resource, record }: Declared, instance: Instance): Partial<ResourceRecord> {
+  // With nothing to call for it, there is no reason to come back to an old one.
+  const others = instancesOf(record).filter(
+    (old) => old !== instance && (resource.delete ?? (!isFinished(old) && resource.discard)),
+  );
+  return { current: instance, replaced: others.length > 0 ? others : undefined };
+}
+
+async function update(
+  run: Run,
+  declared: Declared,
+  instance: Instance,
+  interrupted = false,
+): Promise<Written> {
+  const { name, resource, record, input } = declared;
+
+  await storeIntent(
+    run,
+    name.address,
+    [record, promote(declared, instance)],
+    [instance, { pending: "update", failure: undefined }],
+  );
+  const given = snapshot(input, name.address, "input");
+  const output = await write(run, declared, instance, interrupted, (context) =>
+    // A kind without `update` gets here to take back a replaced thing, or to adopt one.
+    resource.update
+      ? resource.update(given, priorOf(instance), context)
+      : instance.found
+        ? instance.output
+        : resource.create(given, context),
+  );
+  return { output, found: instance.found };
+}
+
+async function create(
+  run: Run,
+  declared: Declared,
+  { reuse, inDoubt = false, identity, lookup }: Decision,
+  rank: number,
+): Promise<Written> {
+  const { name, resource, record, input } = declared;
+  const copy = () => snapshot(input, name.address, "input");
+  const find = (instance?: Instance) =>
+    call(run, declared, { instance }, (context) => resource.find?.(copy(), context));
+  const existing = lookup || reuse?.found !== undefined || !resource.find ? lookup?.found : await find(reuse);
+  if (declared.adopt && existing !== undefined && !reuse) {
+    return update(run, declared, {
+      input,
+      output: snapshot(existing, name.address, "output"),
+      rank,
+      found: true,
+    });
+  }
+
+  const instance: Instance = reuse ?? { input, rank };
+  const earlierFailure = instance.failure;
+  const looked = resource.find && existing !== undefined;
+  // What an earlier release left unfinished may or may not be the stack's, so finding it settles nothing.
+  const found = instance.found ?? (reuse && looked ? undefined : looked);
+  const isForeign = () => found === true && !takesOver(declared) && instance.checkpoint === undefined;
+  // With `find`, only an attempt at this very thing can have made it.
+  const attempted = resource.find ? reuse !== undefined : inDoubt;
+  const undoIntent = await storeIntent(
+    run,
+    name.address,
+    [record, promote(declared, instance)],
+    [instance, { input, pending: "create", identity, found, failure: undefined }],
+  );
+
+  async function madeNothing(error: unknown): Promise<boolean> {
+    if (isForeign()) return true;
+    if (reuse || instance.checkpoint !== undefined) return false;
+    if (isLongshoreError(error, "STACK_ALREADY_EXISTS") || found === true) return true;
+    // After a timeout or a lost connection, a request may yet arrive.
+    if (found !== false || (isLongshoreError(error) && (error.retryable || error.code === "TIMEOUT")))
+      return false;
+    return find(instance).then(
+      (left) => left === undefined,
+      () => false,
+    );
+  }
+
+  try {
+    const output = await write(run, declared, instance, attempted && !isForeign(), (context) =>
+      resource.create(copy(), context),
+    );
+    return { output, found: found ?? looked };
+  } catch (error) {
+    if (run.signal.aborted) throw error;
+    if (await madeNothing(error)) {
+      // Left in doubt, another's thing could be taken over or deleted by the next run.
+      undoIntent();
+      if (reuse) dropInstance(record, reuse);
+    } else if (!isLongshoreError(error, "TIMEOUT") && (!reuse || earlierFailure === (codeOf(error) ?? ""))) {
+      instance.failure = codeOf(error) ?? "";
+      run.state.touch(name.address);
+    }
+    throw error;
+  }
+}
+
+/** Calls `create` or `update`, with the means to save checkpoints. */
+function write(
+  run: Run,
+  declared: Declared,
+  instance: Instance,
+  interrupted: boolean,
+  method: (context: ResourceContext) => unknown,
+): Promise<unknown> {
+  const { address } = declared.name;
+  async function saveCheckpoint(value: unknown): Promise<void> {
+    run.secrets.add(value);
+    await storeIntent(run, address, [instance, { checkpoint: snapshot(value, address, "checkpoint") }]);
+  }
+  return call(run, declared, { instance, interrupted, saveCheckpoint }, method);
+}

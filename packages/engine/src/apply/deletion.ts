@@ -1,0 +1,140 @@
+// Everything that the engine deletes goes through `remove`, as a change of its own.
+import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { codeOf, groupBy, throwIfAborted } from "@longshore/core/internal";
+import { parseAddress } from "../address.js";
+import { findTwins, isRetained, planRemoval, type Removal, type Thing } from "../plan/ownership.js";
+import type { AnyResource } from "../plugins.js";
+import { call } from "../run/call.js";
+import { storeIntent } from "../run/intent.js";
+import { fail, mustStop, type Run, warn } from "../run/run.js";
+import { dropInstance, instancesOf, isFinished, priorOf } from "../state/records.js";
+import type { Pass } from "./pass.js";
+import { announce, perform } from "./perform.js";
+
+/** Stands in for the kind of a retained resource whose plugin has left the stack. */
+const NO_METHODS = {} as AnyResource;
+
+/**
+ * Deletes what the program did not declare and what was replaced: the highest rank first, and each rank in parallel.
+ * Gives the addresses that a failure kept it from.
+ */
+export async function prune(run: Run, pass: Pass): Promise<string[]> {
+  const unwanted: Thing[] = [];
+  run.state.records.forEach((record, address) => {
+    const wanted = pass.declared.has(address) || pass.successors.has(address);
+    if ((wanted && !record.replaced) || !run.isTarget(address)) return;
+    if (!wanted && record.protect && instancesOf(record).length > 0)
+      return fail(run, address, isProtected(address));
+    const name = parseAddress(address);
+    const resource = run.plugins.resource(name) ?? NO_METHODS;
+    for (const instance of (wanted ? record.replaced : instancesOf(record)) ?? [])
+      unwanted.push({ name, resource, record, instance });
+  });
+  const left = () =>
+    unwanted
+      .filter(({ record, instance }) => instancesOf(record).includes(instance))
+      .map(({ name }) => name.address);
+  if (unwanted.length === 0 || mustStop(run)) return left();
+
+  for (const thing of unwanted) if (!isRetained(thing)) run.leaving.add(thing.instance);
+  const twinsOf = await findTwins(run);
+  for (const [, peers] of [...groupBy(unwanted, ({ instance }) => instance.rank)].sort(([a], [b]) => b - a)) {
+    // What a surviving resource may depend on must survive too.
+    if (mustStop(run)) break;
+    const removals = peers.map((thing) =>
+      run
+        .limit(async () => remove(run, pass, thing, await planRemoval(run, thing, twinsOf)), run.signal)
+        .catch((error: unknown) => {
+          if (error !== run.signal.reason) fail(run, thing.name.address, error);
+        }),
+    );
+    await Promise.all(removals);
+    throwIfAborted(run.signal);
+  }
+  return left();
+}
+
+/** Announces a removal, and unless this is a preview, carries it out. */
+export async function remove(run: Run, pass: Pass, thing: Thing, removal: Removal): Promise<void> {
+  const { assumptions, planHook, replaced } = pass;
+  const change =
+    run.preview && assumptions.made() ? { ...removal.change, assumed: true as const } : removal.change;
+  const listed = !replaced.has(thing.instance);
+  if (listed) planHook?.(change, { secrets: run.secrets, assumptions });
+  if (listed && run.preview) announce(run, change);
+  const work = () => carryOut(run, pass, thing, removal);
+  await (run.preview ? work() : perform(run, change, thing.instance.input, work, { listed }));
+}
+
+/** Takes a thing out of state, and out of the world if it is to be deleted. A preview does only the first. */
+export async function carryOut(
+  run: Run,
+  pass: Pass,
+  thing: Thing,
+  { change, warning, heirs }: Removal,
+): Promise<void> {
+  const { name, resource, record, instance } = thing;
+  if (warning) warn(run, name.address, warning);
+  if (change.action === "delete" && !run.preview) {
+    if (!isFinished(instance)) await discard(run, thing, { superseded: pass.declared.has(name.address) });
+    else if (resource.delete && instance.drift !== "gone") {
+      const interrupted = instance.pending !== undefined;
+      await storeIntent(run, name.address, [instance, { pending: "delete" }]);
+      await call(run, thing, { instance, interrupted }, (context) =>
+        resource.delete?.(priorOf(instance), context),
+      );
+    }
+  }
+  for (const heir of heirs) {
+    heir.instance.found = isFinished(heir.instance) ? undefined : false;
+    run.state.touch(heir.name.address);
+  }
+  dropInstance(record, instance);
+  run.state.touch(name.address);
+}
+
+/** Removes what an unfinished `create` may have left. */
+async function discard(run: Run, thing: Thing, { superseded }: { superseded: boolean }): Promise<void> {
+  const { name, resource, instance } = thing;
+  if (!resource.discard && !resource.delete) return;
+  const { input } = priorOf(instance);
+  // An input that never worked, such as a mistyped host, must not block its own correction.
+  const neverWorked = (error: unknown) =>
+    !resource.find &&
+    instance.failure === (codeOf(error) ?? "") &&
+    (!resource.discard || (superseded && instance.failure !== ""));
+
+  await storeIntent(run, name.address);
+  let output: unknown;
+  try {
+    output = await call<unknown>(run, thing, { instance }, (context) => {
+      if (resource.discard) return resource.discard(input, context);
+      // Without `find` either, the only way to learn what to delete is to finish creating it.
+      return resource.find ? resource.find(input, context) : resource.create(input, context);
+    });
+  } catch (error) {
+    if (run.signal.aborted) throw error;
+    if (!neverWorked(error)) throw stillInDoubt(name.address, error);
+    const message = `An earlier creation of ${name.address} failed, and clearing up after it failed in the same way, so it is taken to have left nothing: ${messageOf(error)}`;
+    return warn(run, name.address, message);
+  }
+  if (resource.discard || (resource.find && output === undefined)) return;
+  await storeIntent(run, name.address, [instance, { failure: undefined }]);
+  await call(run, thing, { instance }, (context) => resource.delete?.({ input, output }, context));
+}
+
+function stillInDoubt(address: string, cause: unknown): LongshoreError {
+  return new LongshoreError(
+    "STACK_IN_DOUBT",
+    `Cannot clear up after an unfinished creation of ${address}. Run again, or if it left nothing, forget it with "longshore state forget" or stack.forget(). The cause: ${messageOf(cause)}`,
+    { subject: address, retryable: !isLongshoreError(cause) || cause.retryable, cause },
+  );
+}
+
+function isProtected(address: string): LongshoreError {
+  return new LongshoreError(
+    "STACK_PROTECTED",
+    `${address} is protected, so nothing was deleted. To delete it, first run "up" with it declared without "protect".`,
+    { subject: address },
+  );
+}
