@@ -37,7 +37,12 @@ export function assessGateway(gateway: unknown): Verdict {
     ]);
     return verdict && about(`listener ${stringAt(listener, "name") ?? "(unnamed)"}`, verdict);
   });
-  return worst([need(conditions, "Accepted"), need(conditions, "Programmed"), ...listeners]);
+  return worst([
+    need(conditions, "Accepted"),
+    need(conditions, "Programmed"),
+    ifReported(conditions, "ResolvedRefs"),
+    ...listeners,
+  ]);
 }
 
 /** Ready when every parent in the spec has accepted it. The status may still list parents that were removed. */

@@ -1,5 +1,6 @@
-import { describe } from "vitest";
-import { conditions, kindOf, verdicts } from "../../test/cases.js";
+import { describe, expect, test } from "vitest";
+import { type Case, conditions, kindOf, type Sample, verdicts } from "../../test/cases.js";
+import { assess, compileCheck } from "../index.js";
 
 const widget = kindOf("example.com/v1", "Widget");
 const saying = (...entries: string[]) => widget(conditions(...entries));
@@ -58,7 +59,7 @@ describe("conditions", () => {
   ]);
 });
 
-describe("words, flags and counters", () => {
+describe("phases, flags and counters", () => {
   const backup = kindOf("example.com/v1", "Backup");
   const counted = (status: object, spec = {}) => widget(status, { replicas: 3, ...spec });
   verdicts([
@@ -105,6 +106,139 @@ describe("words, flags and counters", () => {
     ],
     ["with the zeros that it starts with", widget({ replicas: 0, readyReplicas: 0 }), "pending"],
   ]);
+});
+
+describe("compound names", () => {
+  const holding = (types: string) => types.split(" ").map((type) => saying(`${type}=True`));
+  const inPhase = (phases: string) => phases.split(" ").map((phase) => widget({ phase }));
+  const all = (objects: Sample[], status: Case[2]) =>
+    objects.map((object): Case => [JSON.stringify(object.status), object, status]);
+  verdicts([
+    ...all(
+      holding(
+        "ResourcesApplied AppliedManifests SecretSynced DNSSynced PodsRunning acme.io/ConfigApplied Running",
+      ),
+      "ready",
+    ),
+    ...all(
+      inPhase("ClusterRunning config_applied SyncedSuccessfully RunningHealthy CLUSTER-RUNNING"),
+      "ready",
+    ),
+    ...all(
+      holding(
+        "NotSynced Unsynced PartiallyApplied LastApplied FinalizerApplied CRDsApplied CacheSynced BackupRunning RunningTests ApiAvailable",
+      ),
+      "pending",
+    ),
+    ...all(
+      inPhase(
+        "NotRunning OutOfSync UpgradeRunning RunningMigrations InitRunning ToBeApplied StorageAvailable",
+      ),
+      "pending",
+    ),
+    ...all(
+      [
+        saying("ApiAvailable=True", "DatabaseHealthy=True"),
+        saying(
+          "ApiAvailable=True",
+          "WorkerAvailable=True",
+          "Degraded=False",
+          "Paused=False",
+          "UpgradeAvailable=False",
+        ),
+        saying("PodsRunning=True", "BackupRunning=False"),
+        kindOf("example.com/v1", "ImagePolicy")(conditions("ImageSynced=True")),
+        widget({ phase: "ClusterRunning", ...conditions("Accepted=True") }),
+      ],
+      "ready",
+    ),
+    ...all(
+      [
+        saying("ResourcesApplied=False"),
+        saying("ResourcesApplied=True @1"),
+        saying("Running=True Running"),
+        saying("Accepted=True", "PodsRunning=False"),
+        saying("ConfigApplied=True", "DeploymentCreated=False"),
+        saying("ConfigApplied=True", "Paused=True"),
+        saying("PodsRunning=True", "UpgradeRunning=True"),
+        saying("ApiAvailable=True", "UpdateAvailable=True"),
+        saying("ApiAvailable=True", "CredentialsAvailable=True"),
+        saying("ApiAvailable=True", "CacheHealthy=True", "WorkerAvailable=Unknown"),
+        widget({ phase: "Warming", ...conditions("ConfigApplied=True") }),
+        widget(conditions("ConfigApplied=True"), { replicas: 3 }),
+        kindOf("example.com/v1", "Backup")(conditions("PodRunning=True")),
+      ],
+      "pending",
+    ),
+    ["that failed to apply", saying("ResourcesApplied=False ApplyFailed"), "stuck"],
+  ]);
+});
+
+describe("a nested status", () => {
+  const [up, down] = [{ phase: "Running" }, { phase: "Pending" }];
+  verdicts([
+    [
+      "accepted in each namespace",
+      widget({ statuses: { a: { state: "Accepted" }, b: { state: "Accepted" } } }),
+      "ready",
+    ],
+    [
+      "rejected in one",
+      widget({ statuses: { a: { state: "Accepted" }, b: { state: "Rejected" } } }),
+      "stuck",
+      "statuses.b",
+    ],
+    ["under its own namespace", widget({ shop: conditions("Ready=True") }), "ready"],
+    ["with components as words", widget({ components: { api: "Healthy", db: "Running" } }), "ready"],
+    ["with components in a list", widget({ components: [{ name: "api", ready: true }] }), "ready"],
+    [
+      "with a component behind",
+      widget({ components: [{ name: "api", ...down }] }),
+      "pending",
+      "components.api",
+    ],
+    ["with a component unread", widget({ components: { api: up, db: { phase: "Warming" } } }), "pending"],
+    [
+      "with a component missing",
+      widget({ components: { api: up } }, { components: { api: {}, db: {} } }),
+      "pending",
+      "1 of 2",
+    ],
+    ["with a member missing", widget({ members: [up, up] }, { replicas: 3 }), "pending", "2 of 3"],
+    ["with no components", widget({ components: {} }), "pending"],
+    ["with a stale component", widget({ components: { api: { ...up, observedGeneration: 1 } } }), "pending"],
+    [
+      "with two parts up",
+      widget({ server: up, worker: { replicas: 2, readyReplicas: 2 }, secret: { name: "a" } }),
+      "ready",
+    ],
+    ["with one of two parts up", widget({ server: up, worker: down }), "pending"],
+    ["with only one part", widget({ storage: up }), "pending"],
+    [
+      "with only finished operations",
+      widget({ lastBackup: { phase: "Completed" }, upgrade: { phase: "Done" } }),
+      "pending",
+    ],
+    ["in an unknown phase", widget({ phase: "Warming", components: { api: up } }), "pending"],
+    [
+      "with a condition in doubt",
+      widget({ components: { api: up }, ...conditions("Bootstrapped=False") }),
+      "pending",
+    ],
+  ]);
+});
+
+test.for([
+  { phase: 'Cruising "fast"' },
+  conditions("Armed=True", "Loaded=True", "Jammed=False"),
+  conditions("Jammed=False"),
+  { observedGeneration: 2, "acme.io/url": "x" },
+  { observedGeneration: 2 },
+])("the check that is suggested for the status %j accepts it", async (status) => {
+  const { reason, message } = assess(widget(status));
+  expect(reason).toBe("UnknownStatus");
+  const check = await compileCheck(JSON.parse(message.replace(/.*until: /, "")));
+  expect([check.assess(widget(status)).status, check.assess(widget()).status]).toEqual(["ready", "pending"]);
 });
 
 describe("popular kinds that have no rule of their own", () => {
