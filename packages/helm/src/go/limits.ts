@@ -24,9 +24,9 @@ export function checkItems(length: number): void {
 
 /**
  * Refuses a value that is too large to print or encode. A few steps can build one, since a list may hold another
- * list twice, and `set` can put a map inside itself.
+ * list twice, and `set` can put a map inside itself. Returns how many values it holds.
  */
-export function checkTree(root: Value): void {
+export function checkTree(root: Value): number {
   let items = 0;
   let bytes = 0;
   const visit = (value: Value, depth: number): void => {
@@ -46,6 +46,7 @@ export function checkTree(root: Value): void {
   };
   visit(root, 0);
   checkBytes(bytes);
+  return items;
 }
 
 /** Runs `attempt` for a function that turns Go's error into a result. */
