@@ -14,7 +14,8 @@ export const architecture = {
   net: { imports: ["core", "waiter"], support: true },
   registry: {
     imports: ["core", "waiter", "net", "lock"],
-    resources: ["plugin.ts", "*-resource.ts"],
+    layers: ["plugin", "transfer", "remote", "auth", "store", "oci"],
+    resources: ["plugin/**"],
   },
   "ssh-provisioner": {
     imports: ["core", "waiter", "net"],

@@ -25,6 +25,6 @@ export {
 } from "./errors.js";
 export { canonicalHost, hostOptions, isLoopback, showUrl } from "./hosts.js";
 export { type HttpRequest, type HttpResponse, parseRetryAfter, parseWarnings } from "./message.js";
-export type { HostOptions, NetworkOptions } from "./options.js";
+export type { Environment, HostOptions, NetworkOptions } from "./options.js";
 export { ProxyError, proxyFor } from "./proxy.js";
 export { classifyTlsError, createTlsContext, type TlsContextOptions } from "./tls.js";

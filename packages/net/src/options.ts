@@ -1,6 +1,9 @@
 import type { Duration, MaybeSecret } from "@longshore/core";
 import type { Backoff, Clock } from "@longshore/waiter";
 
+/** Environment variables, like `process.env`. */
+export type Environment = Readonly<Record<string, string | undefined>>;
+
 /** How to reach one host. */
 export interface HostOptions {
   /** Certificate authorities to trust for this host too, in PEM. */

@@ -3,9 +3,9 @@ import { delimiter, join } from "node:path";
 import tls from "node:tls";
 import { messageOf } from "@longshore/core";
 import { codeOf } from "@longshore/core/internal";
+import type { Environment } from "./options.js";
 
 type Pem = string | Uint8Array;
-type Environment = Readonly<Record<string, string | undefined>>;
 
 export interface TlsContextOptions {
   /** The only certificates to trust, as with a kubeconfig's `certificate-authority`. Default: the system's. */

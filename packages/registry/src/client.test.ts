@@ -227,7 +227,7 @@ describe.skipIf(noDistribution).each(["basic", "token"] as const)(
       expect(blobsIn(layout)).toHaveLength(3);
     });
 
-    test("a wrong password gives way to the next source", async () => {
+    test("a wrong password falls back to the next source", async () => {
       const credentials = { [registry.host]: { username: "tester", password: "wrong" } };
       const { client } = setUp({
         ca: registry.ca,
@@ -276,11 +276,11 @@ describe.skipIf(noDistribution)("against Distribution with a public token servic
   });
   afterAll(() => registry.stop());
 
-  test("a stranger gets a token and pulls", async () => {
+  test("an anonymous client gets a token and pulls", async () => {
     expect(await setUp().client.pull(pushed.name)).toMatchObject({ digest: pushed.digest });
   });
 
-  test("a login that has run out does not bar a public image, but draws a warning", async () => {
+  test("an expired login does not block a public image, but causes a warning", async () => {
     const { client, warnings } = setUp({ credentials: { [registry.host]: { refreshToken: "expired" } } });
     expect(await client.resolve(pushed.name)).toMatchObject({ digest: pushed.digest });
     expect(warnings()).toEqual([

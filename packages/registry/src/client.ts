@@ -1,28 +1,81 @@
+import type { Readable } from "node:stream";
 import { abortable, type ImageName, invalidInput, is } from "@longshore/core";
-import type { RegistryClient } from "./api.js";
-import { checkBlob, clientShapes, type Method, methodOptions } from "./check-options.js";
-import { invalidManifest } from "./oci/manifest.js";
-import type { RegistryCallOptions, RegistryClientOptions } from "./options.js";
-import { readConfig } from "./pull/config.js";
-import { readImage, resolved } from "./pull/image.js";
-import { pipeTar } from "./pull/pipe-tar.js";
-import { destinationOf, pullTo, pullToStream, streamOf } from "./pull/pull.js";
-import { openBlob, readBlob } from "./remote/blobs.js";
-import type { Job } from "./remote/job.js";
+import { type Descriptor, invalidManifest, type Manifest } from "./oci/manifest.js";
+import {
+  checkBlob,
+  clientValidators,
+  type InspectOptions,
+  methodOptions,
+  type PullOptions,
+  type RegistryCallOptions,
+  type RegistryClientOptions,
+} from "./options.js";
+import { type BlobReference, openBlob, readBlob } from "./remote/blobs.js";
+import { type ImageInfo, readConfig, readImage, resolved, type ResolvedImage } from "./remote/image.js";
 import { listReferrers, listTags } from "./remote/listing.js";
-import { locate, readManifest } from "./remote/manifests.js";
+import { readManifest, resolveReference } from "./remote/manifests.js";
+import type { Operation } from "./remote/operation.js";
 import { createRunner } from "./runner.js";
+import { destinationOf, pipeTar, pullTo, pullToStream, streamOf } from "./transfer/pull.js";
+
+/** An image as a tar that `docker load` and `ctr images import` take. */
+export interface ImageTar extends ImageInfo {
+  /** Read it to its end or destroy it, since it holds files open. */
+  stream: Readable;
+  /** The bytes that the stream will give. */
+  tarSize: number;
+}
+
+/**
+ * Reads from OCI registries. Whatever it gives has been checked against its digest, and every call about a tag
+ * asks the registry anew. A name with neither tag nor digest means `latest`.
+ */
+export interface RegistryClient {
+  /** The digest that a name points at. It takes one HEAD request, which no pull quota counts. */
+  resolve(name: string | ImageName, options?: RegistryCallOptions): Promise<ResolvedImage>;
+  /** The manifest or index that a name points at. */
+  manifest(name: string | ImageName, options?: RegistryCallOptions): Promise<Manifest>;
+  /** What {@link RegistryClient.pull} would give, without fetching a layer. */
+  inspect(name: string | ImageName, options?: InspectOptions): Promise<ImageInfo>;
+  /** The config of one platform's image, or of an artifact whose config is JSON. */
+  config(name: string | ImageName, options?: InspectOptions): Promise<Record<string, unknown>>;
+  /** Every tag of the name's repository, in the registry's order. */
+  tags(name: string | ImageName, options?: RegistryCallOptions): Promise<string[]>;
+  /** The signatures, attestations and other artifacts that refer to a name. */
+  referrers(
+    name: string | ImageName,
+    options?: RegistryCallOptions & { artifactType?: string },
+  ): Promise<Descriptor[]>;
+  /** A blob of the name's repository, in memory. `maxSize` is in bytes, and 64 MiB by default. */
+  readBlob(
+    name: string | ImageName,
+    blob: BlobReference | string,
+    options?: RegistryCallOptions & { maxSize?: number },
+  ): Promise<Uint8Array>;
+  /** A blob of any size, streamed from the cache once it is verified. Read the stream to its end or destroy it. */
+  streamBlob(
+    name: string | ImageName,
+    blob: BlobReference | string,
+    options?: RegistryCallOptions,
+  ): Promise<Readable>;
+  /** Fetches an image or another artifact. A layout keeps the other images that it has. */
+  pull(name: string | ImageName, options?: PullOptions): Promise<ImageInfo>;
+  /** Fetches an image into the cache, and gives it as a stream of tar. */
+  streamTar(name: string | ImageName, options?: InspectOptions): Promise<ImageTar>;
+  /** Cancels the calls in flight and closes the connections. A script exits without it, and the client stays usable. */
+  close(): Promise<void>;
+}
 
 /** Makes a client. It opens nothing until it is used. */
 export function createRegistryClient(options: RegistryClientOptions = {}): RegistryClient {
-  is.assert("createRegistryClient()", options, is.object(clientShapes));
+  is.assert("createRegistryClient()", options, is.object(clientValidators));
   const runner = createRunner(options);
 
   async function call<T>(
-    method: Method,
+    method: keyof typeof methodOptions,
     name: string | ImageName,
     given: RegistryCallOptions,
-    work: (job: Job) => Promise<T>,
+    work: (op: Operation) => Promise<T>,
   ): Promise<T> {
     is.assert(`${method}()`, given, methodOptions[method]);
     return runner.run(name, given, work);
@@ -30,53 +83,55 @@ export function createRegistryClient(options: RegistryClientOptions = {}): Regis
 
   return {
     resolve: (name, given = {}) =>
-      call("resolve", name, given, async (job) => resolved(job.name, (await locate(job, job.name)).digest)),
-    manifest: (name, given = {}) => call("manifest", name, given, (job) => readManifest(job, job.name)),
+      call("resolve", name, given, async (op) =>
+        resolved(op.name, (await resolveReference(op, op.name)).digest),
+      ),
+    manifest: (name, given = {}) => call("manifest", name, given, (op) => readManifest(op, op.name)),
     inspect: (name, given = {}) =>
-      call("inspect", name, given, async (job) => (await readImage(job, given.platform)).info),
+      call("inspect", name, given, async (op) => (await readImage(op, given.platform)).info),
     config: (name, given = {}) =>
-      call("config", name, given, async (job) => {
-        const { top, info } = await readImage(job, given.platform);
+      call("config", name, given, async (op) => {
+        const { top, info } = await readImage(op, given.platform);
         if (top.manifest.kind === "index")
           throw invalidInput("config()", [
             { path: "platform", message: "each platform has its own config, so name one" },
           ]);
-        const config = await readConfig(job, top.manifest);
+        const config = await readConfig(op, top.manifest);
         if (!config) throw invalidManifest(info.name, "its config is not a JSON object");
         return config;
       }),
     tags: (name, given = {}) => call("tags", name, given, listTags),
     referrers: (name, given = {}) =>
-      call("referrers", name, given, (job) => listReferrers(job, given.artifactType)),
+      call("referrers", name, given, (op) => listReferrers(op, given.artifactType)),
     readBlob: (name, blob, given = {}) =>
-      call("readBlob", name, given, (job) => readBlob(job, checkBlob(blob), given.maxSize)),
+      call("readBlob", name, given, (op) => readBlob(op, checkBlob(blob), given.maxSize)),
     streamBlob: (name, blob, given = {}) =>
-      call("streamBlob", name, given, async (job) =>
-        streamOf([await openBlob(job, checkBlob(blob))], given.signal),
+      call("streamBlob", name, given, async (op) =>
+        streamOf([await openBlob(op, checkBlob(blob))], given.signal),
       ),
     async pull(name, given = {}) {
       is.assert("pull()", given, methodOptions.pull);
       const { to, format, platform } = given;
       if (typeof to === "object") {
         return pipeTar(to, given.signal, (signal, send) =>
-          runner.run(name, { ...given, signal }, async (job) => {
-            const image = await readImage(job, platform);
-            const { stream } = await pullToStream(job, image, job.signal);
-            await abortable(send(stream), job.signal);
+          runner.run(name, { ...given, signal }, async (op) => {
+            const image = await readImage(op, platform);
+            const { stream } = await pullToStream(op, image, op.signal);
+            await abortable(send(stream), op.signal);
             return image.info;
           }),
         );
       }
-      return runner.run(name, given, async (job) => {
-        const image = await readImage(job, platform);
-        await pullTo(job, image, to === undefined ? to : destinationOf(to, format));
+      return runner.run(name, given, async (op) => {
+        const image = await readImage(op, platform);
+        await pullTo(op, image, to === undefined ? to : destinationOf(to, format));
         return image.info;
       });
     },
     streamTar: (name, given = {}) =>
-      call("streamTar", name, given, async (job) => {
-        const image = await readImage(job, given.platform);
-        return { ...image.info, ...(await pullToStream(job, image, given.signal)) };
+      call("streamTar", name, given, async (op) => {
+        const image = await readImage(op, given.platform);
+        return { ...image.info, ...(await pullToStream(op, image, given.signal)) };
       }),
     close: () => runner.close(),
   };

@@ -1,5 +1,4 @@
 export type { HostOptions, NetworkOptions, RegistryRetryEvent, RegistryWarningEvent } from "@longshore/net";
-export type { ImageTar, RegistryClient } from "./api.js";
 export {
   type CredentialRequest,
   type CredentialSource,
@@ -8,16 +7,16 @@ export {
   registryCredentials,
 } from "./auth/credentials.js";
 export { dockerConfigCredentials, pullSecretCredentials } from "./auth/docker-config.js";
-export { createRegistryClient } from "./client.js";
+export { createRegistryClient, type ImageTar, type RegistryClient } from "./client.js";
 export type {
   RegistryEvent,
   RegistryLayerEvent,
 } from "./events.js";
-export type { ImageInput, ImageOutput, LocalImage } from "./image-resource.js";
+export type { ImageInput, ImageOutput, LocalImage } from "./plugin/image.js";
 export type { Descriptor, ImageIndex, ImageManifest, Manifest, ManifestBase } from "./oci/manifest.js";
-export type { Platform } from "./oci/platform.js";
+export type { Platform, PlatformOption } from "./oci/platform.js";
 export type { InspectOptions, PullOptions, RegistryCallOptions, RegistryClientOptions } from "./options.js";
-export { registry, type RegistryPlugin, type RegistryPluginOptions } from "./plugin.js";
-export type { ImageInfo, PlatformOption, ResolvedImage } from "./pull/image.js";
+export { registry, type RegistryPlugin, type RegistryPluginOptions } from "./plugin/plugin.js";
+export type { ImageInfo, ResolvedImage } from "./remote/image.js";
 export type { BlobReference } from "./remote/blobs.js";
 export type { CacheOptions } from "./store/cache.js";

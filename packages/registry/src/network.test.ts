@@ -32,7 +32,7 @@ describe("backing off", () => {
     body,
   });
 
-  test("a burst of 429 and 5xx is ridden out with growing pauses, each of them an event", async () => {
+  test("a burst of 429 and 5xx is retried with growing delays, each with an event", async () => {
     const { outcome, pauses, events } = await after([429, 500, 502, 503, 504].map((status) => ({ status })));
     expect({ outcome, pauses }).toEqual({ outcome: "read", pauses: [200, 400, 800, 1600, 3200] });
     expect(events.filter(({ type }) => type === "registry.retry")).toMatchObject(
@@ -46,7 +46,7 @@ describe("backing off", () => {
     expect(await after(replies)).toMatchObject({ outcome: "read", pauses: [7000, 20_000, 800] });
   });
 
-  test("a pause of over a minute is left to the caller, in a typed error that quotes a plain body", async () => {
+  test("a Retry-After of over a minute is left to the caller, in a typed error that quotes a plain body", async () => {
     const outcome = {
       code: "REGISTRY_RATE_LIMITED",
       retryable: true,
@@ -59,7 +59,7 @@ describe("backing off", () => {
   test.each([
     limited({ "ratelimit-remaining": "0;w=21600" }),
     limited({}, '{"errors":[{"code":"TOOMANYREQUESTS","message":"You have reached your pull rate limit."}]}'),
-  ])("Docker Hub's spent quota fails at once", async (reply) => {
+  ])("Docker Hub's exceeded quota fails at once", async (reply) => {
     expect(await after([reply])).toMatchObject({ outcome: { code: "REGISTRY_QUOTA_EXCEEDED" }, pauses: [] });
   });
 
@@ -204,7 +204,7 @@ describe("TLS and proxies", () => {
     expect(await client.pull(`${host}/app:1`)).toMatchObject({ digest: app.digest });
   });
 
-  test("a distant registry may keep its token service at its own origin, but not on this machine", async () => {
+  test("a remote registry may keep its token service at its own origin, but not on this machine", async () => {
     const [registry, local, proxy] = await Promise.all([
       fakeRegistry(certificate),
       fakeRegistry(),

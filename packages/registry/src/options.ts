@@ -1,8 +1,12 @@
-import type { Duration } from "@longshore/core";
-import type { NetworkOptions } from "@longshore/net";
-import type { CredentialsOption } from "./auth/credentials.js";
+import { type Duration, is, isLongshoreError, isSecret, reveal } from "@longshore/core";
+import { isRecord, joinPath } from "@longshore/core/internal";
+import type { HostOptions, NetworkOptions } from "@longshore/net";
+import { backoffShape } from "@longshore/waiter/internal";
+import { type CredentialsOption, credentialsValidator } from "./auth/credentials.js";
 import type { RegistryEvent } from "./events.js";
-import type { PlatformOption } from "./pull/image.js";
+import { parsePlatform, type PlatformOption } from "./oci/platform.js";
+import type { BlobReference } from "./remote/blobs.js";
+import { requestName } from "./remote/operation.js";
 import type { CacheOptions } from "./store/cache.js";
 
 /** How a client reaches registries, and where it keeps what it fetched. */
@@ -16,7 +20,7 @@ export interface RegistryClientOptions extends NetworkOptions {
   concurrency?: number;
   /** Fetch a layer that the registry lacks from the URLs in its manifest. Default: false. */
   foreignLayers?: boolean;
-  /** Hears the events of every call. */
+  /** Called with the events of every call. */
   onEvent?: (event: RegistryEvent) => void;
 }
 
@@ -42,3 +46,163 @@ export interface PullOptions extends InspectOptions {
   /** What a path becomes. Default: `tar` if it ends in `.tar`, and else `layout`. */
   format?: "layout" | "tar";
 }
+
+const bytes = is.rule(
+  (value) => value === Infinity || (Number.isSafeInteger(value) && Number(value) >= 0),
+  "a number of bytes",
+);
+const orFalse =
+  (validator: is.Validator): is.Validator =>
+  (value, path) =>
+    value === false ? [] : validator(value, path);
+
+const pem = is.rule((given) => {
+  const value = isSecret(given) ? reveal(given) : given;
+  return (
+    (typeof value === "string" || value instanceof Uint8Array) && Buffer.from(value).includes("-----BEGIN ")
+  );
+}, "PEM itself, as text or bytes, and not the name of its file");
+
+const isHost = (text: string) => !/[/@?#\s]/.test(text) && URL.canParse(`https://${text}`);
+
+const mirror = is.rule((value) => {
+  const [, host] =
+    /^(?:https?:\/\/)?([^/]+)(?:\/[\w./-]*)?$/.exec(typeof value === "string" ? value : "") ?? [];
+  return host !== undefined && isHost(host);
+}, "a host such as mirror.example.com, with a scheme and a path if need be, and no login");
+
+const host = is.refined<HostOptions>(
+  is.object({
+    ca: pem,
+    cert: pem,
+    key: pem,
+    insecureSkipTlsVerify: is.boolean,
+    plainHttp: is.boolean,
+    mirrors: is.arrayOf(mirror),
+    tagsFromMirrors: is.boolean,
+  } satisfies is.Validators<HostOptions>),
+  ({ cert, key }) => (cert === undefined) !== (key === undefined) && "cert and key must be given together",
+);
+
+const hosts: is.Validator = (value, path) => [
+  ...Object.keys(isRecord(value) ? value : {})
+    .filter((key) => !isHost(key))
+    .map((key) => ({
+      path: joinPath(path, key),
+      message: "expected a host as the key, with no scheme or path",
+    })),
+  ...is.recordOf(host)(value, path),
+];
+
+const networkValidators: is.Validators<NetworkOptions> = {
+  hosts,
+  ca: pem,
+  proxy: orFalse(is.stringOrSecret),
+  noProxy: is.string,
+  stallTimeout: is.duration,
+  retry: is.object({
+    attempts: is.positiveInteger,
+    backoff: backoffShape,
+  }),
+  env: is.anyObject,
+  clock: is.clock,
+};
+
+const source = is.rule(
+  (value) => is.hasMethods(value, "get") && isRecord(value) && typeof value.name === "string",
+  "a source of credentials, with a name and a get method",
+);
+
+const credentials: is.Validator = (value, path) => {
+  if (Array.isArray(value)) return is.arrayOf(source)(value, path);
+  if (!isRecord(value) || !["username", "password", "token", "refreshToken"].some((key) => key in value)) {
+    return is.recordOf(credentialsValidator)(value, path);
+  }
+  // A login for whichever registry a name points at would go to any host that a name can be made to hold.
+  return [{ path, message: 'expected credentials by registry, as in { "ghcr.io": { username, password } }' }];
+};
+
+export const clientValidators: is.Validators<RegistryClientOptions> = {
+  ...networkValidators,
+  credentials,
+  dockerConfig: orFalse(is.nonEmptyString),
+  cache: is.object({ dir: is.nonEmptyString, maxSize: bytes } satisfies is.Validators<CacheOptions>),
+  concurrency: is.positiveInteger,
+  foreignLayers: is.boolean,
+  onEvent: is.func,
+};
+
+const onePlatform = is.rule(
+  (value) => typeof value === "string" && parsePlatform(value) !== undefined,
+  "a platform such as linux/amd64 or linux/arm/v7",
+);
+export const platformOption: is.Validator = (value, path) =>
+  value === "all"
+    ? []
+    : is.refined<{ length: number }>(is.oneOrMany(onePlatform), ({ length }) => length === 0 && "is empty")(
+        value,
+        path,
+      );
+export const formatOption = is.oneOf("layout", "tar");
+
+const callValidators: is.Validators<RegistryCallOptions> = {
+  credentials,
+  timeout: is.duration,
+  signal: is.signal,
+  onEvent: is.func,
+};
+const inspectValidators: is.Validators<InspectOptions> = { ...callValidators, platform: platformOption };
+const destination = is.rule(
+  (value) => (typeof value === "string" && value !== "") || is.hasMethods(value, "write", "end"),
+  "a path or a writable stream",
+);
+
+export function checkFormat({ to, format }: PullOptions): string | false {
+  if (to === undefined) return format !== undefined && "format needs to";
+  if (typeof to !== "string") return format === "layout" && "a stream can only take a tar";
+  const looksCompressed = format === undefined && /\.(tgz|tar\.(gz|xz|zst|bz2))$/i.test(to);
+  return looksCompressed && 'the tar is not compressed as a whole, so end its name in ".tar"';
+}
+
+export const methodOptions = {
+  resolve: is.object(callValidators),
+  manifest: is.object(callValidators),
+  inspect: is.object(inspectValidators),
+  config: is.object(inspectValidators),
+  tags: is.object(callValidators),
+  referrers: is.object({ ...callValidators, artifactType: is.nonEmptyString }),
+  readBlob: is.object({ ...callValidators, maxSize: bytes }),
+  streamBlob: is.object(callValidators),
+  pull: is.refined(
+    is.object({
+      ...inspectValidators,
+      to: destination,
+      format: formatOption,
+    } satisfies is.Validators<PullOptions>),
+    checkFormat,
+  ),
+  streamTar: is.object(inspectValidators),
+};
+
+/** Other properties are let through, since any descriptor will do. */
+export function checkBlob(given: BlobReference | string): BlobReference {
+  const blob: Partial<BlobReference> = typeof given === "string" ? { digest: given } : { ...given };
+  const { digest, size, urls } = blob;
+  is.assert(
+    "a blob",
+    { digest, size, urls },
+    is.object({ digest: is.nonEmptyString, size: bytes, urls: is.arrayOf(is.string) }, "digest"),
+  );
+  return blob as BlobReference;
+}
+
+export const imageName: is.Validator = (value, path) => {
+  if (typeof value !== "string") return is.string(value, path);
+  try {
+    requestName(value);
+    return [];
+  } catch (error) {
+    if (!isLongshoreError(error)) throw error;
+    return [{ path, message: error.message }];
+  }
+};

@@ -1,30 +1,22 @@
-import { formatImageName, type ImageName, invalidInput, parseImageName } from "@longshore/core";
+import { formatImageName, type ImageName } from "@longshore/core";
 import { createEmitter, createLimiter, throwIfAborted } from "@longshore/core/internal";
 import { createHttpClient } from "@longshore/net";
 import { createDeadline } from "@longshore/waiter";
 import { toSources } from "./auth/credentials.js";
-import { dockerConfigCredentials, configFiles } from "./auth/docker-config.js";
-
+import { configFiles, dockerConfigCredentials } from "./auth/docker-config.js";
 import type { RegistryCallOptions, RegistryClientOptions } from "./options.js";
 import { createEndpoints } from "./remote/endpoints.js";
-import type { Job } from "./remote/job.js";
+import { type Operation, requestName } from "./remote/operation.js";
 import { createCache } from "./store/cache.js";
 
 /** What the calls of a client or a plugin share: connections, tokens, the cache and the bound on downloads. */
 export interface Runner {
-  run<T>(name: string | ImageName, options: RegistryCallOptions, work: (job: Job) => Promise<T>): Promise<T>;
+  run<T>(
+    name: string | ImageName,
+    options: RegistryCallOptions,
+    work: (op: Operation) => Promise<T>,
+  ): Promise<T>;
   close(): Promise<void>;
-}
-
-/** A name that can be asked for: one that has a tag or a digest, and a host that can be dialled. */
-export function requestName(given: string | ImageName): ImageName {
-  const name = parseImageName(formatImageName(given));
-  if (!URL.canParse(`https://${name.registry}`)) {
-    throw invalidInput("an image name", [
-      { path: "", message: `${name.registry} is not a valid address and port` },
-    ]);
-  }
-  return name.tag === undefined && name.digest === undefined ? { ...name, tag: "latest" } : name;
 }
 
 export function createRunner(options: RegistryClientOptions): Runner {

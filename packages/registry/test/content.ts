@@ -1,6 +1,6 @@
 import { createCipheriv, createHash } from "node:crypto";
 import { gzipSync } from "node:zlib";
-import { END_OF_ARCHIVE, fileHeader, paddingAfter } from "../src/store/tar-format.js";
+import { END_OF_ARCHIVE, fileHeader, paddingAfter } from "../src/store/tar.js";
 
 export const MiB = 2 ** 20;
 export const types = {

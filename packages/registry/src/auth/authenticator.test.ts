@@ -167,7 +167,7 @@ describe("tokens", () => {
     });
   });
 
-  test.each([400, 401, 404, 405])("a POST that draws %i is made again as a GET", async (status) => {
+  test.each([400, 401, 404, 405])("a POST that gets %i is retried as a GET", async (status) => {
     const { registry, name, client } = await start({ refreshToken: "refresh" });
     demandTokens(registry, { admit: ({ headers }) => headers.authorization === basic("<token>", "refresh") });
     registry.quirk(({ method }) => (method === "POST" ? { status } : undefined));
@@ -186,7 +186,7 @@ describe("tokens", () => {
 });
 
 describe("refusals", () => {
-  test("Artifactory's 403 for a missing tag says so, and fails no neighbour", async () => {
+  test("Artifactory's 403 for a missing tag says so, and fails no concurrent call", async () => {
     const { registry, name, client } = await start(login);
     const { asked } = demandTokens(registry);
     registry.quirk(({ kind, headers }, usual) => {
@@ -207,7 +207,7 @@ describe("refusals", () => {
     }
   });
 
-  test("a source that fails or gives nonsense is reported, and the next is asked", async () => {
+  test("a source that fails or gives invalid credentials is reported, and the next is asked", async () => {
     const { registry, name, client } = await start(undefined, {
       dockerConfig: false,
       credentials: [
@@ -276,7 +276,7 @@ describe("redirects", () => {
     expect(await client.pull(name)).toMatchObject({ digest: app.digest });
   });
 
-  test("a challenge from where a redirect led is answered anonymously", async () => {
+  test("a redirect target's challenge is answered anonymously", async () => {
     const { registry, name, client } = await start(login);
     const other = await fakeRegistry();
     other.put(app);

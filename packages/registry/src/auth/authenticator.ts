@@ -10,9 +10,8 @@ import {
   statusError,
 } from "@longshore/net";
 import { type Call, warn } from "../events.js";
-import { type Challenge, chooseChallenge } from "./challenge.js";
-import { type CredentialSource, credentialsShape, type RegistryCredentials } from "./credentials.js";
-import { fetchToken, type Token, type TokenRequest } from "./token.js";
+import { type CredentialSource, credentialsValidator, type RegistryCredentials } from "./credentials.js";
+import { type Challenge, chooseChallenge, fetchToken, type Token, type TokenRequest } from "./token.js";
 
 /** Makes requests to one repository on one host, logging in when asked to. */
 export interface Authenticator {
@@ -71,8 +70,8 @@ export function createAuthenticator(
       return `failed: ${messageOf(error)}`;
     }
     if (!credentials && source !== anonymous) return NO_ENTRY;
-    const [fault] = credentials ? credentialsShape(credentials, "") : [];
-    if (fault) return `failed: ${fault.message}`;
+    const [problem] = credentials ? credentialsValidator(credentials, "") : [];
+    if (problem) return `failed: ${problem.message}`;
     const secrets = credentials && "password" in credentials ? [reveal(credentials.password)] : [];
     const direct = (authorization: string) => ({ source, secrets, authorization, renewAt: Infinity });
 
@@ -122,8 +121,8 @@ export function createAuthenticator(
     return found;
   }
 
-  /** Where a redirect led is owed no credentials, so its own challenge is answered without any. */
-  async function answerStranger(response: HttpResponse, call: Call): Promise<HttpResponse> {
+  /** A redirect target on another origin gets no credentials, so its challenge is answered anonymously. */
+  async function authenticateRedirect(response: HttpResponse, call: Call): Promise<HttpResponse> {
     const offered = chooseChallenge(response.headers["www-authenticate"]);
     if (response.status !== 401 || offered?.scheme !== "bearer") return response;
     response.discard();
@@ -142,7 +141,7 @@ export function createAuthenticator(
       { ...request, authorization: grant?.authorization, secrets: grant?.secrets },
       call,
     );
-    if (response.request.url.origin !== url.origin) return answerStranger(response, call);
+    if (response.request.url.origin !== url.origin) return authenticateRedirect(response, call);
     const { status, headers } = response;
     if (status !== 401 && status !== 403 && (status !== 404 || grant)) return response;
     const refusal = await statusError(response, subject, http.clock.now());
@@ -188,7 +187,7 @@ interface Tried {
   outcome: string;
 }
 
-/** Otherwise a login that has lapsed would first show as a spent quota. */
+/** Otherwise a login that has expired would first show as an exceeded quota. */
 function warnOfUnusedLogins(tried: Tried[], registry: string, call: Call): void {
   for (const { source, outcome } of tried.filter(({ outcome }) => outcome !== NO_ENTRY)) {
     warn(call, registry, `Reading from ${registry} anonymously. Tried ${source}: ${outcome}.`);

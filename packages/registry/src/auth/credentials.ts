@@ -6,12 +6,12 @@ import { canonicalHost } from "@longshore/net";
 export type RegistryCredentials =
   { username: MaybeSecret; password: MaybeSecret } | { token: MaybeSecret } | { refreshToken: MaybeSecret };
 
-export const credentialsShape: is.Validator = is.rule(
+export const credentialsValidator: is.Validator = is.rule(
   (value) =>
     isRecord(value) &&
     ["password,username", "token", "refreshToken"].includes(Object.keys(value).sort().join()) &&
     Object.values(value).every((part) => typeof reveal(part) === "string"),
-  "{ username, password }, { token } or { refreshToken }, each a text or a secret()",
+  "{ username, password }, { token } or { refreshToken }, each a string or a secret()",
 );
 
 /** What credentials are wanted for. For a mirror, it is the mirror's own host and path. */

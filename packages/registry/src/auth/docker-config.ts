@@ -3,14 +3,13 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { invalidInput, type MaybeSecret, revealAll } from "@longshore/core";
 import { codeOf, isRecord } from "@longshore/core/internal";
-import { parseJson } from "@longshore/net";
+import { type Environment, parseJson } from "@longshore/net";
 import {
   type CredentialRequest,
   type CredentialSource,
   matchingEntries,
   type RegistryCredentials,
 } from "./credentials.js";
-import { askHelper, type Environment } from "./helper.js";
 
 /** The files in which Docker and Podman keep logins, in the order in which they are tried. */
 export function configFiles(env: Environment): string[] {
@@ -38,7 +37,7 @@ export function dockerConfigCredentials(
       const helper = ownHelper ?? config.credsStore;
       if (typeof helper !== "string" || helper === "") return storedLogin(auths, request);
 
-      // A helper knows a login by the very text under which it was saved.
+      // A helper knows a login by the exact key under which it was saved.
       const usual = request.registry === "docker.io" ? "https://index.docker.io/v1/" : request.registry;
       const saved = matchingEntries(auths, request).map(([key]) => key);
       for (const server of new Set([...saved, usual, helperKey ?? usual])) {
@@ -106,4 +105,45 @@ function loginOf(entry: Record<string, unknown>): RegistryCredentials | undefine
   const colon = login.indexOf(":");
   if (colon !== -1) return { username: login.slice(0, colon), password: login.slice(colon + 1) };
   return field("username") ? { username: field("username"), password: field("password") } : undefined;
+}
+
+/** Long enough for a person to unlock a keychain. */
+const TIMEOUT = 60_000;
+
+/** Runs `docker-credential-<name> get`. Gives undefined if the helper has no login for the server. */
+export async function askHelper(
+  name: string,
+  server: string,
+  env: Environment,
+  signal: AbortSignal | undefined,
+): Promise<RegistryCredentials | undefined> {
+  if (!/^[\w.-]+$/.test(name))
+    throw new Error(`${JSON.stringify(name)} is not the name of a credential helper`);
+  const program = `docker-credential-${name}`;
+  const { execFile } = await import("node:child_process");
+  const { error, stdout, stderr } = await new Promise<{
+    error: Error | null;
+    stdout: string;
+    stderr: string;
+  }>((resolve) => {
+    const options = { env, signal, timeout: TIMEOUT, killSignal: "SIGKILL", windowsHide: true } as const;
+    const child = execFile(program, ["get"], options, (error, stdout, stderr) =>
+      resolve({ error, stdout, stderr }),
+    );
+    // A helper may exit without reading.
+    child.stdin?.on("error", () => undefined).end(server);
+  });
+
+  if (codeOf(error) === "ENOENT") throw new Error(`${program} is not on PATH`);
+  if (error) {
+    if (/credentials not found/i.test(stdout + stderr)) return undefined;
+    // Helpers complain on standard output, but JSON there may be a login.
+    const reason = (stderr.trim() || (stdout.includes("{") ? "" : stdout.trim())).split("\n")[0];
+    throw new Error(`${program} failed${reason ? `: ${reason.slice(0, 200)}` : ""}`);
+  }
+  const answer = parseJson(stdout);
+  if (!isRecord(answer)) throw new Error(`${program} did not answer in JSON`);
+  const { Username: username, Secret: password } = answer;
+  if (typeof username !== "string" || typeof password !== "string" || password === "") return undefined;
+  return username === "<token>" ? { refreshToken: password } : { username, password };
 }

@@ -61,7 +61,7 @@ export function parseManifest(
   source: { digest: string; subject: string; label?: string },
 ): Manifest {
   const { digest, subject } = source;
-  const invalid = (fault: string) => invalidManifest(subject, fault);
+  const invalid = (problem: string) => invalidManifest(subject, problem);
   const json = parseJson(bytes);
   if (!isRecord(json)) throw invalid("it is not a JSON object");
 
@@ -120,7 +120,7 @@ function parseDescriptor(value: unknown, path: string, subject: string): Descrip
   };
 }
 
-/** The platform in an index's entry or in an image's config, which spell it alike. */
+/** The platform in an index's entry or in an image's config, which use the same fields. */
 export function platformOf(value: unknown): Platform | undefined {
   const { os, architecture, variant, "os.version": version } = isRecord(value) ? value : {};
   if (typeof os !== "string" || typeof architecture !== "string" || !os || !architecture) return undefined;
@@ -141,7 +141,7 @@ function describing({ artifactType, annotations }: Record<string, unknown>): Par
   };
 }
 
-export function invalidManifest(subject: string, fault: string): LongshoreError {
-  const message = `The manifest of ${subject} is not valid: ${fault}. Check that the server is a registry, or push it again.`;
+export function invalidManifest(subject: string, problem: string): LongshoreError {
+  const message = `The manifest of ${subject} is not valid: ${problem}. Check that the server is a registry, or push it again.`;
   return new LongshoreError("REGISTRY_INVALID_MANIFEST", message, { subject });
 }

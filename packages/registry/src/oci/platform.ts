@@ -26,7 +26,7 @@ const aliases = new Map<string, [architecture: string, variant?: string]>([
   ["armel", ["arm", "v6"]],
 ]);
 
-/** The variant that goes without saying, and the oldest there is. */
+/** The default variant, and the oldest there is. */
 const generations = new Map([
   ["amd64", { usual: "v1", oldest: 1 }],
   ["arm64", { usual: "v8", oldest: 8 }],
@@ -86,3 +86,6 @@ function level({ variant = "" }: Platform): { major: number; minor: number } {
   const [, major, minor = 0] = /^v(\d+)(?:\.(\d+))?$/.exec(variant) ?? [];
   return { major: Number(major), minor: Number(minor) };
 }
+
+/** A platform such as `linux/arm64`, several in order of preference, or `all`. Default: Linux on this processor. */
+export type PlatformOption = string | readonly string[];

@@ -4,12 +4,12 @@ import { limitExceeded, readBody, statusError } from "@longshore/net";
 import type { RegistryLayerEvent } from "../events.js";
 import { limits } from "../limits.js";
 import { checkDigest, contentMismatch, digestOf, shortDigest } from "../oci/digest.js";
-import type { PartialFile } from "../store/partial-file.js";
 import { readWhole, type VerifiedFile } from "../store/files.js";
-import { download, type Wanted } from "./download.js";
+import type { PartialFile } from "../store/partial-file.js";
+import { type BlobRequest, download } from "./download.js";
 import type { Endpoint } from "./endpoints.js";
-import { ask, type Job, nameOf } from "./job.js";
-import { withoutCache } from "./manifests.js";
+import { ignoreDiskErrors } from "./manifests.js";
+import { formatReference, type Operation, tryEndpoints } from "./operation.js";
 
 /** A blob to read. Any descriptor is one. */
 export interface BlobReference {
@@ -22,12 +22,12 @@ export interface BlobReference {
 const REPORT_EVERY = 200;
 
 export function reportLayer(
-  job: Job,
+  op: Operation,
   blob: BlobReference,
   state: RegistryLayerEvent["state"],
   done: number,
 ): void {
-  const subject = `${nameOf(job, { tag: job.name.tag })} ${shortDigest(blob.digest)}`;
+  const subject = `${formatReference(op, { tag: op.name.tag })} ${shortDigest(blob.digest)}`;
   const amount = {
     waiting: "waiting for another download of it",
     downloading: `${formatBytes(done)}${blob.size === undefined ? "" : ` of ${formatBytes(blob.size)}`}`,
@@ -36,7 +36,7 @@ export function reportLayer(
   };
   const level = state === "downloading" || state === "cached" ? "debug" : "info";
   const transfer = { done, total: blob.size };
-  job.emit({
+  op.emit({
     type: "registry.layer",
     subject,
     message: `${subject}: ${amount[state]}`,
@@ -48,26 +48,30 @@ export function reportLayer(
 }
 
 /** Opens a blob in the cache, fetching it first if need be. The caller closes it. */
-export async function openBlob(job: Job, blob: BlobReference, maxSize = Infinity): Promise<VerifiedFile> {
+export async function openBlob(
+  op: Operation,
+  blob: BlobReference,
+  maxSize = Infinity,
+): Promise<VerifiedFile> {
   const { digest, size = Infinity } = blob;
   let state: "cached" | "downloaded" = "cached";
   let reported = -Infinity;
   const onProgress = (done: number) => {
-    const now = job.http.clock.now();
+    const now = op.http.clock.now();
     if (now - reported < REPORT_EVERY) return;
     reported = now;
-    reportLayer(job, blob, "downloading", done);
+    reportLayer(op, blob, "downloading", done);
   };
   const fill = (partial: PartialFile) => {
     state = "downloaded";
     onProgress(partial.progress);
-    return fetchBlob(job, { digest, size, maxSize, onProgress }, blob.urls ?? [], partial);
+    return fetchBlob(op, { digest, size, maxSize, onProgress }, blob.urls ?? [], partial);
   };
 
-  const file = await job.cache.obtain(digest, job, fill, () => reportLayer(job, blob, "waiting", 0));
+  const file = await op.cache.obtain(digest, op, fill, () => reportLayer(op, blob, "waiting", 0));
   try {
-    checkSize(job, blob, file.size);
-    reportLayer(job, blob, state, file.size);
+    checkSize(op, blob, file.size);
+    reportLayer(op, blob, state, file.size);
     return file;
   } catch (error) {
     await file.handle.close();
@@ -75,18 +79,18 @@ export async function openBlob(job: Job, blob: BlobReference, maxSize = Infinity
   }
 }
 
-export function checkSize(job: Job, { digest, size }: BlobReference, actual: number): void {
+export function checkSize(op: Operation, { digest, size }: BlobReference, actual: number): void {
   if (size === undefined || size === actual) return;
-  throw contentMismatch(nameOf(job, { digest }), `it has ${actual} bytes, and ${size} were expected`);
+  throw contentMismatch(formatReference(op, { digest }), `it has ${actual} bytes, and ${size} were expected`);
 }
 
 /** A whole blob in memory. */
 export async function readBlob(
-  job: Job,
+  op: Operation,
   blob: BlobReference,
   maxSize = limits.bufferedBytes,
 ): Promise<Buffer> {
-  const subject = nameOf(job, { digest: checkDigest(blob.digest) });
+  const subject = formatReference(op, { digest: checkDigest(blob.digest) });
   const tooLarge = () =>
     limitExceeded(
       "bufferedBytes",
@@ -95,8 +99,8 @@ export async function readBlob(
     );
   if ((blob.size ?? 0) > maxSize) throw tooLarge();
 
-  const file = await openBlob(job, blob, maxSize).catch(withoutCache);
-  if (!file) return readUncached(job, blob, maxSize);
+  const file = await openBlob(op, blob, maxSize).catch(ignoreDiskErrors);
+  if (!file) return readUncached(op, blob, maxSize);
   try {
     if (file.size > maxSize) throw tooLarge();
     return await readWhole(file);
@@ -105,40 +109,40 @@ export async function readBlob(
   }
 }
 
-function readUncached(job: Job, blob: BlobReference, maxSize: number): Promise<Buffer> {
+function readUncached(op: Operation, blob: BlobReference, maxSize: number): Promise<Buffer> {
   const { digest } = blob;
-  const subject = nameOf(job, { digest });
-  return ask(job, { subject }, async (endpoint) => {
+  const subject = formatReference(op, { digest });
+  return tryEndpoints(op, { subject }, async (endpoint) => {
     const bytes = await readBody(
-      await endpoint.send({ path: `blobs/${digest}`, subject }, job),
+      await endpoint.send({ path: `blobs/${digest}`, subject }, op),
       maxSize,
       "bufferedBytes",
     );
     if (digestOf(bytes, digest) !== digest)
       throw contentMismatch(subject, `${endpoint.host} sent other bytes`);
-    checkSize(job, blob, bytes.length);
+    checkSize(op, blob, bytes.length);
     return bytes;
   });
 }
 
 /** A foreign layer is looked for in the registry first, where it has often been copied. */
 async function fetchBlob(
-  job: Job,
-  wanted: Wanted,
+  op: Operation,
+  wanted: BlobRequest,
   urls: readonly string[],
   partial: PartialFile,
 ): Promise<void> {
   try {
-    await download(job, wanted, partial);
+    await download(op, wanted, partial);
   } catch (error) {
     if (urls.length === 0 || !isLongshoreError(error, "REGISTRY_NOT_FOUND")) throw error;
-    if (!job.foreignLayers) {
-      const subject = nameOf(job, { digest: wanted.digest });
+    if (!op.foreignLayers) {
+      const subject = formatReference(op, { digest: wanted.digest });
       const message = `${subject} is a foreign layer, which the registry does not hold. Set foreignLayers to fetch it from the URLs in its manifest.`;
       throw new LongshoreError("REGISTRY_FOREIGN_LAYER", message, { subject });
     }
     await download(
-      { ...job, endpoints: urls.slice(0, 5).map((url, index) => foreignEndpoint(job, url, index > 0)) },
+      { ...op, endpoints: urls.slice(0, 5).map((url, index) => foreignEndpoint(op, url, index > 0)) },
       wanted,
       partial,
     );
@@ -146,7 +150,7 @@ async function fetchBlob(
 }
 
 /** Sends no credentials. */
-function foreignEndpoint({ http, name }: Job, address: string, isMirror: boolean): Endpoint {
+function foreignEndpoint({ http, name }: Operation, address: string, isMirror: boolean): Endpoint {
   return {
     host: URL.canParse(address) ? new URL(address).host : "of the layer",
     isMirror,
@@ -159,7 +163,7 @@ function foreignEndpoint({ http, name }: Job, address: string, isMirror: boolean
       if (response.status >= 300) throw await statusError(response, subject, http.clock.now());
       return response;
     },
-    shun: () => undefined,
-    isShunned: () => false,
+    backOff: () => undefined,
+    isBackingOff: () => false,
   };
 }

@@ -118,7 +118,7 @@ describe("a broken download", () => {
     expect(warnings()).toEqual([expect.stringContaining("another range")]);
   });
 
-  test("that falls silent times out, and resumes", async () => {
+  test("that stalls times out, and resumes", async () => {
     const { quirk, ranges, expectPull } = await start(small, { stallTimeout: 500 });
     quirk((_, usual) => ({ ...usual, stop: { after: 30_000, how: "stall" } }), 1);
     await expectPull();
@@ -170,7 +170,7 @@ describe("wrong content", () => {
 });
 
 describe("a large layer", () => {
-  test("that is only said to be so, at 8 PiB, is refused without filling the memory", async () => {
+  test("whose descriptor states 8 PiB is refused without filling the memory", async () => {
     const { client, name, registry } = await start({ ...small, size: Number.MAX_SAFE_INTEGER });
     registry.put(small, "as it is");
     expect(await failure(client.pull(name))).toMatchObject({ code: "REGISTRY_DIGEST_MISMATCH" });

@@ -3,15 +3,13 @@ import { formatBytes, throwIfAborted } from "@longshore/core/internal";
 import { type HttpResponse, limitExceeded, responseDetails } from "@longshore/net";
 import { warn } from "../events.js";
 import { checkDigest, contentMismatch } from "../oci/digest.js";
-import type { PartialFile } from "../store/partial-file.js";
 import { shorten, sizeOf } from "../store/files.js";
-import { together } from "../together.js";
+import type { PartialFile } from "../store/partial-file.js";
 import { type Assembly, openAssembly, type Range } from "./assembly.js";
 import type { Endpoint } from "./endpoints.js";
-import { ask, type Job, nameOf } from "./job.js";
-import { createLatch, type Latch, openWhenIdle } from "./latch.js";
+import { formatReference, mapFailFast, type Operation, tryEndpoints } from "./operation.js";
 
-export interface Wanted {
+export interface BlobRequest {
   digest: string;
   /** `Infinity` if it is not known. */
   size: number;
@@ -21,37 +19,37 @@ export interface Wanted {
 }
 
 const MiB = 2 ** 20;
-/** How often the whole blob is fetched before wrong bytes are put down to the registry. */
+/** How often the whole blob is fetched before a digest mismatch is reported. */
 const PASSES = 3;
-/** A size is only a manifest's word, and each range takes memory. */
-const MOST_RANGES = 1024;
+/** A manifest can state any size, and each range takes memory. */
+const MAX_RANGES = 1024;
 
-/** Ends a pass at once, which an error of ours would not: it would be retried, or taken to the next mirror. */
-class Spoilt extends Error {}
+/** Not a `LongshoreError`, so that it restarts the download instead of being retried or sent to the next mirror. */
+class CorruptDownload extends Error {}
 
 /** Fills a partial file with a blob, and verifies it. Whatever else happens, the file records how far it got. */
-export async function download(job: Job, wanted: Wanted, partial: PartialFile): Promise<void> {
-  const subject = nameOf(job, { digest: wanted.digest });
+export async function download(op: Operation, wanted: BlobRequest, partial: PartialFile): Promise<void> {
+  const subject = formatReference(op, { digest: wanted.digest });
   for (let pass = 1; ; pass++) {
-    // After wrong bytes, the server's ranges are among the suspects.
+    // After a digest mismatch use no ranges, since the server may get those wrong.
     const assembly = await openAssembly(
       partial,
       wanted,
-      pass === 1 ? rangeSize(wanted.size, job.concurrency) : Infinity,
+      pass === 1 ? rangeSize(wanted.size, op.concurrency) : Infinity,
     );
     const senders = new Set<Endpoint>();
     try {
-      await fetchRanges({ job, wanted, subject, assembly, senders }).finally(() => assembly.settle());
+      await fetchRanges({ op, wanted, subject, assembly, senders }).finally(() => assembly.settle());
       const digest = assembly.digest();
-      if (digest !== wanted.digest) throw new Spoilt(`what came has the digest ${digest}`);
+      if (digest !== wanted.digest) throw new CorruptDownload(`what came has the digest ${digest}`);
       await shorten(partial.handle, assembly.written());
       return;
     } catch (error) {
-      if (!(error instanceof Spoilt)) throw error;
+      if (!(error instanceof CorruptDownload)) throw error;
       await partial.record(0);
-      for (const endpoint of senders) if (endpoint.isMirror) endpoint.shun();
+      for (const endpoint of senders) if (endpoint.isMirror) endpoint.backOff();
       if (pass === PASSES) throw contentMismatch(subject, error.message);
-      warn(job, subject, `Fetching ${subject} again: ${error.message}.`);
+      warn(op, subject, `Fetching ${subject} again: ${error.message}.`);
     }
   }
 }
@@ -60,12 +58,12 @@ export async function download(job: Job, wanted: Wanted, partial: PartialFile): 
 function rangeSize(size: number, concurrency: number): number {
   if (size === Infinity || concurrency === 1) return Infinity;
   const target = Math.min(Math.max(size / concurrency, 8 * MiB), 32 * MiB);
-  return Math.ceil(size / Math.min(Math.max(1, Math.floor(size / target)), MOST_RANGES));
+  return Math.ceil(size / Math.min(Math.max(1, Math.floor(size / target)), MAX_RANGES));
 }
 
 interface Pass {
-  job: Job;
-  wanted: Wanted;
+  op: Operation;
+  wanted: BlobRequest;
   subject: string;
   assembly: Assembly;
   senders: Set<Endpoint>;
@@ -77,16 +75,16 @@ interface Pass {
  * the disk busy, more connections would only bring bytes out of order, and those must be read back to be hashed.
  */
 async function fetchRanges(pass: Pass): Promise<void> {
-  const { job, assembly } = pass;
+  const { op, assembly } = pass;
   const probe = createLatch();
   let last: Latch | undefined;
-  await together(assembly.ranges, job, async (range, signal) => {
+  await mapFailFast(assembly.ranges, op, async (range, signal) => {
     const [turn, next] = [last, (last = createLatch())];
     if (turn) await abortable(turn.opened, signal);
     if (assembly.ranges.includes(range)) {
-      await job.downloads(() => {
+      await op.downloads(() => {
         void probe.opened.then(() => openWhenIdle(next, assembly.isWriting, signal));
-        return fetchRange({ ...pass, job: { ...job, signal } }, range, probe.open);
+        return fetchRange({ ...pass, op: { ...op, signal } }, range, probe.open);
       }, signal);
     }
     next.open();
@@ -94,7 +92,7 @@ async function fetchRanges(pass: Pass): Promise<void> {
 }
 
 async function fetchRange(pass: Pass, range: Range, answered: () => void): Promise<void> {
-  const { job, wanted, subject, assembly, senders } = pass;
+  const { op, wanted, subject, assembly, senders } = pass;
   let furthest = range.position;
 
   async function attempt(endpoint: Endpoint): Promise<void> {
@@ -105,7 +103,7 @@ async function fetchRange(pass: Pass, range: Range, answered: () => void): Promi
       answered();
       await receive(pass, response, range);
     } catch (error) {
-      throwIfAborted(job.signal);
+      throwIfAborted(op.signal);
       // Attempts are counted only while they get no further, so a long download survives any number of cuts.
       if (!isLongshoreError(error) || !error.retryable || range.position <= furthest) throw error;
     } finally {
@@ -114,21 +112,21 @@ async function fetchRange(pass: Pass, range: Range, answered: () => void): Promi
     furthest = Math.max(furthest, range.position);
   }
 
-  while (range.position < range.end) await ask(job, { subject }, attempt);
+  while (range.position < range.end) await tryEndpoints(op, { subject }, attempt);
   wanted.onProgress(assembly.written());
 }
 
 async function request(
-  { job, wanted, subject }: Pass,
+  { op, wanted, subject }: Pass,
   endpoint: Endpoint,
   { position, end }: Range,
 ): Promise<HttpResponse> {
   const path = `blobs/${checkDigest(wanted.digest)}`;
-  if (position === 0 && end === wanted.size) return endpoint.send({ path, subject }, job);
+  if (position === 0 && end === wanted.size) return endpoint.send({ path, subject }, op);
   const headers = { range: `bytes=${position}-${end === Infinity ? "" : end - 1}` };
-  return endpoint.send({ path, subject, headers }, job).catch((error: unknown) => {
+  return endpoint.send({ path, subject, headers }, op).catch((error: unknown) => {
     if (![400, 416, 501].includes(responseDetails(error).status ?? 0)) throw error;
-    return endpoint.send({ path, subject }, job);
+    return endpoint.send({ path, subject }, op);
   });
 }
 
@@ -138,23 +136,24 @@ function align({ wanted, assembly }: Pass, { status, headers }: HttpResponse, ra
   const [, from, total] = /^(?:bytes[ =])?(\d+)-\d+\/(\d+|\*)$/.exec(headers["content-range"] ?? "") ?? [];
   const size = Number(status === 206 ? total : headers["content-length"]);
   if (wanted.size !== Infinity && size >= 0 && size !== wanted.size) {
-    throw new Spoilt(`the server has ${size} bytes of it, and ${wanted.size} were expected`);
+    throw new CorruptDownload(`the server has ${size} bytes of it, and ${wanted.size} were expected`);
   }
   if (status === 206) {
-    if (Number(from) !== range.position) throw new Spoilt("the server sent another range than was asked for");
+    if (Number(from) !== range.position)
+      throw new CorruptDownload("the server sent another range than was asked for");
     assembly.split();
-  } else if (!assembly.restart(range)) throw new Spoilt("the server stopped sending ranges");
+  } else if (!assembly.restart(range)) throw new CorruptDownload("the server stopped sending ranges");
 }
 
 async function receive(
-  { job, wanted, subject, assembly }: Pass,
+  { op, wanted, subject, assembly }: Pass,
   response: HttpResponse,
   range: Range,
 ): Promise<void> {
   const start = range.position;
   for await (const chunks of response.body) {
     const end = range.position + sizeOf(chunks);
-    if (end > range.end) throw new Spoilt("the server sent more bytes than were expected");
+    if (end > range.end) throw new CorruptDownload("the server sent more bytes than were expected");
     if (end > wanted.maxSize)
       throw limitExceeded(
         "bufferedBytes",
@@ -162,11 +161,41 @@ async function receive(
         `is larger than the limit of ${formatBytes(wanted.maxSize)}`,
       );
     await assembly.write(range, chunks);
-    for (const chunk of chunks) job.http.recycle(chunk);
+    for (const chunk of chunks) op.http.recycle(chunk);
     wanted.onProgress(assembly.written());
   }
   if (range.end === Infinity) range.end = range.position;
   if (range.position === range.end) return;
   const message = `The download of ${subject} ended after ${formatBytes(range.position - start)}. Check the network and any proxy.`;
   throw new LongshoreError("REGISTRY_UNREACHABLE", message, { subject, retryable: true });
+}
+
+/** Something to wait for, which opens once and stays open. */
+export interface Latch {
+  readonly opened: Promise<void>;
+  readonly open: () => void;
+}
+
+const SAMPLE = 10;
+const BUSY = 0.7;
+
+export function createLatch(): Latch {
+  let open = () => {};
+  const opened = new Promise<void>((resolve) => (open = resolve));
+  return { opened, open };
+}
+
+/**
+ * Opens the latch once the event loop has spent a good part of some moment waiting, and not for the disk.
+ * That is real time, on any clock.
+ */
+export function openWhenIdle(latch: Latch, isWriting: () => boolean, signal: AbortSignal): void {
+  let before = performance.eventLoopUtilization();
+  const timer = setInterval(() => {
+    const now = performance.eventLoopUtilization();
+    const idle = performance.eventLoopUtilization(now, before).utilization < BUSY && !isWriting();
+    if (idle || signal.aborted) latch.open();
+    before = now;
+  }, SAMPLE);
+  void latch.opened.then(() => clearInterval(timer));
 }

@@ -35,14 +35,14 @@ describe("a mirror", () => {
     return { origin, mirror, name: origin.put(app), ...setUp({ hosts, ...options?.(origin.host) }) };
   }
 
-  test("that has everything spares the registry, and the image keeps its name", async () => {
+  test("that has everything is used instead of the registry, and the image keeps its name", async () => {
     const { origin, mirror, name, client } = await start();
     mirror.put(app);
     expect(await client.pull(name)).toMatchObject({ pinned: `${origin.host}/app@${app.digest}` });
     expect(origin.requests).toEqual([]);
   });
 
-  test("that lacks the image is passed over in silence", async () => {
+  test("that lacks the image is skipped without a warning", async () => {
     const { name, client, warnings } = await start();
     expect(await client.pull(name)).toMatchObject({ digest: app.digest });
     expect(warnings()).toEqual([]);
@@ -56,7 +56,7 @@ describe("a mirror", () => {
     expect(warnings()).toEqual([expect.stringContaining(`The mirror ${mirror.host} failed`)]);
   });
 
-  test("that sends wrong bytes gives way to the registry", async () => {
+  test("that sends wrong bytes falls back to the registry", async () => {
     const { mirror, name, client, layout } = await start();
     mirror.put(app);
     mirror.quirk(only(first, () => ({ status: 200, body: Buffer.alloc(first.size) })));
@@ -71,7 +71,7 @@ describe("a mirror", () => {
     expect(mirror.requestsFor(first)).toHaveLength(1);
   });
 
-  test("never gets the registry's login, and an error tells of both", async () => {
+  test("never gets the registry's login, and an error reports both failures", async () => {
     const { origin, mirror, name, client } = await start({}, (host) => ({
       credentials: { [host]: { username: "u", password: "p" } },
     }));

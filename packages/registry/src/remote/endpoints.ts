@@ -13,8 +13,8 @@ import {
 } from "@longshore/net";
 import { type Authenticator, createAuthenticator } from "../auth/authenticator.js";
 import {
-  type CredentialSource,
   type CredentialsOption,
+  type CredentialSource,
   isSourceList,
   toSources,
 } from "../auth/credentials.js";
@@ -34,16 +34,16 @@ export interface Endpoint {
   readonly servesTags: boolean;
   /** Throws for any status but 2xx. */
   send(request: EndpointRequest, call: Call): Promise<HttpResponse>;
-  /** Puts the server last for a while. */
-  shun(): void;
-  isShunned(): boolean;
+  /** Tries this server last for the next 30 seconds. */
+  backOff(): void;
+  isBackingOff(): boolean;
 }
 
 /** Gives a name's endpoints, mirrors first. `credentials` are one call's, and come before the client's. */
 export type Endpoints = (name: ImageName, credentials: CredentialsOption | undefined) => Endpoint[];
 
-const SHUN_FOR = 30_000;
-const MOST_LOGINS = 1000;
+const MIRROR_BACKOFF = 30_000;
+const MAX_LOGINS = 1000;
 
 export function createEndpoints(
   http: HttpClient,
@@ -51,7 +51,7 @@ export function createEndpoints(
   sources: readonly CredentialSource[],
 ): Endpoints {
   const withoutTls = new Set<string>();
-  const shunnedUntil = new Map<string, number>();
+  const backOffUntil = new Map<string, number>();
   const logins = new Map<string, Authenticator>();
   const keyOf = createCredentialKeys();
 
@@ -68,7 +68,7 @@ export function createEndpoints(
     logins.delete(key);
     logins.set(key, login);
     const [oldest] = logins.keys();
-    if (logins.size > MOST_LOGINS && oldest) logins.delete(oldest);
+    if (logins.size > MAX_LOGINS && oldest) logins.delete(oldest);
     return login;
   }
 
@@ -113,8 +113,8 @@ export function createEndpoints(
       isMirror,
       servesTags: !isMirror || hostOptions(options, name.registry).tagsFromMirrors !== false,
       send,
-      shun: () => void shunnedUntil.set(host, http.clock.now() + SHUN_FOR),
-      isShunned: () => (shunnedUntil.get(host) ?? -Infinity) > http.clock.now(),
+      backOff: () => void backOffUntil.set(host, http.clock.now() + MIRROR_BACKOFF),
+      isBackingOff: () => (backOffUntil.get(host) ?? -Infinity) > http.clock.now(),
     };
   }
 

@@ -45,13 +45,13 @@ test("a page that fails is tried again, and not the whole listing", async () => 
   expect(await tagsWith(() => replies.shift())).toEqual(["a", "b"]);
 });
 
-test("pages that lead in a circle are refused", async () => {
+test("pages that link in a loop are refused", async () => {
   expect((await failure(tagsWith(() => json({ tags: ["a"] }, next("?again"))))).message).toContain(
     "in a circle",
   );
 });
 
-test("a next page at another origin is refused unasked", async () => {
+test("a next page at another origin is refused without a request", async () => {
   const other = await fakeRegistry();
   expect((await failure(tagsWith(() => json({ tags: [] }, next(other.url))))).message).toContain(
     "another origin",
@@ -105,14 +105,14 @@ test("referrers are read through every page, and filtered though the registry ig
   expect(await client.referrers(registry.put(app), { artifactType: "sbom" })).toEqual([descriptor(sbom)]);
 });
 
-test("without the referrers API, the tag that stands in for it is read", async () => {
+test("without the referrers API, the fallback tag is read", async () => {
   const registry = await fakeRegistry();
   registry.quirk(({ kind }) => (kind === "referrers" ? { status: 404 } : undefined));
   registry.put(index([sbom]), app.digest.replace(":", "-"));
   expect(await setUp().client.referrers(registry.put(app))).toEqual([descriptor(sbom)]);
 });
 
-test("a stand-in tag that holds no valid index means that there are no referrers", async () => {
+test("a fallback tag that holds no valid index means that there are no referrers", async () => {
   const registry = await fakeRegistry();
   const name = registry.put(app);
   registry.quirk(({ kind, url }) => {

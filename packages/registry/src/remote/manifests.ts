@@ -12,7 +12,7 @@ import {
 } from "../oci/manifest.js";
 import { readWhole } from "../store/files.js";
 import type { Endpoint } from "./endpoints.js";
-import { ask, type Job, nameOf } from "./job.js";
+import { formatReference, type Operation, tryEndpoints } from "./operation.js";
 
 /** A digest, a tag, or both. The digest decides. */
 export interface Reference {
@@ -20,7 +20,7 @@ export interface Reference {
   digest?: string;
 }
 
-interface Located {
+interface Resolved {
   digest: string;
   label: string | undefined;
   /** Set if finding the digest took reading it. */
@@ -31,51 +31,51 @@ interface Located {
 const headers = { accept: [...manifestKinds.keys()].join(", ") };
 
 /** Answers to HEAD that GET may put right, or at least explain with a body. */
-const worthAGet = new Set([400, 403, 404, 405, 501]);
+const retryAsGet = new Set([400, 403, 404, 405, 501]);
 
 const pathOf = ({ tag = "latest", digest }: Reference) =>
   `manifests/${digest === undefined ? tag : checkDigest(digest)}`;
-const labelOf = (contentType: string | undefined) => contentType?.split(";")[0]?.trim().toLowerCase();
+const mediaTypeOf = (contentType: string | undefined) => contentType?.split(";")[0]?.trim().toLowerCase();
 
 /** Asks the registry what a reference points at. HEAD comes first, since Docker Hub's quota counts only GET. */
-export function locate(job: Job, reference: Reference): Promise<Located> {
-  const subject = nameOf(job, reference);
+export function resolveReference(op: Operation, reference: Reference): Promise<Resolved> {
+  const subject = formatReference(op, reference);
   const path = pathOf(reference);
-  return ask(job, { subject, tags: reference.digest === undefined }, async (endpoint) => {
+  return tryEndpoints(op, { subject, tags: reference.digest === undefined }, async (endpoint) => {
     try {
-      const response = await endpoint.send({ method: "HEAD", path, headers, subject }, job);
+      const response = await endpoint.send({ method: "HEAD", path, headers, subject }, op);
       const digest = reference.digest ?? response.headers["docker-content-digest"];
-      if (isDigest(digest)) return { digest, label: labelOf(response.headers["content-type"]) };
+      if (isDigest(digest)) return { digest, label: mediaTypeOf(response.headers["content-type"]) };
     } catch (error) {
-      if (!worthAGet.has(responseDetails(error).status ?? 0)) throw error;
+      if (!retryAsGet.has(responseDetails(error).status ?? 0)) throw error;
     }
-    const manifest = await download(job, endpoint, reference);
+    const manifest = await download(op, endpoint, reference);
     return { digest: manifest.digest, label: manifest.mediaType, manifest };
   });
 }
 
 /** The manifest that a reference points at now. It costs one request if its content is cached. */
-export async function readManifest(job: Job, reference: Reference): Promise<Manifest> {
-  const { digest, label, manifest } = await locate(job, reference);
-  if (manifest) return keep(job, manifest);
-  const cached = await readCached(job, digest, label);
+export async function readManifest(op: Operation, reference: Reference): Promise<Manifest> {
+  const { digest, label, manifest } = await resolveReference(op, reference);
+  if (manifest) return keep(op, manifest);
+  const cached = await readCached(op, digest, label);
   if (cached) return cached;
-  const byDigest = ask(job, { subject: nameOf(job, reference) }, async (endpoint) => {
+  const byDigest = tryEndpoints(op, { subject: formatReference(op, reference) }, async (endpoint) => {
     try {
-      return await download(job, endpoint, { digest });
+      return await download(op, endpoint, { digest });
     } catch (error) {
       // A registry that does not know the digest it has just named sent a wrong header. The tag's content decides.
       const unknown = responseDetails(error).status === 404 || responseDetails(error).status === 400;
       if (!unknown || reference.digest !== undefined || !endpoint.servesTags) throw error;
-      return download(job, endpoint, reference);
+      return download(op, endpoint, reference);
     }
   });
-  return keep(job, await byDigest);
+  return keep(op, await byDigest);
 }
 
 /** The manifest that an index lists. */
-export async function readListed(job: Job, { digest, size, mediaType }: Descriptor): Promise<Manifest> {
-  const subject = nameOf(job, { digest });
+export async function readListed(op: Operation, { digest, size, mediaType }: Descriptor): Promise<Manifest> {
+  const subject = formatReference(op, { digest });
   if (size > limits.manifestBytes) {
     throw limitExceeded(
       "manifestBytes",
@@ -84,22 +84,22 @@ export async function readListed(job: Job, { digest, size, mediaType }: Descript
     );
   }
   const manifest =
-    (await readCached(job, digest, mediaType)) ??
-    (await keep(job, await ask(job, { subject }, (endpoint) => download(job, endpoint, { digest }))));
+    (await readCached(op, digest, mediaType)) ??
+    (await keep(op, await tryEndpoints(op, { subject }, (endpoint) => download(op, endpoint, { digest }))));
   if (manifest.size !== size)
     throw invalidManifest(subject, `it has ${manifest.size} bytes, and its index says ${size}`);
   return manifest;
 }
 
-async function download(job: Job, endpoint: Endpoint, reference: Reference): Promise<Manifest> {
-  const subject = nameOf(job, reference);
-  const response = await endpoint.send({ path: pathOf(reference), headers, subject }, job);
+async function download(op: Operation, endpoint: Endpoint, reference: Reference): Promise<Manifest> {
+  const subject = formatReference(op, reference);
+  const response = await endpoint.send({ path: pathOf(reference), headers, subject }, op);
   const bytes = await readBody(response, limits.manifestBytes, "manifestBytes");
   const digest = digestOf(bytes, reference.digest);
   if (reference.digest !== undefined && digest !== reference.digest) {
     throw contentMismatch(subject, `${endpoint.host} sent a manifest with the digest ${digest}`);
   }
-  const label = labelOf(response.headers["content-type"]) ?? "";
+  const label = mediaTypeOf(response.headers["content-type"]) ?? "";
   const manifest = parseManifest(bytes, { digest, subject, label });
   if (manifestKinds.has(label) && label !== manifest.mediaType)
     throw invalidManifest(subject, `it is labelled ${label}, but says that it is ${manifest.mediaType}`);
@@ -107,28 +107,28 @@ async function download(job: Job, endpoint: Endpoint, reference: Reference): Pro
 }
 
 async function readCached(
-  job: Job,
+  op: Operation,
   digest: string,
   label: string | undefined,
 ): Promise<Manifest | undefined> {
-  const file = await job.cache.find(digest, job).catch(withoutCache);
+  const file = await op.cache.find(digest, op).catch(ignoreDiskErrors);
   if (!file) return undefined;
   try {
     if (file.size > limits.manifestBytes) return undefined;
-    return parseManifest(await readWhole(file), { digest, label, subject: nameOf(job, { digest }) });
+    return parseManifest(await readWhole(file), { digest, label, subject: formatReference(op, { digest }) });
   } finally {
     await file.handle.close();
   }
 }
 
-async function keep(job: Job, manifest: Manifest): Promise<Manifest> {
-  const file = await job.cache.store(manifest.digest, manifest.bytes, job).catch(withoutCache);
+async function keep(op: Operation, manifest: Manifest): Promise<Manifest> {
+  const file = await op.cache.store(manifest.digest, manifest.bytes, op).catch(ignoreDiskErrors);
   await file?.handle.close();
   return manifest;
 }
 
 /** Reading a manifest needs no disk, so that a program on a read-only file system can still pin. */
-export function withoutCache(error: unknown): undefined {
+export function ignoreDiskErrors(error: unknown): undefined {
   if (isLongshoreError(error, "REGISTRY_DISK_FAILED") || isLongshoreError(error, "REGISTRY_DISK_FULL"))
     return undefined;
   throw error;

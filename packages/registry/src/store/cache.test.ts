@@ -55,7 +55,7 @@ test.each([
   expect(blobsIn(cache)).toContain(content.digest);
 });
 
-test("a corrupt start of an unfinished download does not spoil the blob", async () => {
+test("a corrupt start of an unfinished download does not corrupt the blob", async () => {
   const { name, client, cache } = await start();
   const folder = join(cache, "partial", base.digest.replace(":", "-"));
   mkdirSync(folder, { recursive: true });
@@ -114,7 +114,7 @@ describe("eviction", () => {
     expect(files.filter(existsSync)).toEqual(files);
   });
 
-  test("harms no pull, though the cache may keep nothing", async () => {
+  test("breaks no pull, even if the cache may keep nothing", async () => {
     const { name, client, cache, home } = await start({ cache: { maxSize: 0 } });
     const layouts = ["a", "b", "c", "d"].map((folder) => join(home, folder));
     const [{ stream }] = await Promise.all([

@@ -4,7 +4,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { LongshoreError } from "@longshore/core";
 import { codeOf, ignoreCodes, isRecord } from "@longshore/core/internal";
 import { parseJson } from "@longshore/net";
-import type { Environment } from "../auth/helper.js";
+import type { Environment } from "@longshore/net";
 import { type Call, warn } from "../events.js";
 import { blobPath, checkDigest, isDigest } from "../oci/digest.js";
 import { type PartialFile, lockPartial, removePartial, writeAtomically } from "./partial-file.js";

@@ -4,7 +4,7 @@ import { codeOf, ignoreCodes, isRecord, throwIfAborted } from "@longshore/core/i
 import { createDigester } from "../oci/digest.js";
 
 const BLOCK = 512 * 1024;
-const MOST_SPARES = 8;
+const MAX_SPARES = 8;
 
 /** An open file that has been checked against its digest. It stays readable if another process removes its name. */
 export interface VerifiedFile {
@@ -28,7 +28,7 @@ export async function* blocksOf(handle: FileHandle, start: number, end: number):
       yield buffer.subarray(0, bytesRead);
     }
   } finally {
-    if (spares.length < MOST_SPARES) spares.push(buffer);
+    if (spares.length < MAX_SPARES) spares.push(buffer);
   }
 }
 

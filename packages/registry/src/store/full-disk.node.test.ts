@@ -20,11 +20,11 @@ test.each(["cache", "to"])(
   async (place) => {
     const cwd = scratch();
     mkdirSync(join(cwd, "disk"));
-    const job = { name: (await fakeRegistry()).put(app), cache: "cache", to: "layout", [place]: "disk" };
+    const op = { name: (await fakeRegistry()).put(app), cache: "cache", to: "layout", [place]: "disk" };
     const pull = [
       process.execPath,
       join(import.meta.dirname, "../../test/pull-process.js"),
-      JSON.stringify(job),
+      JSON.stringify(op),
     ];
     const { stdout } = await promisify(execFile)("unshare", ["--mount", "sh", "-c", script, "sh", ...pull], {
       cwd,

@@ -12,7 +12,7 @@ import { expect, test } from "vitest";
 import { digestOf, digestsOf, image, layer } from "../../test/content.js";
 import { fakeRegistry } from "../../test/fake-registry.js";
 import { blobsIn, entriesIn, failure, pathIn, scratch, setUp, tool } from "../../test/setup.js";
-import { fileHeader } from "./tar-format.js";
+import { fileHeader } from "./tar.js";
 
 const base = layer("base");
 const app = image([base]);

@@ -15,12 +15,12 @@ async function start() {
   return { registry, name: registry.put(app), ...setUp() };
 }
 
-function pullElsewhere(job: { name: string; to: string; cache: string }, wrapper: string[] = []) {
+function pullElsewhere(request: { name: string; to: string; cache: string }, wrapper: string[] = []) {
   const [program = "", ...args] = [
     ...wrapper,
     process.execPath,
     join(import.meta.dirname, "../../test/pull-process.js"),
-    JSON.stringify(job),
+    JSON.stringify(request),
   ];
   const child = spawn(program, args, { stdio: ["ignore", "pipe", "inherit"] });
   const kill = () => void child.kill("SIGKILL");
@@ -74,16 +74,16 @@ test("after kill -9 at one request after another, no bad blob has a name and the
 
 test("a disk that fills up under the cache, or under a tar, leaves no bad file, and the next run completes", async () => {
   const { name, client, cache, home } = await start();
-  const job = { name, cache, to: join(home, "app.tar") };
+  const request = { name, cache, to: join(home, "app.tar") };
   // A limit on the size of files fails a write just as a full disk does, and needs no privilege.
   const cramped = ["sh", "-c", 'ulimit -f 4096 && exec "$@"', "sh"];
-  expect(await pullElsewhere(job, cramped).outcome).toBe("REGISTRY_DISK_FULL");
+  expect(await pullElsewhere(request, cramped).outcome).toBe("REGISTRY_DISK_FULL");
   expect(blobsIn(cache)).not.toContain(large.digest);
 
   await client.pull(name);
   expect(blobsIn(cache)).toEqual(digestsOf(app));
-  expect(await pullElsewhere(job, cramped).outcome).toBe("REGISTRY_DISK_FULL");
+  expect(await pullElsewhere(request, cramped).outcome).toBe("REGISTRY_DISK_FULL");
   expect(readdirSync(home)).toEqual(["cache"]);
-  await client.pull(name, { to: job.to });
+  await client.pull(name, { to: request.to });
   expect(readdirSync(home).sort()).toEqual(["app.tar", "cache"]);
 });

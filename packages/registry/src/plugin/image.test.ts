@@ -13,11 +13,11 @@ import { definePlugin } from "@longshore/core";
 import { createStack, memoryState } from "@longshore/engine";
 import { checkResource } from "@longshore/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { digestsOf, image, imageFor, index, layer } from "../test/content.js";
-import { basic, demand, fakeRegistry, withHeaders } from "../test/fake-registry.js";
-import { blobsIn, entriesIn, failure, pathIn, scratch, setUp } from "../test/setup.js";
-import { type ImageInput, registry, registryCredentials } from "./index.js";
-import { removeFromLayout } from "./store/layout.js";
+import { digestsOf, image, imageFor, index, layer } from "../../test/content.js";
+import { basic, demand, fakeRegistry, withHeaders } from "../../test/fake-registry.js";
+import { blobsIn, entriesIn, failure, pathIn, scratch, setUp } from "../../test/setup.js";
+import { type ImageInput, registry, registryCredentials } from "../index.js";
+import { removeFromLayout } from "../store/layout.js";
 
 const base = layer("base");
 const web = image([base, layer("web")]);
@@ -60,7 +60,7 @@ test.each(["layout", "app.tar"])("it keeps the contract of a resource, as %s", a
   });
 });
 
-test("check reports a missing or bad name, with every other fault", async () => {
+test("check reports a missing or bad name, with every other validation error", async () => {
   const { up } = await start();
   expect((await failure(up({ web: {} as ImageInput }))).message).toContain("name: is required");
   const { message } = await failure(up({ web: { name: "Nginx:1", platfrom: "all" } as ImageInput }));
@@ -150,7 +150,7 @@ describe("delete", () => {
 
   test("reads the owners that version 1 recorded", async () => {
     const layout = scratch();
-    cpSync(join(import.meta.dirname, "../fixtures/layout-v1"), layout, { recursive: true });
+    cpSync(join(import.meta.dirname, "../../fixtures/layout-v1"), layout, { recursive: true });
     await removeFromLayout(layout, "shop/registry/web");
     expect(entriesIn(layout)).toHaveLength(1);
     await removeFromLayout(layout, "shop/registry/twin");

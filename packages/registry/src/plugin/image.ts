@@ -1,12 +1,12 @@
 import { pathToFileURL } from "node:url";
 import { formatImageName, is, type Resource, type ResourceContext } from "@longshore/core";
-import { registryCredentials } from "./auth/credentials.js";
-import { imageInput } from "./check-options.js";
-import { type ImageInfo, type PlatformOption, readImage, resolved } from "./pull/image.js";
-import { destinationOf, expectedTarSize, pullTo } from "./pull/pull.js";
-import type { Job } from "./remote/job.js";
-import { locate, readManifest } from "./remote/manifests.js";
-import { requestName, type Runner } from "./runner.js";
+import { registryCredentials } from "../auth/credentials.js";
+import type { PlatformOption } from "../oci/platform.js";
+import { checkFormat, formatOption, imageName, platformOption } from "../options.js";
+import { type ImageInfo, readImage, resolved } from "../remote/image.js";
+import { readManifest, resolveReference } from "../remote/manifests.js";
+import { type Operation, requestName } from "../remote/operation.js";
+import type { Runner } from "../runner.js";
 import {
   findEntry,
   isIntact,
@@ -14,7 +14,8 @@ import {
   prepareCopy,
   removeCopy,
   resolveLinks,
-} from "./store/local-copy.js";
+} from "../store/local-copy.js";
+import { destinationOf, expectedTarSize, pullTo } from "../transfer/pull.js";
 
 /** An image to pin, and perhaps to keep a copy of. */
 export interface ImageInput {
@@ -50,9 +51,22 @@ export interface ImageOutput extends ImageInfo {
   createdDepth?: number;
 }
 
+const imageInput = is.refined(
+  is.object(
+    {
+      name: imageName,
+      to: is.nonEmptyString,
+      format: formatOption,
+      platform: platformOption,
+    } satisfies is.Validators<ImageInput>,
+    "name",
+  ),
+  checkFormat,
+);
+
 /** `plugin` is the plugin's name, which tells its resources from those of another with the same ids. */
 export function imageResource(runner: Runner, plugin: string): Resource<ImageInput, ImageInput, ImageOutput> {
-  const run = <T>(input: ImageInput, context: ResourceContext, work: (job: Job) => Promise<T>) =>
+  const run = <T>(input: ImageInput, context: ResourceContext, work: (op: Operation) => Promise<T>) =>
     runner.run(
       input.name,
       { signal: context.signal, onEvent: context.emit, credentials: context.extensions(registryCredentials) },
@@ -104,10 +118,10 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
     async create(input, context) {
       const copy = await newCopy(input, context);
       try {
-        return await run(input, context, async (job) => {
-          const image = await readImage(job, input.platform);
+        return await run(input, context, async (op) => {
+          const image = await readImage(op, input.platform);
           if (copy) await context.saveCheckpoint?.(copy);
-          return outputOf(image.info, input, copy, copy && (await pullTo(job, image, copy)));
+          return outputOf(image.info, input, copy, copy && (await pullTo(op, image, copy)));
         });
       } catch (error) {
         // The engine forgets a refused creation, so the folders that it made must go now.
@@ -126,7 +140,7 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
       if (oldPath !== next?.path) return { action: "replace", paths: [...new Set([...paths, "to"])] };
       // A folder and a file cannot have one name.
       if (old?.format !== next?.format) return { action: "replace", paths, deleteFirst: true };
-      if (!paths.includes("name") && (await run(input, context, (job) => hasMoved(job, output.digest))))
+      if (!paths.includes("name") && (await run(input, context, (op) => hasMoved(op, output.digest))))
         paths.push("digest");
       return paths.length === 0 && !output.local?.damaged ? { action: "same" } : { action: "update", paths };
     },
@@ -135,9 +149,9 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
       const copy = old && { ...old, path: await resolveLinks(old.path, old.format) };
       // Refuses to replace a file that has taken the tar's place.
       if (copy?.format === "tar") await prepareCopy(copy, requestName(input.name), context.stack);
-      return run(input, context, async (job) => {
-        const image = await readImage(job, input.platform);
-        return outputOf(image.info, input, copy, copy && (await pullTo(job, image, copy)));
+      return run(input, context, async (op) => {
+        const image = await readImage(op, input.platform);
+        return outputOf(image.info, input, copy, copy && (await pullTo(op, image, copy)));
       });
     },
     async delete({ output }, { signal }) {
@@ -163,9 +177,9 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
       return { ...output, local: { ...output.local, damaged: true } };
     },
     plan: (input, context) =>
-      run(input, context, async (job) => {
-        const [image, copy] = await Promise.all([readImage(job, input.platform), namedCopy(input, context)]);
-        const tarSize = copy?.format === "tar" ? expectedTarSize(job, image, copy) : undefined;
+      run(input, context, async (op) => {
+        const [image, copy] = await Promise.all([readImage(op, input.platform), namedCopy(input, context)]);
+        const tarSize = copy?.format === "tar" ? expectedTarSize(op, image, copy) : undefined;
         return outputOf(image.info, input, copy, tarSize);
       }),
   };
@@ -198,8 +212,9 @@ function storedCopy({ local, createdDepth }: ImageOutput): LocalCopy | undefined
 }
 
 /** A digest header that differs is confirmed by the manifest itself, since some registries send a wrong one. */
-async function hasMoved(job: Job, digest: string): Promise<boolean> {
+async function hasMoved(op: Operation, digest: string): Promise<boolean> {
   return (
-    (await locate(job, job.name)).digest !== digest && (await readManifest(job, job.name)).digest !== digest
+    (await resolveReference(op, op.name)).digest !== digest &&
+    (await readManifest(op, op.name)).digest !== digest
   );
 }

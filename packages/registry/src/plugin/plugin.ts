@@ -1,8 +1,7 @@
 import { is, type Plugin, type Resource } from "@longshore/core";
-import { clientShapes } from "./check-options.js";
-import { type ImageInput, type ImageOutput, imageResource } from "./image-resource.js";
-import type { RegistryClientOptions } from "./options.js";
-import { createRunner } from "./runner.js";
+import { clientValidators, type RegistryClientOptions } from "../options.js";
+import { createRunner } from "../runner.js";
+import { type ImageInput, type ImageOutput, imageResource } from "./image.js";
 
 /** The options of a client, and the plugin's name. */
 export interface RegistryPluginOptions<Name extends string = "registry"> extends RegistryClientOptions {
@@ -20,7 +19,7 @@ export type RegistryPlugin<Name extends string = "registry"> = Plugin<
 export function registry<const Name extends string = "registry">(
   options: RegistryPluginOptions<Name> = {},
 ): RegistryPlugin<NoInfer<Name>> {
-  is.assert("registry()", options, is.object({ ...clientShapes, name: is.nonEmptyString }));
+  is.assert("registry()", options, is.object({ ...clientValidators, name: is.nonEmptyString }));
   const { name = "registry" as Name, ...clientOptions } = options;
   const runner = createRunner(clientOptions);
   return { name, resources: { image: imageResource(runner, name) }, close: () => runner.close() };
