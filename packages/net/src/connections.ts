@@ -43,7 +43,8 @@ export function openConnections(options: NetworkOptions, buffers: ReadBuffers): 
       tls: tlsOptions(server),
       proxy,
       proxyTls: tlsOptions(proxy),
-      timeout: proxy ? timeout : Math.min(timeout, 10_000),
+      // A busy event loop alone can delay a handshake by more than a very short `stallTimeout`.
+      timeout: Math.max(proxy ? timeout : Math.min(timeout, 10_000), 2000),
       signal: closed.signal,
       buffers,
     });
