@@ -39,7 +39,8 @@ const folder = await mkdtemp(join(tmpdir(), "longshore-bench-"));
 const [kubectl, helm, server] = await Promise.all([
   findProgram("kubectl"),
   findProgram("helm"),
-  startCluster(),
+  // helm --wait has no counterpart to stableFor.
+  startCluster({ containerUptime: "1m" }),
 ]);
 const cluster = await connectCluster({ kubeconfig: server.kubeconfig });
 process.env.LONGSHORE_HELM = helm;

@@ -53,6 +53,8 @@ export async function openLab() {
   const rules = [{ level: "Metadata", users: [USER], omitStages: ["ResponseStarted", "ResponseComplete"] }];
   await writeFile(policy, JSON.stringify({ apiVersion: "audit.k8s.io/v1", kind: "Policy", rules }));
   const server = await startCluster({
+    // kubectl wait has no counterpart to stableFor.
+    containerUptime: "1m",
     apiServerFlags: [`--audit-policy-file=${policy}`, `--audit-log-path=${log}`],
   });
   const admin = await connectCluster({ kubeconfig: server.kubeconfig });

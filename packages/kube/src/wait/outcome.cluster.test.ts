@@ -249,3 +249,25 @@ describe.concurrent("stuck", () => {
     await cluster.delete(WEB);
   });
 });
+
+test.concurrent.for([
+  ["missing", undefined, 'until: "exists"'],
+  [
+    "unreadable",
+    { phase: "Cruising" },
+    'until: {"requirements":[{"path":".status.phase","value":"Cruising"}]}',
+  ],
+] as const)(
+  "a status that stays %s is reported after 5 s, with a check",
+  async ([, status, check], { cluster }) => {
+    await widgets.apply(cluster, "a");
+    if (status) await widgets.setStatus(cluster, "a", status);
+    const clock = manualClock();
+    const wait = startWait(cluster, widgets.ref("a"), { clock });
+    await wait.heard("kube.pending");
+    await clock.advance("5s");
+    expect(wait.of("kube.warning")).toMatchObject([{ message: expect.stringContaining(check) }]);
+    await widgets.setReady(cluster, "a");
+    expect((await wait.outcome).status).toBe("ready");
+  },
+);

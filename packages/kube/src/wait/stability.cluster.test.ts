@@ -1,8 +1,10 @@
 import { manualClock } from "@longshore/waiter";
 import { describe, expect } from "vitest";
-import { eventually, test } from "../../test/cluster-test.js";
-import { startWait } from "../../test/waits.js";
-import type { Cluster } from "../index.js";
+import { DEPLOYMENT, eventually, test } from "../../test/cluster-test.js";
+import { once, startWait } from "../../test/waits.js";
+import { deployment } from "../../test/workloads.js";
+import { type Cluster, waitFor } from "../index.js";
+import { notYetStable } from "./stability.js";
 
 const POD = { apiVersion: "v1", kind: "Pod", name: "web" };
 const STATES = {
@@ -40,11 +42,11 @@ async function afterCrash(cluster: Cluster) {
   return { clock, wait, show };
 }
 
-describe.concurrent("what a wait has seen crash", () => {
+describe.concurrent("a pod that has crashed", () => {
   test("is not ready for running a moment, and keeps its grace period", async ({ cluster }) => {
     const { clock, wait, show } = await afterCrash(cluster);
     await show("running");
-    await wait.pendingFor("Probation");
+    await wait.pendingFor("Stabilizing");
     await clock.advance("4s");
     await show("crashed");
     await eventually(() => wait.of("kube.stuck").length === 2);
@@ -56,7 +58,7 @@ describe.concurrent("what a wait has seen crash", () => {
     const { clock, wait, show } = await afterCrash(cluster);
     await clock.advance("59s");
     await show("running");
-    await wait.pendingFor("Probation");
+    await wait.pendingFor("Stabilizing");
     await clock.advance("2s");
     await cluster.get(POD);
     expect(wait.settled).toBe(false);
@@ -68,5 +70,75 @@ describe.concurrent("what a wait has seen crash", () => {
     const { wait, show } = await afterCrash(cluster);
     await show("crashed", "Succeeded");
     expect((await wait.outcome).status).toBe("ready");
+  });
+});
+
+describe.concurrent("stableFor", () => {
+  const ago = (seconds: number) => new Date(Date.now() - seconds * 1000).toISOString();
+  const PROBE = { readinessProbe: { tcpSocket: { port: 80 } } };
+
+  test.for([
+    ["that is new", {}, { up: 0 }, "Stabilizing"],
+    ["that is new, and has a probe", PROBE, { up: 0 }, "Ready"],
+    ["that has been up for longer", {}, { up: 40 }, "Ready"],
+    ["that has not outlasted its last run", {}, { up: 40, lastRun: 50 }, "Stabilizing"],
+    ["in a crash loop, with a probe", PROBE, { up: 0, lastRun: 2 }, "Stabilizing"],
+    ["that has outlasted its last run", {}, { up: 40, lastRun: 2 }, "Ready"],
+    ["that was restarted after a long run", {}, { up: 40, lastRun: 3600 }, "Ready"],
+  ] as const)("a container %s", async ([, probe, times, reason], { cluster }) => {
+    const { up, lastRun } = { lastRun: 0, ...times };
+    const spec = { schedulerName: "none", containers: [{ name: "app", image: "web", ...probe }] };
+    await cluster.apply({ apiVersion: "v1", kind: "Pod", metadata: { name: "web" }, spec });
+    const app = {
+      ...{ name: "app", image: "web", imageID: "", ready: true, restartCount: lastRun ? 1 : 0 },
+      state: { running: { startedAt: ago(up) } },
+      lastState: lastRun
+        ? { terminated: { exitCode: 1, startedAt: ago(up + lastRun), finishedAt: ago(up) } }
+        : {},
+    };
+    const status = {
+      phase: "Running",
+      conditions: [{ type: "Ready", status: "True" }],
+      containerStatuses: [app],
+    };
+    await cluster.patch(POD, { status }, { subresource: "status" });
+    expect((await once(cluster, POD, { stableFor: "30s" }))[1]).toBe(reason);
+    expect(await once(cluster, POD, { stableFor: 0 })).toEqual(["ready", "Ready"]);
+  });
+
+  // The shared node reports its containers as a minute old, so only a longer window holds them back.
+  test("holds workloads back for the window, with one list of pods for all", async ({
+    cluster,
+    fronted,
+    front,
+  }) => {
+    const applied = await Promise.all([..."abcd"].map((name) => cluster.apply(deployment(name))));
+    const live = (await waitFor(cluster, applied)).objects.map(({ object }) => object!);
+    expect(await notYetStable(fronted, live, {})).toEqual([]);
+    expect(front.seen("list", "pods")).toHaveLength(1);
+    expect(await notYetStable(cluster, live.slice(1), { stableFor: "1h" })).toEqual(live.slice(1));
+
+    const clock = manualClock();
+    const wait = startWait(cluster, applied, { clock, stableFor: "1h", timeout: "2h" });
+    await wait.heard("kube.pending", 4);
+    expect(wait.events[0]?.message).toMatch(
+      /container main of pod .* has no readiness probe, so it must stay up for 1h/,
+    );
+    await clock.advance("1h");
+    expect((await wait.outcome).status).toBe("ready");
+  });
+
+  test("goes by the workload's status where pods cannot be listed", async ({ cluster, restricted }) => {
+    const reader = await restricted([
+      { apiGroups: ["apps"], resources: ["deployments"], verbs: ["list", "watch"] },
+    ]);
+    const clock = manualClock();
+    const wait = startWait(reader, { ...DEPLOYMENT, name: "a" }, { clock });
+    await wait.heard("kube.pending");
+    await cluster.apply(deployment("a"));
+    await wait.pendingFor("Stabilizing");
+    await clock.advance("5s");
+    expect((await wait.outcome).status).toBe("ready");
+    expect((await once(reader, { ...DEPLOYMENT, name: "a" }))[0]).toBe("ready");
   });
 });

@@ -4,7 +4,7 @@ import { absent, assess, ready, type Verdict } from "@longshore/readiness";
 import type { Clock } from "@longshore/waiter";
 import type { LiveObject } from "../cluster.js";
 import type { Cause, Diagnosis } from "../diagnosis/cause.js";
-import { describeObject } from "../objects/identity.js";
+import { describeObject, groupOf } from "../objects/identity.js";
 import { STOPPED } from "../informer/shared-informer.js";
 import type { Target } from "./targets.js";
 import type { WaitEvent, WaitOptions, WaitSubject } from "./types.js";
@@ -20,6 +20,8 @@ export interface TrackedObject {
   diagnosis?: Diagnosis;
   /** The causes that have been reported. */
   reportedCauses?: Set<string>;
+  /** A warning about its unreadable status is scheduled, or was given. */
+  warned?: boolean;
   /** Its verdict has ended the wait, and stands. A diagnosis may still be added. */
   frozen?: boolean;
   /** Runs while it is stuck. */
@@ -50,6 +52,8 @@ export interface TrackerContext {
 }
 
 const UNCHECKED: Verdict = { status: "pending", reason: "NotChecked", message: "has not been read yet" };
+/** How long a status may be unreadable or missing before that is reported. */
+const UNREADABLE_AFTER = 5000;
 const LEVELS = { ready: "info", pending: "info", stuck: "warning", failed: "warning" } as const;
 
 /** An entry as messages name it: `Deployment shop/web`, or `Pod objects in shop with app=web`. */
@@ -106,6 +110,23 @@ export function createStatusTracker(
     clock.sleep(period, { signal: timer.signal }).then(expire, () => undefined);
   }
 
+  /** Such an object would otherwise only show at the timeout. It stays pending, since its controller may just be slow. */
+  function warnIfUnreadable(entry: TrackedObject): void {
+    if (!emit || entry.warned || !isUnreadable(entry)) return;
+    entry.warned = true;
+    const warn = () => {
+      entry.warned = isUnreadable(entry) && sets.entries.has(entry);
+      const subject = describeEntry(entry);
+      const advice =
+        entry.verdict.reason === "NoStatus"
+          ? '. If it never gets a status, use this check: until: "exists"'
+          : "";
+      const message = `${subject}: ${entry.verdict.message}${advice}`;
+      if (entry.warned) emit({ type: "kube.warning", level: "warning", subject, message });
+    };
+    clock.sleep(UNREADABLE_AFTER, { signal }).then(warn, () => undefined);
+  }
+
   function reindex(entry: TrackedObject): void {
     if (entry.frozen) return;
     const causes = blockingCauses(entry);
@@ -141,6 +162,7 @@ export function createStatusTracker(
       entry.gone = gone;
       sets.unchecked.delete(entry);
       reindex(entry);
+      warnIfUnreadable(entry);
       const same = before.status === verdict.status && before.message === verdict.message;
       if (!emit || same || isMetCount(entry)) return;
       const subject = describeEntry(entry);
@@ -181,6 +203,9 @@ export function createStatusTracker(
     },
   };
 }
+
+const isUnreadable = ({ verdict, target }: TrackedObject) =>
+  verdict.reason === "UnknownStatus" || (verdict.reason === "NoStatus" && groupOf(target).includes("."));
 
 /** Whether two states are of one object with one spec. */
 export const isSameRevision = (a: LiveObject | undefined, b: LiveObject | undefined): boolean =>

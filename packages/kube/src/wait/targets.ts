@@ -56,6 +56,7 @@ const optionsValidator = is.object({
   timeout: is.duration,
   gracePeriod: is.duration,
   schedulingGracePeriod: is.duration,
+  stableFor: is.duration,
   rules: is.arrayOf(ruleValidator),
   logLines: is.nonNegativeInteger,
   dryRun: is.boolean,

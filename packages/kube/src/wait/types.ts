@@ -40,6 +40,11 @@ export interface WaitOptions<T extends KubeObject = LiveObject> extends WaitCond
   gracePeriod?: Duration;
   /** The same for pods that only lack a node, which an autoscaler may yet add. Default: `Infinity`. */
   schedulingGracePeriod?: Duration;
+  /**
+   * How long a new container with no readiness probe must stay up before its workload is ready. One that has just
+   * crashed must outlast its previous run by as much. Default: 5 s; 0 turns both off.
+   */
+  stableFor?: Duration;
   /** Readiness rules, tried before the built-in ones. */
   rules?: AssessOptions["rules"];
   /** How many of a crashed container's last log lines go into events and errors. Default: 10. With 0, no log is read. */

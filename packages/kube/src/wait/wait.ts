@@ -106,7 +106,12 @@ async function runWait(cluster: Cluster, given: unknown, options: WaitOptions): 
   }
 
   const trackerContext = { clock, signal, emit: options.onEvent && emit, onChange };
-  const tracker = withStabilityWindow(createStatusTracker(options, trackerContext), trackerContext);
+  const tracker = withStabilityWindow(createStatusTracker(options, trackerContext), options.stableFor, {
+    cluster,
+    clock,
+    signal,
+    fail,
+  });
   const tracked = targets.map((target) => {
     const { apiVersion, kind, namespace, name } = target;
     return tracker.add(target, { apiVersion, kind, namespace, name });

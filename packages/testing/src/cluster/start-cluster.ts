@@ -1,4 +1,4 @@
-import { is } from "@longshore/core";
+import { type Duration, is } from "@longshore/core";
 import { START_OPTIONS, type StartOptions, strings } from "../options.js";
 import { inSandbox } from "../sandbox/sandbox.js";
 import { startControlPlane } from "./control-plane.js";
@@ -14,6 +14,8 @@ import {
 export interface ClusterOptions extends StartOptions {
   /** `simulated`, the default, runs no containers. `real` runs a kubelet and containerd, as root on Linux. */
   node?: "simulated" | "real";
+  /** The simulated node reports healthy containers as this old when they start, so that no wait spends its `stableFor` on them. Default: 0. */
+  containerUptime?: Duration;
   /** More flags for kube-apiserver, after Longshore's own. */
   apiServerFlags?: readonly string[];
 }
@@ -22,6 +24,7 @@ export interface ClusterOptions extends StartOptions {
 export const CLUSTER_OPTIONS = is.object({
   ...START_OPTIONS,
   node: is.oneOf("simulated", "real"),
+  containerUptime: is.duration,
   apiServerFlags: strings,
 } satisfies is.Validators<ClusterOptions>);
 
@@ -48,7 +51,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<TestCl
       : (await import("../simulated-node/simulated-node.js")).prepareSimulatedNode;
 
   return inSandbox({ name: "cluster", signal }, async (sandbox) => {
-    const node = await prepareNode(sandbox, { signal, onEvent });
+    const node = await prepareNode(sandbox, options);
     const plane = await startControlPlane(sandbox, node, options);
     await node.join(plane);
     await plane.controllersReady();

@@ -19,6 +19,8 @@ export interface PodRuntime {
   state: PodState;
   api: Pick<Api, "get">;
   allocateAddress: () => string;
+  /** How many milliseconds old a healthy container is reported to be when it starts. */
+  uptime: number;
   /** Publishes the state. */
   report: () => Promise<void>;
   /** Records a warning Event, about a container if one is named. */
@@ -108,10 +110,10 @@ async function runContainer(runtime: PodRuntime, status: ContainerStatus, servic
     if (status.containerID) status.restartCount++;
     status.containerID = `simulated://${randomBytes(32).toString("hex")}`;
     status.imageID = `sha256:${sha256(status.image)}`;
-    status.state = { running: { startedAt: timestamp() } };
+    const { delay = 0, fault } = readSimulation(state.pod, status.name);
+    status.state = { running: { startedAt: timestamp(service && !fault ? runtime.uptime : 0) } };
     status.started = true;
 
-    const { delay = 0, fault } = readSimulation(state.pod, status.name);
     if (delay || fault || !service) await runtime.report();
     if (delay) await runtime.pause(delay);
     const exitCode = await runToEnd(runtime, status, service);

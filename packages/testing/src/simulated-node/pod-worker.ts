@@ -27,6 +27,7 @@ export interface PodWorker {
 export interface NodeServices {
   api: Pick<Api, "get" | "write">;
   allocateAddress: () => string;
+  uptime: number;
   signal: AbortSignal;
   /** Called when a pod's simulation ends early. Usually the pod or its namespace has gone. */
   onError: (error: unknown) => void;
@@ -35,7 +36,7 @@ export interface NodeServices {
 /** Starts simulating a pod. */
 export function startPodWorker(
   first: Pod,
-  { api, allocateAddress, signal, onError }: NodeServices,
+  { api, allocateAddress, uptime, signal, onError }: NodeServices,
 ): PodWorker {
   const { uid } = first.metadata;
   const path = podPath(first);
@@ -55,6 +56,7 @@ export function startPodWorker(
     state,
     api,
     allocateAddress,
+    uptime,
     async report() {
       throwIfAborted(life.signal);
       await publish();

@@ -82,7 +82,7 @@ export const containersOf = ({ spec }: Pod): Container[] => [
 ];
 
 /** The time as Kubernetes writes it, in whole seconds. */
-export const timestamp = (): string => new Date().toISOString().replace(/\.\d+/, "");
+export const timestamp = (ago = 0): string => new Date(Date.now() - ago).toISOString().replace(/\.\d+/, "");
 
 /** A pod's path in the API. */
 export const podPath = ({ metadata }: Pod): string =>

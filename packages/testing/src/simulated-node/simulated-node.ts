@@ -2,7 +2,7 @@ import { appendFile } from "node:fs/promises";
 import { Agent } from "node:https";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { messageOf } from "@longshore/core";
+import { type Duration, messageOf, parseDuration } from "@longshore/core";
 import { createLimiter } from "@longshore/core/internal";
 import { retry, systemClock } from "@longshore/waiter";
 import { type Api, createApi } from "../api-client.js";
@@ -15,7 +15,11 @@ import { type Pod, timestamp } from "./pod.js";
 const CONCURRENT_REQUESTS = 16;
 
 /** A node that lives in this process and runs no containers, but reports pods as a kubelet does. */
-export async function prepareSimulatedNode(sandbox: Sandbox): Promise<NodeDriver> {
+export async function prepareSimulatedNode(
+  sandbox: Sandbox,
+  options: { containerUptime?: Duration },
+): Promise<NodeDriver> {
+  const uptime = parseDuration(options.containerUptime ?? 0);
   const workers = new Map<string, PodWorker>();
   const keyOf = ({ namespace, name }: { namespace: string; name: string }) => `${namespace}/${name}`;
   const egress = await interceptEgress(
@@ -30,7 +34,13 @@ export async function prepareSimulatedNode(sandbox: Sandbox): Promise<NodeDriver
         () => undefined,
       );
     };
-    const services = { api: withRetries(api, signal), allocateAddress: addressPool(), signal, onError };
+    const services = {
+      api: withRetries(api, signal),
+      allocateAddress: addressPool(),
+      uptime,
+      signal,
+      onError,
+    };
     const forget = (key: string) => {
       workers.get(key)?.forget();
       workers.delete(key);
