@@ -3,7 +3,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { findProgram, sharedCluster } from "@longshore/testing";
+import { sharedCluster } from "@longshore/testing";
 import { expect, test } from "vitest";
 import { tool } from "../test/tool.ts";
 
@@ -17,7 +17,7 @@ test("the gate passes a good release, and names the image of a bad one and goes 
   onTestFinished(() => rm(folder, { recursive: true }));
   onTestFinished(() => cluster.kubectl(["delete", "namespace", namespace, "--wait=false"]));
   const KUBECONFIG = await cluster.kubeconfigFor({ user: "ci", groups: ["system:masters"], namespace });
-  const env = { ...process.env, KUBECONFIG, LONGSHORE_HELM: await findProgram("helm"), GRACE_PERIOD: "2s" };
+  const env = { ...process.env, KUBECONFIG, GRACE_PERIOD: "2s" };
   await tool("helm", ["create", join(folder, "web")]);
   const { name } = await cluster.registry.pushImage("gate/web:1.0", { busybox: true });
 

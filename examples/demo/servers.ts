@@ -1,9 +1,6 @@
-import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import {
-  findProgram,
   type SharedCluster,
   type SharedRealCluster,
   startCluster,
@@ -51,18 +48,12 @@ async function prepare(cluster: SharedCluster | SharedRealCluster, started: { st
     }),
   });
 
-  // The deployer looks for helm here, and the stack for the key to its secrets.
-  process.env.LONGSHORE_HELM = await findProgram("helm");
+  // The stack looks here for the key to its secrets.
   process.env.LONGSHORE_KEY ??= randomUUID();
-  const helm = (...args: string[]) =>
-    promisify(execFile)(process.env.LONGSHORE_HELM ?? "helm", args, { cwd: host.directory });
-  await helm("create", "web");
-  await helm("package", "web");
-  await helm("push", "web-0.1.0.tgz", `oci://${registry.host}/charts`, "--plain-http");
 
   return {
     imageName: image.name,
-    chart: `oci://${registry.host}/charts/web:0.1.0`,
+    chart: join(import.meta.dirname, "chart"),
     kubeconfig: cluster.kubeconfig,
     namespace: await cluster.createNamespace("shop"),
     connection: host.connection,

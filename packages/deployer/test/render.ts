@@ -18,10 +18,18 @@ export interface Given extends Partial<ChartRequest> {
   signal?: AbortSignal;
 }
 
-export async function renderWith(command: string, context: TestContext, files: Files, given: Given = {}) {
+export async function renderWith(
+  command: string | undefined,
+  context: TestContext,
+  files: Files,
+  given: Given = {},
+) {
   const { revision = 1, signal, cluster: through = cluster, ...request } = given;
   const chart = await scratchFolder({ "Chart.yaml": chartYaml("web"), ...files }, context);
-  const options = { cluster: through, renderer: helmRenderer({ command }) };
+  const options = {
+    cluster: through,
+    renderer: command === undefined ? undefined : helmRenderer({ command }),
+  };
   const prepared = await prepareChart({ chart, name: "shop", namespace, ...request }, options);
   return prepared.render({ revision, isUpgrade: revision > 1 }, { signal });
 }

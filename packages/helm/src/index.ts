@@ -7,4 +7,10 @@ export type {
   RepositoryChart,
   SourceOptions,
 } from "./fetch/source.js";
+export {
+  type RenderChartOptions,
+  type RenderChartResult,
+  type RenderedObject,
+  renderChart,
+} from "./render/render-chart.js";
 export type { Values, ValuesSource } from "./values/layers.js";

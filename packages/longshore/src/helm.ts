@@ -1,1 +1,2 @@
 export type * from "@longshore/helm";
+export { renderChart } from "@longshore/helm";

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
-import { isLongshoreError, messageOf } from "@longshore/core";
+import { messageOf } from "@longshore/core";
 import type { ApiResource } from "@longshore/kube";
+import { lookUp } from "./lookup.js";
 import type { RenderRequest } from "./renderer.js";
 
 /** A running {@link serveClusterView}. */
@@ -75,25 +76,6 @@ async function answer(path: string, viewed: Viewed): Promise<unknown> {
   const [namespace, plural, name] = parts.length > 2 ? parts.slice(1) : [undefined, ...parts];
   const resource = served.find((candidate) => candidate.plural === plural);
   return resource && lookUp(resource, namespace, name, viewed);
-}
-
-async function lookUp(
-  resource: ApiResource,
-  namespace: string | undefined,
-  name: string | undefined,
-  { cluster, signal }: Viewed,
-) {
-  const { apiVersion, kind } = resource;
-  const list = (items: unknown[]) => ({ apiVersion, kind: `${kind}List`, metadata: {}, items });
-  try {
-    if (name === undefined) return list(await cluster.list({ apiVersion, kind, namespace }, { signal }));
-    // With no namespace, the API server finds no namespaced object, where our client would look in the default one.
-    if (resource.namespaced && namespace === undefined) return undefined;
-    return await cluster.get({ apiVersion, kind, namespace, name }, { signal });
-  } catch (error) {
-    if (!isLongshoreError(error, "KUBE_UNKNOWN_KIND")) throw error;
-    return name === undefined ? list([]) : undefined;
-  }
 }
 
 function groupsOf(resources: readonly ApiResource[]): unknown[] {

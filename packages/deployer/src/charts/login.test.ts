@@ -2,8 +2,7 @@ import { inspect } from "node:util";
 import { revealAll } from "@longshore/core";
 import { chartSourceIssues, loadChart, withoutLogin } from "@longshore/helm/internal";
 import { expect, test } from "vitest";
-import type { Host } from "../plugin/host.js";
-import { checkRelease } from "../plugin/release-input.js";
+import { kubernetes } from "../index.js";
 
 const credentials = { username: "me", password: "open@sesame" };
 
@@ -15,7 +14,7 @@ test.for([
     { repository: "https://a.test", name: "web", credentials: { username: "sesame", password: "" } },
   ],
 ] as const)("the login in %j becomes credentials, which a stack does not show", async ([chart, moved]) => {
-  const checked = await checkRelease({ settings: {} } as Host, { chart });
+  const checked = await kubernetes().resources.release.check({ chart });
   expect(revealAll(checked.chart)).toEqual(moved);
   expect(chartSourceIssues(checked.chart)).toEqual([]);
   expect(inspect(checked, { depth: null })).not.toContain("sesame");

@@ -8,7 +8,7 @@ import type { StoredChart } from "../helm/release.js";
 import type { SourcedObject } from "../manifests/index.js";
 import { digestOf } from "../objects/target.js";
 import { kindKey, withCrds } from "./capabilities.js";
-import { helmRenderer } from "./helm-renderer.js";
+import { rendererFromEnvironment, renderInProcess } from "./builtin-renderer.js";
 import { readCrds, readTemplates } from "./output.js";
 import { clusterReads } from "./reads.js";
 import type { ChartRenderer, RenderRequest, RenderResult } from "./renderer.js";
@@ -16,7 +16,7 @@ import { storedChart } from "./stored-chart.js";
 
 /** How charts are fetched and rendered. */
 export interface ChartOptions extends SourceOptions {
-  /** Default: `helmRenderer()`. */
+  /** Default: Longshore's own, or `helmRenderer()` if the variable `LONGSHORE_HELM` is set. */
   renderer?: ChartRenderer;
 }
 
@@ -64,15 +64,13 @@ export interface RenderedChart {
   config: Record<string, unknown>;
 }
 
-let defaultRenderer: ChartRenderer | undefined;
-
 /** Fetches a chart, its values and as much of the cluster's capabilities as it reads. */
 export async function prepareChart(
   request: ChartRequest,
   options: ChartOptions & FetchOptions & { cluster: Cluster },
 ): Promise<PreparedChart> {
   const { name, namespace, skipSchemaValidation = false, skipCrds = false } = request;
-  const { cluster, renderer = (defaultRenderer ??= helmRenderer()) } = options;
+  const { cluster, renderer = rendererFromEnvironment() ?? { render: renderInProcess } } = options;
   const given = await loadValues(request.values, options.signal);
   const secrets = secretTexts(given.layers).filter((text) => text !== "");
   const [chart, version] = await Promise.all([

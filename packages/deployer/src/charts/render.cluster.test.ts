@@ -3,7 +3,7 @@ import { inspect } from "node:util";
 import { secret } from "@longshore/core";
 import { connectCluster } from "@longshore/kube";
 import { describe, expect, it, type TestContext } from "vitest";
-import { chartYaml, configMap, helms, under } from "../../test/helm.js";
+import { chartYaml, configMap, helm4, helms, under } from "../../test/helm.js";
 import { type Files, scratchFolder } from "../../test/scratch-files.js";
 import {
   caught,
@@ -17,7 +17,12 @@ import {
   type Given,
 } from "../../test/render.js";
 
-describe.concurrent.each(helms)("with Helm $major", ({ command, run }) => {
+const renderers = [
+  { title: "our own renderer", command: undefined, run: helm4.run },
+  ...helms.map(({ major, command, run }) => ({ title: `Helm ${major}`, command, run })),
+];
+
+describe.concurrent.each(renderers)("with $title", ({ command, run }) => {
   const render = (context: TestContext, files: Files, given?: Given) =>
     renderWith(command, context, files, given);
 

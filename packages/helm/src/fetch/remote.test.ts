@@ -1,18 +1,21 @@
+import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { cp, mkdtemp, readFile, rm } from "node:fs/promises";
+import { cp, mkdtemp, readdir, readFile, rm } from "node:fs/promises";
 import { createServer, type RequestListener } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { inspect } from "node:util";
+import { inspect, promisify } from "node:util";
 import { secret } from "@longshore/core";
 import { createRegistryClient, type RegistryClient } from "@longshore/registry";
-import { createCertificate, startRegistry, type TestRegistry } from "@longshore/testing";
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { createCertificate, findProgram, startRegistry, type TestRegistry } from "@longshore/testing";
+import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { noDistribution } from "../../../../test/distribution.js";
-import { chartYaml, helm4 } from "../../../deployer/test/helm.js";
-import { scratchFolder, writeFiles } from "../../../deployer/test/scratch-files.js";
+import { chartYaml, configMap, helm4, under } from "../../test/helm-program.js";
+import { scratchFolder, writeFiles } from "../../test/scratch-files.js";
+import { packChart } from "../chart/archive.js";
+import { renderChart } from "../index.js";
 import { loadChart } from "./load.js";
 import type { ChartSource, FetchOptions } from "./source.js";
 
@@ -36,6 +39,7 @@ beforeAll(async () => {
   ]);
   await helm4.run(["repo", "index", repository]);
 });
+afterEach(() => vi.unstubAllEnvs());
 afterAll(() => rm(root, { recursive: true }));
 
 /** Serves a folder until the test ends, and notes the `Authorization` of each request. */
@@ -148,6 +152,124 @@ describe("a Helm repository", () => {
   });
 });
 
+/** An empty configuration that both helm and Longshore use until the test ends. */
+async function helmHome() {
+  const env = { HELM_CONFIG_HOME: await scratchFolder() };
+  vi.stubEnv("HELM_CONFIG_HOME", env.HELM_CONFIG_HOME);
+  return env;
+}
+
+describe("a repository from helm repo add", () => {
+  it("is known by its name, and lends its login and its authority to its URL", async () => {
+    const tls = await createCertificate({ name: "charts", hosts: ["127.0.0.1"] });
+    const { url } = await serve(repository, { tls, authorization: basic });
+    const ca = join(await scratchFolder({ "ca.pem": tls.cert }), "ca.pem");
+    const flags = ["--username=deploy", "--password=open sesame", `--ca-file=${ca}`];
+    await helm4.run(["repo", "add", "acme", url, ...flags], await helmHome());
+
+    expect(await versionOf("acme/web")).toBe("2.0.0");
+    expect(await versionOf(`${url}/web-1.0.0.tgz`)).toBe("1.0.0");
+    for (const repository of ["acme", "@acme", "alias:acme", `${url}/`])
+      expect(await versionOf({ repository, name: "web", version: "~1.2" })).toBe("1.2.0");
+    await expect(loadChart({ repository: "@acne", name: "web" })).rejects.toThrow(
+      "There is none named @acne",
+    );
+  });
+
+  it("keeps its login from another path on the same server", async () => {
+    const { url, heard } = await serve(root);
+    const entry = { name: "acme", url: `${url}/repo`, username: "deploy", password: "open sesame" };
+    const { HELM_CONFIG_HOME } = await helmHome();
+    await writeFiles(HELM_CONFIG_HOME, { "repositories.yaml": JSON.stringify({ repositories: [entry] }) });
+    await loadChart({ repository: `${url}/repository`, name: "web" });
+    expect(heard).toEqual([undefined, undefined]);
+  });
+});
+
+describe("a dependency that charts/ lacks", () => {
+  const versions = {
+    "templates/a.yaml": "{{ range $name, $_ := .Subcharts }}# {{ $name }} {{ .Chart.Version }}\n{{ end }}",
+  };
+  const dependent = (dependencies: object[], name = "shop") => ({
+    "Chart.yaml": chartYaml(name, { dependencies }),
+    ...versions,
+  });
+  const versionsIn = async (chart: ChartSource) =>
+    (await renderChart({ chart })).manifest.match(/(?<=^# )\w+ \d.*/gm);
+
+  it("is what helm dependency build fetches, and nothing is written", async () => {
+    const { url } = await serve(repository);
+    const env = await helmHome();
+    await helm4.run(["repo", "add", "acme", url], env);
+    const folder = await scratchFolder({
+      ...under("db", { "Chart.yaml": chartYaml("db"), "templates/a.yaml": configMap("db") }),
+      ...under(
+        "shop",
+        dependent([
+          { name: "web", alias: "old", version: "~1.0", repository: url },
+          { name: "web", alias: "new", version: ">=1", repository: "@acme" },
+          { name: "db", version: "1.x", repository: "file://../db" },
+        ]),
+      ),
+    });
+    const chart = join(folder, "shop");
+    const { manifest } = await renderChart({ chart });
+    expect(await readdir(chart)).toEqual(["Chart.yaml", "templates"]);
+    await helm4.run(["dependency", "build", chart], env);
+    expect(manifest).toBe(await helm4.run(["template", chart]));
+
+    await rm(join(chart, "charts"), { recursive: true });
+    expect((await renderChart({ chart })).manifest).toBe(manifest);
+  });
+
+  it.for(["Chart.lock", "requirements.lock"])(
+    "has the version in %s, which must be up to date",
+    async (file) => {
+      const { url } = await serve(repository);
+      const lock = {
+        [file]: JSON.stringify({ dependencies: [{ name: "web", version: "1.0.0", repository: url }] }),
+      };
+      const locked = (version: string) =>
+        scratchFolder({ ...dependent([{ name: "web", version, repository: url }]), ...lock });
+      expect(await versionsIn(await locked("^1"))).toEqual(["web 1.0.0"]);
+      await expect(loadChart(await locked("^2"))).rejects.toThrow(/out of date.*helm dependency update/);
+    },
+  );
+
+  it("is followed through file:// folders, but not in a circle or to another version", async () => {
+    const needs = (name: string, other: string, version = "1.0.0") =>
+      under(name, dependent([{ name: other, version, repository: `file://../${other}` }], name));
+    const folder = await scratchFolder({
+      ...needs("a", "b"),
+      ...needs("b", "c"),
+      "c/Chart.yaml": chartYaml("c"),
+      ...needs("ping", "pong"),
+      ...needs("pong", "ping"),
+      ...needs("picky", "c", "^2"),
+    });
+    expect(await versionsIn(join(folder, "a"))).toEqual(["c 1.0.0", "b 1.0.0"]);
+    await expect(loadChart(join(folder, "ping"))).rejects.toThrow("leads back to it");
+    await expect(loadChart(join(folder, "picky"))).rejects.toThrow("it is c 1.0.0, but c ^2 is required");
+  });
+
+  it("is not fetched for an archive, nor read from this machine for a provider's files", async () => {
+    const { url, heard } = await serve(repository);
+    const filesWith = (repository: string) =>
+      new Map([
+        [
+          "Chart.yaml",
+          Buffer.from(chartYaml("shop", { dependencies: [{ name: "web", version: "1.0.0", repository }] })),
+        ],
+      ]);
+    await expect(renderChart({ chart: await packChart(filesWith(url)) })).rejects.toThrow(
+      "charts/ folder lacks web",
+    );
+    expect(heard).toEqual([]);
+    const chartProviders = [{ scheme: "git", fetch: async () => filesWith(`file://${root}/1.0.0`) }];
+    await expect(loadChart("git://shop", { chartProviders })).rejects.toThrow("only a local folder may name");
+  });
+});
+
 describe("an archive at a URL", () => {
   it("is fetched from a private authority's server only with its certificate", async () => {
     const tls = await createCertificate({ name: "charts", hosts: ["127.0.0.1"] });
@@ -214,6 +336,30 @@ describe.skipIf(noDistribution)("oci://", () => {
       code: "CHART_FETCH_FAILED",
     });
     await expect.poll(downloads).toBe(2);
+  });
+
+  it("uses the login of helm registry login, also for a dependency", async () => {
+    const { username = "", password = "" } = server.credentials ?? {};
+    const flags = [`--username=${username}`, `--password=${password}`, `--ca-file=${server.caFile}`];
+    await helm4.run(["registry", "login", server.host, ...flags], await helmHome());
+    const dependencies = [{ name: "web", version: "~1.2", repository: base }];
+    const { files } = await loadChart(
+      await scratchFolder({ "Chart.yaml": chartYaml("shop", { dependencies }) }),
+      { registry },
+    );
+    expect([...files.keys()]).toContain("charts/web-1.2.0.tgz.d/Chart.yaml");
+  });
+
+  it("takes no build number or short tag for the newest version", async () => {
+    const crane = await findProgram("crane");
+    for (const tag of ["4711", "9.1", "v8.0.0"])
+      await promisify(execFile)(crane, ["tag", `${server.host}/charts/web:1.0.0`, tag], { env: server.env });
+    const shown = await helm4.run(
+      ["show", "chart", `${base}/web`, "--ca-file", server.caFile ?? ""],
+      server.env,
+    );
+    expect(shown).toContain(`version: ${await pull(`${base}/web`)}\n`);
+    expect(await pull(`${base}/web`, "4711")).toBe("1.0.0");
   });
 
   it("tells a missing chart from an image", async () => {

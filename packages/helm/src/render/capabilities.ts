@@ -1,15 +1,4 @@
-/** What a chart sees as `.Capabilities`. */
-export interface Capabilities {
-  kubeVersion: {
-    /** In full, such as `v1.33.4-gke.1245000`. */
-    version: string;
-    /** What `kubeVersion` in `Chart.yaml` is held against. Helm shortens only a version from its command line. */
-    normalized: string;
-    major: string;
-    minor: string;
-  };
-  apiVersions: string[];
-}
+import type { Capabilities } from "../functions/scope.js";
 
 /** Helm 4.2 assumes the Kubernetes whose client library it was built with, and every API that this has types for. */
 const DEFAULT_KUBE_VERSION = "v1.36.0";
