@@ -1,10 +1,10 @@
-import { createEnvironment } from "./actions/environment.js";
-import type {
-  CallOptions,
-  DeleteOptions,
-  DeployerOptions,
-  ReconcileOptions,
-  RollbackOptions,
+import {
+  type CallOptions,
+  createConfig,
+  type DeleteOptions,
+  type DeployerOptions,
+  type ReconcileOptions,
+  type RollbackOptions,
 } from "./actions/options.js";
 import type { ExportSpecs } from "./spec/exports.js";
 import type { ReconcileResult, ReleaseDiff, ReleaseStatus, RunResult } from "./spec/results.js";
@@ -34,19 +34,19 @@ export interface Deployer {
   nextReconcile(spec: ReleaseSpec, options?: Pick<CallOptions, "signal">): Promise<Date | undefined>;
 }
 
-const verbs = () => import("./actions/index.js");
+const actions = () => import("./actions/index.js");
 
 /** Makes a deployer. Throws `INVALID_INPUT` for options that it does not know. */
 export function createDeployer(options: DeployerOptions): Deployer {
-  const env = createEnvironment(options);
+  const config = createConfig(options);
   return {
     reconcile: async <Exports extends ExportSpecs>(spec: ReleaseSpec<Exports>, call = {}) =>
-      (await (await verbs()).reconcile(env, spec, call)) as ReconcileResult<Exports>,
-    diff: async (spec, call = {}) => (await verbs()).diff(env, spec, call),
-    rollback: async (release, call = {}) => (await verbs()).rollback(env, release, call),
-    delete: async (release, call = {}) => (await verbs()).deleteRelease(env, release, call),
-    abort: async (release, call = {}) => (await verbs()).abort(env, release, call),
-    status: async (release, call = {}) => (await verbs()).status(env, release, call),
-    nextReconcile: async (spec, call = {}) => (await verbs()).nextReconcile(env, spec, call),
+      (await (await actions()).reconcile(config, spec, call)) as ReconcileResult<Exports>,
+    diff: async (spec, call = {}) => (await actions()).diff(config, spec, call),
+    rollback: async (release, call = {}) => (await actions()).rollback(config, release, call),
+    delete: async (release, call = {}) => (await actions()).deleteRelease(config, release, call),
+    abort: async (release, call = {}) => (await actions()).abort(config, release, call),
+    status: async (release, call = {}) => (await actions()).status(config, release, call),
+    nextReconcile: async (spec, call = {}) => (await actions()).nextReconcile(config, spec, call),
   };
 }

@@ -36,7 +36,7 @@ export {
   type HookPoint,
   type HookResult,
 } from "./extensions/hooks.js";
-export type { HelmHookEvent } from "./helm/index.js";
+
 export type { ManifestSource } from "./spec/spec.js";
 export type {
   CallOptions,
@@ -48,6 +48,7 @@ export type {
 } from "./actions/options.js";
 export type {
   FieldChange,
+  HelmHookEvent,
   LastError,
   ObjectChange,
   ObjectDiff,

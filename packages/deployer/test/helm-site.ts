@@ -4,7 +4,7 @@ import { afterAll, type TestContext } from "vitest";
 import { helmRenderer } from "../src/charts/index.js";
 import { createDeployer } from "../src/deployer.js";
 import type { DeployerEvent } from "../src/spec/events.js";
-import { helmHistory } from "../src/helm/index.js";
+import { helmStorage } from "../src/helm/storage.js";
 import type { ReleaseSpec } from "../src/spec/spec.js";
 import { type Helm, helm4 } from "./helm.js";
 import { type Files, scratchFolder } from "./scratch-files.js";
@@ -40,7 +40,7 @@ export async function helmSite(
 
   return {
     ...{ namespace, chart, deployer, ref, events },
-    history: helmHistory(cluster, ref),
+    history: helmStorage(cluster, ref),
     deploy: (spec: Partial<ReleaseSpec> = {}) => deployer.reconcile({ ...ref, chart, ...spec }),
     helmOf,
     helm: helmOf(helm),

@@ -1,33 +1,36 @@
-import type { CallOptions } from "./options.js";
-import { conduct } from "./conduct.js";
-import type { Environment } from "./environment.js";
-import { lastErrorOf, recordFailure } from "../storage/failure.js";
-import { isResponsible, mayBegin, skip } from "./gates.js";
-import { abortedError } from "../storage/lease.js";
-import { isUnfinished } from "../storage/record.js";
 import type { RunResult } from "../spec/results.js";
 import type { ReleaseRef } from "../spec/spec.js";
-import { checkRef } from "./input.js";
+import { abortedError } from "../storage/lease.js";
+import { type CallOptions, checkRef, type DeployerConfig } from "./options.js";
+import { finishRun, isResponsible, mayBegin, toLastError, withLock } from "./run.js";
 
 /** {@link Deployer.abort} */
-export async function abort(env: Environment, release: ReleaseRef, options: CallOptions): Promise<RunResult> {
+export async function abort(
+  config: DeployerConfig,
+  release: ReleaseRef,
+  options: CallOptions,
+): Promise<RunResult> {
   checkRef("abort", release, options);
-  return conduct(
-    env,
-    { operation: "abort", release, options: { ...options, preempt: true } },
-    async (run, access) => {
-      if (!(await isResponsible(run, access)) || !(await mayBegin(run, "beforeAbort"))) return skip(run);
-      await access.lock();
-      const { ledger } = access;
+  return withLock(config, { operation: "abort", release, options }, async (run) => {
+    if (!(await isResponsible(run)) || !(await mayBegin(run, "beforeAbort")))
+      return finishRun(run, "skipped");
+    const preempted = await run.lock(true);
 
-      // A live run has recorded its own end by now. A dead one could not.
-      const abandoned = access.locked && ledger.stored && isUnfinished(ledger.record.phase);
-      if (abandoned) {
-        const checkpoint = ledger.record.attempt?.deadline.checkpoint;
-        await recordFailure(run, ledger, { ...lastErrorOf(run, abortedError(run, env.holder)), checkpoint });
-      }
-      await run.hooks("end", { changes: [] });
-      return run.result(abandoned || access.preempted ? "changed" : "unchanged");
-    },
-  );
+    // A live run has recorded its own end by now. A killed one could not.
+    const { store } = run;
+    const abandoned = store.locked && store.exists && store.record.unfinished;
+    if (abandoned) {
+      const { phase, attempt } = store.record.state;
+      const error = toLastError(
+        abortedError(run.release, config.holder),
+        attempt?.deadline.checkpoint,
+        config.clock,
+      );
+      await store.saveFailure(
+        error,
+        phase === "InitDelete" || phase === "Deleting" ? "DeleteFailed" : "Failed",
+      );
+    }
+    return finishRun(run, abandoned || preempted ? "changed" : "unchanged");
+  });
 }

@@ -1,71 +1,107 @@
 import { ignoreCodes } from "@longshore/core/internal";
-import { refOf } from "@longshore/kube";
+import { type LiveObject, refOf } from "@longshore/kube";
 import { awaitGone } from "../objects/delete.js";
 import type { RunResult } from "../spec/results.js";
 import type { DeletionOptions, ReleaseRef } from "../spec/spec.js";
-import type { Access } from "../storage/access.js";
-import { beginAttempt } from "../storage/attempt.js";
-import { refuseWhileHelmRuns } from "../storage/helm-import.js";
-import { conduct } from "./conduct.js";
-import { clusterOf, type Environment } from "./environment.js";
-import { isResponsible, mayBegin, skip } from "./gates.js";
-import { checkRef } from "./input.js";
-import type { DeleteOptions } from "./options.js";
-import type { Run } from "./run.js";
-import { planSweep, sweep } from "./sweep.js";
-import { uninstall } from "./uninstall.js";
+import { assertHelmIsIdle } from "../storage/helm-import.js";
+import { deleteHookObjects, deleteHookPods, runHelmHooks } from "./helm-hooks.js";
+import { checkRef, type DeleteOptions, type DeployerConfig, targetCluster } from "./options.js";
+import { carryOutDeletion, planDeletion } from "./prune.js";
+import { beginAttempt, finishRun, isResponsible, mayBegin, type Run, withLock } from "./run.js";
 
 /** {@link Deployer.delete} */
 export async function deleteRelease(
-  env: Environment,
+  config: DeployerConfig,
   release: ReleaseRef,
   options: DeleteOptions,
 ): Promise<RunResult> {
   checkRef("delete", release, options);
-  return conduct(env, { operation: "delete", release, options }, async (run, access) => {
-    if (!(await isResponsible(run, access)) || !(await mayBegin(run, "beforeDelete"))) return skip(run);
-    await access.lock();
-    const { ledger } = access;
-    const { settings, history } = ledger.record;
-    const exists = ledger.stored || history.length > 0;
-    const entries = [...ledger.inventory.values()];
+  return withLock(config, { operation: "delete", release, options }, async (run) => {
+    if (!(await isResponsible(run)) || !(await mayBegin(run, "beforeDelete")))
+      return finishRun(run, "skipped");
+    await run.lock();
+    const { store, progress } = run;
+    const { record } = store;
+    const { settings } = record.state;
+    const exists = store.exists || record.latest !== undefined;
+
+    if (!exists || options.uninstall === false) {
+      for (const entry of record.inventory.values())
+        progress.changed({ ...refOf(entry), action: "orphaned", reason: "uninstall is off" });
+      // A first run that was killed may have left a revision and no record.
+      if (store.locked) await store.erase();
+      return finishRun(run, exists ? "changed" : "unchanged");
+    }
+
     const {
       deletionGroups = settings.deletionGroups,
       deleteCrds = settings.deleteCrds,
       deleteNamespaces = settings.deleteNamespaces,
     } = options;
     const deletion = { deletionGroups, deleteCrds, deleteNamespaces };
+    // An unknown target must fail before anything is deleted.
+    for (const group of deletionGroups ?? []) targetCluster(config, group.target);
 
-    if (!exists || options.uninstall === false) {
-      for (const entry of entries)
-        run.note({ ...refOf(entry), action: "orphaned", reason: "uninstall is off" });
-      // A first run that was killed may have left a revision and no record.
-      if (access.locked) await ledger.erase();
+    if (store.locked) {
+      if (!options.preempt) assertHelmIsIdle(run.release, record, config.clock.now());
+      beginAttempt(run, "delete", settings.timeout);
+      await eraseRelease(run, await uninstall(run, deletion));
     } else {
-      for (const group of deletionGroups ?? []) clusterOf(env, group.target);
-      if (access.locked) await remove(run, access, deletion);
-      // Its namespace is being deleted, and takes no Lease and no hook. It may well be waiting for this very call.
-      else await sweep(run, ledger, await planSweep(run, ledger, entries, deletion), "delete");
+      // A terminating namespace accepts no Lease and no hook, and may be waiting for these objects to go.
+      await carryOutDeletion(
+        run,
+        await planDeletion(run, [...record.inventory.values()], deletion),
+        "delete",
+      );
+      await deleteHookObjects(run);
     }
-    await run.hooks("end", { changes: run.changes });
-    return run.result(exists ? "changed" : "unchanged");
+    return finishRun(run, "changed");
   });
 }
 
-async function remove(run: Run, access: Access, options: DeletionOptions): Promise<void> {
-  const { ledger } = access;
-  refuseWhileHelmRuns(run, ledger);
-  beginAttempt(run, ledger, "delete", ledger.record.settings.timeout);
-  const home = await uninstall(run, ledger, options);
-  run.checkpoint("erase");
-  if (!home) return ledger.erase();
+/** Deletes a release's objects and Helm's record. Returns the release's own namespace if that is to be deleted too. */
+export async function uninstall(run: Run, options: DeletionOptions): Promise<LiveObject | undefined> {
+  const { deadline, store } = run;
+  const { record } = store;
+  const { latest } = record;
+  deadline.checkpoint("record");
+  const stored =
+    latest?.chart === undefined
+      ? undefined
+      : ((await store.readRevision(latest))?.rendering ?? (await store.readHelmRelease(latest)));
+  const chart = {
+    hooks: stored?.hooks ?? [],
+    revision: latest?.revision ?? 0,
+    settings: record.state.settings,
+  };
+  record.beginDelete();
+  await store.save("InitDelete");
+  await runHelmHooks(run, chart, "pre-delete");
 
-  // The namespace takes the record and the Lease along, so nothing is forgotten before it is sure to go.
-  await access.unlock();
-  const preconditions = { uid: home.metadata.uid };
-  await run.cluster
-    .delete(refOf(home), { preconditions, signal: run.signal })
-    .catch(ignoreCodes("KUBE_CONFLICT"));
-  await awaitGone(run, [home]);
-  run.note({ ...refOf(home), action: "deleted" });
+  deadline.checkpoint("plan");
+  await store.save("Deleting");
+  await deleteHookPods(run);
+  const plan = await planDeletion(run, [...record.inventory.values()], options);
+  await carryOutDeletion(run, plan, "delete");
+  await runHelmHooks(run, chart, "post-delete");
+  await deleteHookObjects(run);
+  if (record.state.helm) await store.deleteHelmRecord();
+  return plan.namespace;
+}
+
+/** Deletes the release's records, or the namespace that holds them. */
+async function eraseRelease(
+  { kube, deadline, progress, store }: Run,
+  namespace: LiveObject | undefined,
+): Promise<void> {
+  deadline.checkpoint("erase");
+  if (!namespace) return store.erase();
+
+  // The record goes with the namespace, so it is not lost if that deletion is refused.
+  await store.unlock();
+  const ref = refOf(namespace);
+  const preconditions = { uid: namespace.metadata.uid };
+  await kube.cluster.delete(ref, { preconditions, signal: kube.signal }).catch(ignoreCodes("KUBE_CONFLICT"));
+  await awaitGone(kube, [namespace]);
+  progress.changed({ ...ref, action: "deleted" });
 }

@@ -1,161 +1,195 @@
 import { LongshoreError } from "@longshore/core";
-import { canonicalJson, ignoreCodes, mapConcurrent, redact } from "@longshore/core/internal";
+import { canonicalJson, ignoreCodes, mapConcurrent } from "@longshore/core/internal";
 import { applyObject } from "../objects/apply.js";
-import { toExportValues } from "../objects/exports.js";
+import {
+  exportFromObject,
+  exportFromValues,
+  type StoredExports,
+  toExportValues,
+} from "../objects/exports.js";
 import { isNamespace } from "../objects/kinds.js";
+import { secretPathsOf } from "../objects/secrets.js";
 import { digestOf } from "../objects/target.js";
-import type { ReconcileResult, RunResult } from "../spec/results.js";
-import type { Access } from "../storage/access.js";
-import { beginAttempt } from "../storage/attempt.js";
-import { refuseWhileHelmRuns } from "../storage/helm-import.js";
-import { lockedError } from "../storage/lease.js";
-import type { Ledger } from "../storage/ledger.js";
-import type { Revision } from "../storage/revision.js";
-import { closeRevision, openRevision, storeContent } from "../storage/store.js";
-import { runChartHooks } from "./chart-hooks.js";
-import { liveExports, valueExports } from "./exports.js";
-import { noteIntent, noteSuccess, noteWritten } from "./inventory.js";
-import { isWrite, type Plan, planRollout } from "./plan.js";
-import { planPrune, staleEntries } from "./prune.js";
-import { awaitReady, checksOf, runChecks } from "./readiness.js";
-import type { Run } from "./run.js";
-import { sweep } from "./sweep.js";
+import type { ObjectChange, ReconcileResult } from "../spec/results.js";
+import { assertHelmIsIdle } from "../storage/helm-import.js";
+import type { Revision, RevisionContent } from "../storage/revision.js";
+import { planHelmHooks, runHelmHooks } from "./helm-hooks.js";
+import { targetCluster } from "./options.js";
+import { isWrite, type Plan, planRevision } from "./plan.js";
+import { carryOutDeletion, planPrune, staleEntries } from "./prune.js";
+import { beginAttempt, finishRun, type Run, type WriteRun } from "./run.js";
+import { awaitReady, enabledChecks, runChecks } from "./wait.js";
 import { applyWaves } from "./waves.js";
 
-/** Makes the cluster match a revision, from the first look to the stored success. Undefined if a hook aborts in time. */
-export async function deploy(
-  run: Run,
-  access: Access,
-  revision: Revision,
-): Promise<ReconcileResult | undefined> {
-  const { entry, settings, rendering } = revision;
-  refuseWhileHelmRuns(run, access.ledger);
-  let plan = await planRollout(run, access.ledger, revision);
-  const fromValues = await valueExports(run, revision);
-  const objects = plan.decisions.map(({ target }) => target.object);
-  if (
-    run.hasHooks("beforeApply") &&
-    (await run.hooks("beforeApply", { objects: structuredClone(objects) })).abort
-  )
-    return undefined;
-  if (!access.locked) await moveIn(run, access, plan);
+/** What a successful {@link deploy} did. */
+export interface Deployed {
+  changed: boolean;
+  /** With secrets masked. */
+  notes: string | undefined;
+}
 
-  const { ledger } = access;
-  const { record } = ledger;
-  // A deployed revision has had its hooks, and only its drift is repaired.
-  const unfinished = entry.status !== "deployed";
-  beginAttempt(run, ledger, digestOf(canonicalJson([entry.content, settings])), settings.timeout);
-  run.checkpoint("record");
-  ledger.enter("Init");
-  await storeContent(run, ledger, revision);
-  noteIntent(ledger, plan);
-  record.hooksDone = undefined;
-  const release = unfinished ? await openRevision(run, ledger, revision) : undefined;
-  if (!unfinished) {
-    if (plan.decisions.some(isWrite) || staleEntries(ledger, plan).length > 0)
-      await ledger.save("Progressing");
-    else ledger.enter("Progressing");
+export const isChange = ({ action }: ObjectChange) => action !== "unchanged" && action !== "skipped";
+
+/** Makes the cluster match a revision, from the plan to the stored success. Undefined if a `beforeApply` hook aborts. */
+export async function deploy(run: WriteRun, revision: Revision): Promise<Deployed | undefined> {
+  const { options, release, kube, deadline, progress, redactor, extensions, store } = run;
+  const { entry, content } = revision;
+  const { settings, rendering } = content;
+
+  // Everything that can be refused is refused here, before the first write.
+  if (!options.preempt) assertHelmIsIdle(release, store.record, kube.clock.now());
+  let plan = await planRevision(run, revision);
+  await planHelmHooks(run, revision);
+  const valueExports = await readValueExports(content);
+  if (extensions.has("beforeApply")) {
+    const objects = structuredClone(plan.decisions.map(({ target }) => target.object));
+    if ((await extensions.call("beforeApply", { objects })).abort) return undefined;
+  }
+  if (!store.locked) await ensureNamespace(run, plan);
+
+  // Store the intent. A deployed revision has run its hooks, and only its drift is repaired.
+  const { record } = store;
+  const isRepair = entry.status === "deployed";
+  beginAttempt(run, digestOf(canonicalJson([entry.content, settings])), settings.timeout);
+  deadline.checkpoint("record");
+  store.enter("Init");
+  await store.writeRevision(revision);
+  record.trackPlanned(plan.decisions, plan.owner);
+  const helmRelease = isRepair ? undefined : await store.beginRevision(revision);
+  if (isRepair) {
+    if (plan.decisions.some(isWrite) || staleEntries(record, plan).length > 0)
+      await store.save("Progressing");
+    else store.enter("Progressing");
   }
 
-  const hooks = {
-    hooks: unfinished ? (release?.hooks ?? structuredClone(rendering.hooks)) : [],
-    progress: entry,
-    release,
-  };
-  const redefinedAt = new Map<string, number>();
+  // Apply crds/, then the pre- hooks, then the rest.
+  const hooks = isRepair ? [] : (helmRelease?.hooks ?? structuredClone(rendering.hooks));
+  const chart = { hooks, revision: entry.revision, settings, helmRelease };
+  const crdUpdatedAt = new Map<string, number>();
   const apply = (shared: boolean) =>
     applyWaves(
       run,
-      ledger,
       plan,
       plan.decisions.filter(({ target }) => target.shared === shared),
-      redefinedAt,
+      crdUpdatedAt,
     );
   await apply(true);
-  if (await runChartHooks(run, ledger, hooks, `pre-${entry.kind}`)) {
-    // They may have taken long, and may have deleted or changed objects.
-    plan = await planRollout(run, ledger, revision);
-    noteIntent(ledger, plan);
-    await ledger.save();
+  if (await runHelmHooks(run, chart, `pre-${entry.kind}`)) {
+    // The hooks may have taken long, and may have deleted or changed objects.
+    plan = await planRevision(run, revision);
+    record.trackPlanned(plan.decisions, plan.owner);
+    await store.save();
   }
   const pending = await apply(false);
 
-  run.checkpoint("readiness");
-  if (pending.length > 0 || checksOf(settings).length > 0) await ledger.save("Completing");
-  else ledger.enter("Completing");
-  await awaitReady(run, settings, pending);
-  await runChartHooks(run, ledger, hooks, `post-${entry.kind}`);
+  deadline.checkpoint("readiness");
+  if (pending.length > 0 || enabledChecks(settings).length > 0) await store.save("Completing");
+  else store.enter("Completing");
+  await awaitReady(kube, settings, pending);
+  await runHelmHooks(run, chart, `post-${entry.kind}`);
   await runChecks(run, settings);
-  if ((await run.hooks("afterReadiness", { changes: run.changes })).abort) throw vetoed(run);
-  const exports = { ...fromValues, ...(await liveExports(run, revision)) };
-  await patchDeployed(run, ledger, plan);
+  if ((await extensions.call("afterReadiness", { changes: progress.changes })).abort) {
+    const { subject } = release;
+    const message = `An afterReadiness hook stopped ${subject}. Its objects are applied, and nothing was pruned.`;
+    throw new LongshoreError("RELEASE_ABORTED", message, { subject, details: { by: "afterReadiness" } });
+  }
+  const exports = { ...valueExports, ...(await readObjectExports(run, content)) };
+  await patchAfterDeployment(run, plan);
 
-  run.checkpoint("prune");
-  const stale = await planPrune(run, ledger, plan);
-  if (stale) await sweep(run, ledger, stale, "prune");
+  deadline.checkpoint("prune");
+  const prune = await planPrune(run, plan);
+  if (prune) await carryOutDeletion(run, prune, "prune");
 
-  run.checkpoint("finish");
-  await closeRevision(run, ledger, revision, release);
-  noteSuccess(ledger, plan);
-  record.lastSuccess = {
-    at: new Date(run.startedAt).toISOString(),
-    transformed: revision.transformed,
-    exports,
-  };
-  record.attempt = record.lastError = undefined;
-  await ledger.save("Succeeded");
-
-  const changed =
-    unfinished || run.changes.some(({ action }) => action !== "unchanged" && action !== "skipped");
+  deadline.checkpoint("finish");
+  await store.finishRevision(revision, helmRelease);
+  const at = new Date(deadline.startedAt).toISOString();
+  record.succeed(plan.decisions, { at, transformed: revision.transformed, exports });
+  await store.save("Succeeded");
   return {
-    ...resultOf(run.result(changed ? "changed" : "unchanged"), ledger),
-    ...(rendering.notes && { notes: redact(rendering.notes, run.secrets) }),
+    changed: !isRepair || progress.changes.some(isChange),
+    notes: rendering.notes && redactor.text(rendering.notes),
   };
 }
 
-/** A result with the latest revision, and the exports of the last success. */
-export function resultOf(result: RunResult, { record }: Ledger): ReconcileResult {
+/** The result of a reconcile or a rollback. One that was skipped has the exports of the last success. */
+export async function finishDeploy(run: Run, deployed: Deployed | undefined): Promise<ReconcileResult> {
+  const { latest, state } = run.store.record;
   return {
-    ...result,
-    revision: record.history.at(-1)?.revision ?? 0,
-    exports: toExportValues(record.lastSuccess?.exports),
+    ...(await finishRun(run, deployed ? (deployed.changed ? "changed" : "unchanged") : "skipped")),
+    revision: latest?.revision ?? 0,
+    exports: toExportValues(state.lastSuccess?.exports),
+    ...(deployed?.notes && { notes: deployed.notes }),
   };
 }
 
-/** Makes the release's namespace, which its Lease and record need. It comes late, so that bad input leaves nothing. */
-async function moveIn(run: Run, access: Access, { decisions, owner, settings }: Plan): Promise<void> {
-  const { cluster, namespace, subject } = run;
-  run.checkpoint("create namespace");
-  const own = decisions.find(({ target: { ref } }) => isNamespace(ref) && ref.name === namespace);
-  if (own?.step === "create") await applyObject(run, own, owner);
+/** Creates the release's namespace and takes the Lease in it. It comes after the plan, so that bad input leaves nothing. */
+async function ensureNamespace(
+  { release, kube, deadline, store, lock }: WriteRun,
+  { decisions, owner, settings }: Plan,
+): Promise<void> {
+  const { namespace: name, subject } = release;
+  deadline.checkpoint("create namespace");
+  const declared = decisions.find(({ target: { ref } }) => isNamespace(ref) && ref.name === name);
+  if (declared?.step === "create") await applyObject(kube, declared, owner);
   else if (settings.createNamespace !== false) {
-    await cluster
-      .create({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }, { signal: run.signal })
+    await kube.cluster
+      .create({ apiVersion: "v1", kind: "Namespace", metadata: { name } }, { signal: kube.signal })
       .catch(ignoreCodes("KUBE_ALREADY_EXISTS"));
   }
-  await access.lock();
-  if (!access.locked) {
+  await lock();
+  if (!store.locked) {
     const message = `The namespace of ${subject} does not exist, or is being deleted. Create it, or leave createNamespace on and try again.`;
     throw new LongshoreError("RELEASE_NO_NAMESPACE", message, { subject, retryable: true });
   }
   // The plan was made for a release that did not exist.
-  if (access.ledger.next > 1) throw lockedError(run, "one that installed it a moment ago", "");
+  if (store.record.nextRevision > 1) {
+    const message = `The ${subject} was installed concurrently by another run. Retry.`;
+    throw new LongshoreError("RELEASE_LOCKED", message, {
+      subject,
+      retryable: true,
+      details: { holder: "another run" },
+    });
+  }
 }
 
-async function patchDeployed(run: Run, ledger: Ledger, plan: Plan): Promise<void> {
-  const due = plan.decisions.filter(
+async function patchAfterDeployment(
+  { kube, deadline, store }: Pick<Run, "kube" | "deadline" | "store">,
+  { decisions, owner }: Plan,
+): Promise<void> {
+  const due = decisions.filter(
     (decision) => isWrite(decision) && decision.target.options.patchAfterDeployment,
   );
-  if (due.length > 0) run.checkpoint("patch");
-  await mapConcurrent(due, run.concurrency, async ({ target }) => {
-    const live = await run.cluster.patch(target.ref, target.options.patchAfterDeployment, {
-      signal: run.signal,
+  if (due.length > 0) deadline.checkpoint("patch");
+  await mapConcurrent(due, kube.concurrency, async ({ target }) => {
+    const live = await kube.cluster.patch(target.ref, target.options.patchAfterDeployment, {
+      signal: kube.signal,
     });
-    noteWritten(ledger, plan, target, live, true);
+    store.record.trackApplied(target, live, owner, true);
   });
 }
 
-function vetoed({ subject }: Run): LongshoreError {
-  const message = `An afterReadiness hook stopped ${subject}. Its objects are applied, and nothing was pruned.`;
-  return new LongshoreError("RELEASE_ABORTED", message, { subject, details: { by: "afterReadiness" } });
+/** The exports that read what a chart was rendered with. */
+async function readValueExports({ settings, rendering, secrets }: RevisionContent): Promise<StoredExports> {
+  const { context = {} } = rendering;
+  const secretPaths = new Set(secretPathsOf(context, (value) => secrets.includes(value as string)));
+  const found = [];
+  for (const [key, spec] of Object.entries(settings.exports ?? {}))
+    if (!spec.from) found.push([key, await exportFromValues(key, spec, context, secretPaths)] as const);
+  return Object.fromEntries(found);
+}
+
+/** The exports that read live objects. */
+async function readObjectExports(
+  { config, release, kube, deadline }: Pick<Run, "config" | "release" | "kube" | "deadline">,
+  { settings }: RevisionContent,
+): Promise<StoredExports> {
+  const found = [];
+  for (const [key, { from, ...spec }] of Object.entries(settings.exports ?? {})) {
+    if (!from) continue;
+    deadline.checkpoint(`export ${key}`);
+    const context = { ...kube, cluster: targetCluster(config, spec.target) };
+    const located = { ...spec, from: { ...from, namespace: from.namespace ?? release.namespace } };
+    found.push([key, await exportFromObject(context, key, located)] as const);
+  }
+  return Object.fromEntries(found);
 }

@@ -1,11 +1,16 @@
-import type { Duration } from "@longshore/core";
+import { hostname } from "node:os";
+import { type Duration, invalidInput, is, type LongshoreError } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import type { Cluster } from "@longshore/kube";
 import type { Rule } from "@longshore/readiness";
-import type { Clock } from "@longshore/waiter";
+import { ruleValidator } from "@longshore/readiness/internal";
+import { type Clock, systemClock } from "@longshore/waiter";
 import type { ChartOptions } from "../charts/index.js";
-import type { DeployerEvent } from "../spec/events.js";
 import type { DeployerHooks } from "../extensions/hooks.js";
-import type { DeletionOptions } from "../spec/spec.js";
+import { continuousReconcile } from "../extensions/schedule.js";
+import { deletionShapes, specIssues, specShapes } from "../spec/check.js";
+import type { DeployerEvent } from "../spec/events.js";
+import type { DeletionOptions, ReleaseRef, ReleaseSpec } from "../spec/spec.js";
 
 /** What all runs of a deployer share. */
 export interface DeployerOptions extends ChartOptions {
@@ -16,13 +21,13 @@ export interface DeployerOptions extends ChartOptions {
   hooks?: DeployerHooks | readonly DeployerHooks[];
   /** Readiness rules, tried before the built-in ones. */
   rules?: readonly Rule[];
-  /** Leave alone every release that lacks these `labels`. */
+  /** Skip every release that lacks these `labels`. */
   selector?: Record<string, string>;
   /** How many requests a run has in flight. Default: 32. */
   concurrency?: number;
   /** For releases that set none. Default: 10 minutes. */
   timeout?: Duration;
-  /** Who others are told is running. Default: the user, the host and the process id. */
+  /** The Lease's holder, which a run that is refused shows. Default: the user, the host and the process id. */
   holder?: string;
   /** How long a release stays locked after its run died on another machine. Default: 30 s. */
   leaseDuration?: Duration;
@@ -33,15 +38,15 @@ export interface DeployerOptions extends ChartOptions {
 /** What every call takes. */
 export interface CallOptions {
   signal?: AbortSignal;
-  /** Wins over the release's and the deployer's. */
+  /** Overrides the release's and the deployer's. */
   timeout?: Duration;
-  /** Hears of this call, as the deployer's listener also does. */
+  /** Receives this call's events, in addition to the deployer's listener. */
   onEvent?: (event: DeployerEvent) => void;
 }
 
 /** What every call that changes a release takes. */
 export interface RunOptions extends CallOptions {
-  /** Abort a run that holds the release, in place of being refused. */
+  /** Abort a run that holds the release, instead of failing with `RELEASE_LOCKED`. */
   preempt?: boolean;
   /** Do not run the chart's own hooks, as with Helm's `--no-hooks`. */
   skipHelmHooks?: boolean;
@@ -55,7 +60,7 @@ export interface ReconcileOptions extends RunOptions {
 
 /** What `rollback` takes. */
 export interface RollbackOptions extends RunOptions {
-  /** Default: the last one before the latest that was ever deployed. A rollback that did not finish goes on. */
+  /** Default: the last one before the latest that was ever deployed. A rollback that did not finish is resumed. */
   revision?: number;
 }
 
@@ -63,4 +68,123 @@ export interface RollbackOptions extends RunOptions {
 export interface DeleteOptions extends RunOptions, DeletionOptions {
   /** False: forget the release, and leave its objects and Helm's record as they are. */
   uninstall?: boolean;
+}
+
+/** A deployer's options with their defaults, and its runs. */
+export interface DeployerConfig extends DeployerOptions {
+  readonly targets: Readonly<Record<string, Cluster>>;
+  readonly hooks: readonly DeployerHooks[];
+  readonly rules: readonly Rule[];
+  readonly concurrency: number;
+  readonly timeout: Duration;
+  readonly holder: string;
+  readonly clock: Clock;
+  /** This deployer's runs that may change a release, oldest first. */
+  readonly running: Set<{ subject: string; stop: (reason: LongshoreError) => void; ended: Promise<void> }>;
+}
+
+const hookValidators: is.Validators<DeployerHooks> = {
+  start: is.func,
+  duringResponsibilityCheck: is.func,
+  afterResponsibilityCheck: is.func,
+  shouldReconcile: is.func,
+  beforeAnyReconcile: is.func,
+  beforeDelete: is.func,
+  beforeAbort: is.func,
+  beforeForceReconcile: is.func,
+  beforeReconcile: is.func,
+  afterRender: is.func,
+  beforeApply: is.func,
+  afterReadiness: is.func,
+  end: is.func,
+  onFailure: is.func,
+};
+
+const cluster = is.rule(
+  (value) => isRecord(value) && typeof value.apply === "function",
+  "the result of `await connectCluster()`",
+);
+
+export const deployerValidators: is.Validators<DeployerOptions> = {
+  cluster,
+  targets: is.recordOf(cluster),
+  hooks: is.oneOrMany(is.object(hookValidators)),
+  rules: is.arrayOf(ruleValidator),
+  selector: is.labels,
+  concurrency: is.positiveInteger,
+  timeout: is.duration,
+  holder: is.nonEmptyString,
+  leaseDuration: is.duration,
+  onEvent: is.func,
+  clock: is.clock,
+  renderer: is.anyObject,
+  registry: is.anyObject,
+  registryCredentials: is.anything,
+  chartProviders: is.arrayOf(is.anyObject),
+};
+
+export function createConfig(options: DeployerOptions): DeployerConfig {
+  is.throwIfInvalid("createDeployer", is.object(deployerValidators, "cluster")(options, ""));
+  const user = process.env.USER ?? process.env.USERNAME;
+  return {
+    ...options,
+    targets: options.targets ?? {},
+    hooks: [continuousReconcile, ...[options.hooks ?? []].flat()],
+    rules: options.rules ?? [],
+    concurrency: options.concurrency ?? 32,
+    timeout: options.timeout ?? "10m",
+    holder: options.holder ?? `${user ? `${user}@` : ""}${hostname()} (process ${process.pid})`,
+    clock: options.clock ?? systemClock,
+    running: new Set(),
+  };
+}
+
+/** The cluster that a `target` names, or the deployer's own. A stored name may be one that this deployer lacks. */
+export function targetCluster(
+  config: Pick<DeployerConfig, "cluster" | "targets">,
+  target: string | undefined,
+): Cluster {
+  const found = target === undefined ? config.cluster : config.targets[target];
+  if (found) return found;
+  throw invalidInput("createDeployer", [
+    { path: "targets", message: `the release needs one named "${target ?? ""}"` },
+  ]);
+}
+
+const call: is.Validators<CallOptions> = { signal: is.signal, timeout: is.duration, onEvent: is.func };
+const run: is.Validators<RunOptions> = { ...call, preempt: is.boolean, skipHelmHooks: is.boolean };
+
+const optionValidators = {
+  reconcile: { ...run, force: is.boolean } satisfies is.Validators<ReconcileOptions>,
+  rollback: { ...run, revision: is.positiveInteger } satisfies is.Validators<RollbackOptions>,
+  delete: { ...run, ...deletionShapes, uninstall: is.boolean } satisfies is.Validators<DeleteOptions>,
+  diff: call,
+  abort: call,
+  status: { signal: is.signal },
+  nextReconcile: { signal: is.signal },
+};
+
+type Action = keyof typeof optionValidators;
+
+/** Throws `INVALID_INPUT` with every validation error of a call that takes a spec. */
+export async function checkSpec(
+  config: DeployerConfig,
+  action: Action,
+  spec: ReleaseSpec,
+  options: unknown,
+): Promise<void> {
+  const issues = await specIssues(
+    spec,
+    Object.keys(config.targets),
+    action === "reconcile" ? ["name", "source"] : ["name"],
+  );
+  is.throwIfInvalid(action, [...issues, ...is.object(optionValidators[action])(options, "options")]);
+}
+
+/** The same for a call that only names a release, for which a whole spec is accepted too. */
+export function checkRef(action: Action, release: ReleaseRef, options: unknown): void {
+  is.throwIfInvalid(action, [
+    ...is.object(specShapes, "name")(release, ""),
+    ...is.object(optionValidators[action])(options, "options"),
+  ]);
 }

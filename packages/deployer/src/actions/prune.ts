@@ -1,47 +1,64 @@
-import { keyOf, kindKey, refOf } from "@longshore/kube";
-import { definedKind, isCrd } from "../objects/kinds.js";
-import type { Ledger } from "../storage/ledger.js";
+import { keyOf, kindKey, type LiveObject, refOf } from "@longshore/kube";
+import { releaseOwner } from "../helm/ownership.js";
+import { deleteObjects, findAll, planRemoval, type Removal } from "../objects/delete.js";
+import { definedKind, isCrd, isNamespace } from "../objects/kinds.js";
+import type { InventoryEntry } from "../objects/target.js";
+import type { DeletionGroup, DeletionOptions } from "../spec/spec.js";
+import { RECORD_LABEL } from "../storage/lease.js";
+import type { ReleaseRecord } from "../storage/record.js";
+import { targetCluster } from "./options.js";
 import type { Plan } from "./plan.js";
 import type { Run } from "./run.js";
-import { planSweep, type Sweep } from "./sweep.js";
 
-/** The entries of objects that are no longer in the release, and are to be pruned. As with helm, a chart's `crds/` never are. */
-export function staleEntries({ inventory }: Ledger, { decisions, settings }: Plan) {
+/** What removing some entries from the inventory would do. */
+export interface DeletionPlan extends Removal {
+  /** The release's own namespace, if it is among them. It holds the record, so the caller deals with it. */
+  namespace: LiveObject | undefined;
+  /** The UIDs of the objects that the release still has. */
+  inUse: ReadonlySet<string>;
+}
+
+/** The entries of objects that have left the release. As with helm, a chart's `crds/` are never pruned. */
+export function staleEntries(record: ReleaseRecord, { decisions, settings }: Plan): InventoryEntry[] {
   if (settings.prune === false) return [];
   const wanted = new Set(decisions.map(({ target }) => target.key));
-  return [...inventory].flatMap(([key, entry]) => (wanted.has(key) || entry.shared ? [] : entry));
+  return [...record.inventory].flatMap(([key, entry]) => (wanted.has(key) || entry.shared ? [] : entry));
 }
 
 /** Undefined if there is nothing to prune. */
-export async function planPrune(run: Run, ledger: Ledger, plan: Plan): Promise<Sweep | undefined> {
-  const stale = staleEntries(ledger, plan);
+export async function planPrune(
+  run: Pick<Run, "kube" | "release" | "store">,
+  plan: Plan,
+): Promise<DeletionPlan | undefined> {
+  const { record } = run.store;
+  const stale = staleEntries(record, plan);
   if (stale.length === 0) return undefined;
   const { pruneGroups: deletionGroups, deleteCrds, deleteNamespaces } = plan.settings;
+  // A stale entry may name a current object under another API group.
   const inUse = plan.decisions.flatMap(({ target, live }) =>
-    [live?.metadata.uid ?? [], ledger.inventory.get(target.key)?.uid ?? []].flat(),
+    [live?.metadata.uid ?? [], record.inventory.get(target.key)?.uid ?? []].flat(),
   );
-  const sweep = await planSweep(
+  const prune = await planDeletion(
     run,
-    ledger,
     stale,
     { deletionGroups, deleteCrds, deleteNamespaces },
     new Set(inUse),
   );
-  if (sweep.home)
-    sweep.orphaned.push({ ...refOf(sweep.home), action: "orphaned", reason: "it holds the release" });
+  if (prune.namespace)
+    prune.orphaned.push({ ...refOf(prune.namespace), action: "orphaned", reason: "it holds the release" });
 
-  // A namespace or a CRD would take along what the release still wants.
+  // Deleting a namespace or a CRD would also delete the release's objects in it.
   const needed = new Set(
     plan.decisions.flatMap(({ target: { ref } }) => [
       ref.namespace && `Namespace//${ref.namespace}`,
       kindKey(ref),
     ]),
   );
-  for (const step of sweep.steps) {
+  for (const step of prune.steps) {
     step.entries = step.entries.filter((entry) => {
-      const live = sweep.live.get(keyOf(entry));
+      const live = prune.live.get(keyOf(entry));
       if (!needed.has(live && isCrd(live) ? definedKind(live) : keyOf(entry))) return true;
-      sweep.orphaned.push({
+      prune.orphaned.push({
         ...refOf(entry),
         action: "orphaned",
         reason: "the release still has objects in it",
@@ -49,5 +66,84 @@ export async function planPrune(run: Run, ledger: Ledger, plan: Plan): Promise<S
       return false;
     });
   }
-  return sweep;
+  return prune;
 }
+
+/** Decides which entries' objects may be deleted, and in what order. It writes nothing. */
+export async function planDeletion(
+  { kube, release, store }: Pick<Run, "kube" | "release" | "store">,
+  entries: readonly InventoryEntry[],
+  options: DeletionOptions,
+  inUse: ReadonlySet<string> = new Set(),
+): Promise<DeletionPlan> {
+  const removal = await planRemoval(kube, entries, releaseOwner(release, store.record.state.helm), options);
+  let namespace: LiveObject | undefined;
+  for (const step of removal.steps) {
+    step.entries = step.entries.filter((entry) => {
+      const live = removal.live.get(keyOf(entry));
+      if (inUse.has(live?.metadata.uid ?? "")) removal.gone.push(entry);
+      else if (isNamespace(entry) && entry.name === release.namespace) namespace = live;
+      else return true;
+      return false;
+    });
+  }
+  return { ...removal, namespace, inUse };
+}
+
+/** Deletes group by group. An entry leaves the inventory only when its object is gone, or is no longer ours to delete. */
+export async function carryOutDeletion(
+  run: Run,
+  plan: DeletionPlan,
+  action: "prune" | "delete",
+): Promise<void> {
+  const { config, kube, release, deadline, progress, store } = run;
+  const { record } = store;
+  const { labels } = releaseOwner(release, record.state.helm);
+  for (const entry of plan.gone) record.untrack(entry);
+
+  for (const [index, { group, entries }] of plan.steps.entries()) {
+    deadline.checkpoint(`${action} group ${index + 1}`);
+    const force = group?.force ?? false;
+    const own = entries.map((entry) => ({ entry, live: plan.live.get(keyOf(entry)) as LiveObject }));
+    await deleteObjects(kube, own, {
+      labels,
+      force,
+      onGone(ref) {
+        record.untrack(ref);
+        progress.changed({ ...ref, action: "deleted" });
+      },
+    });
+    const others = (await unownedMatches(run, plan, group)).map((live) => ({ live }));
+    await deleteObjects({ ...kube, cluster: targetCluster(config, group?.target) }, others, {
+      labels: {},
+      force,
+      onGone: (ref) => progress.changed({ ...ref, action: "deleted" }),
+    });
+  }
+
+  for (const change of plan.orphaned) {
+    // A delete may still fail. On its retry, a group with `all` would take an untracked object for an unowned match.
+    if (action === "prune") record.untrack(change);
+    progress.changed(change);
+  }
+}
+
+/** The objects that a group with `all` deletes although the release does not own them. */
+export async function unownedMatches(
+  { config, kube, release }: Pick<Run, "config" | "kube" | "release">,
+  plan: DeletionPlan,
+  group: DeletionGroup | undefined,
+): Promise<LiveObject[]> {
+  if (!group?.all) return [];
+  const cluster = targetCluster(config, group.target);
+  const own = new Set([...plan.inUse, ...Array.from(plan.live.values(), ({ metadata }) => metadata.uid)]);
+  const isOwnNamespace = (live: LiveObject) =>
+    cluster === kube.cluster && isNamespace(live) && live.metadata.name === release.namespace;
+  return (await findAll(cluster, group, kube.signal)).filter(
+    (live) => !own.has(live.metadata.uid) && !isReleaseStorage(live) && !isOwnNamespace(live),
+  );
+}
+
+/** Whether an object is a record or a Lease of any release, ours or Helm's. */
+export const isReleaseStorage = ({ metadata: { labels = {} } }: LiveObject) =>
+  RECORD_LABEL in labels || labels.owner === "helm";

@@ -1,59 +1,37 @@
-import type { ReconcileOptions } from "./options.js";
-import { conduct } from "./conduct.js";
-import type { Environment } from "./environment.js";
-import { isResponsible, mayBegin, skip } from "./gates.js";
-import type { Ledger } from "../storage/ledger.js";
-import type { Run } from "./run.js";
 import type { ReconcileResult } from "../spec/results.js";
-import { chooseRevision, isAsLastTime } from "./choose.js";
-import { loadSource, type Source } from "./source.js";
-import { deploy, resultOf } from "./deploy.js";
-import { undoOnFailure } from "./undo.js";
 import type { ReleaseSpec } from "../spec/spec.js";
-import { checkSpec } from "./input.js";
+import { finishDeploy } from "./deploy.js";
+import { checkSpec, type DeployerConfig, type ReconcileOptions } from "./options.js";
+import { chooseRevision, matchesLastSuccess } from "./render.js";
+import { deployOrRollBack } from "./rollback.js";
+import { isResponsible, mayBegin, withLock } from "./run.js";
+import { loadSource, type Source } from "./source.js";
 
 /** {@link Deployer.reconcile} */
 export async function reconcile(
-  env: Environment,
+  config: DeployerConfig,
   spec: ReleaseSpec,
   options: ReconcileOptions,
 ): Promise<ReconcileResult> {
-  await checkSpec(env, "reconcile", spec, options);
+  await checkSpec(config, "reconcile", spec, options);
   const { force = false } = options;
+  const { updateOnChangeOnly = spec.schedule !== undefined } = spec;
 
-  return conduct(env, { operation: "reconcile", release: spec, spec, options }, async (run, access) => {
-    const skipped = () => resultOf(skip(run), access.ledger);
+  return withLock(config, { operation: "reconcile", release: spec, spec, options }, async (run) => {
+    const skip = () => finishDeploy(run, undefined);
     let loading: Promise<Source> | undefined;
     const source = () => (loading ??= loadSource(run, spec));
 
-    if (!(await isResponsible(run, access, spec.labels))) return skipped();
-    const needed = force || (await isNeeded(run, access.ledger, spec, source));
-    const vote = await run.hooks("shouldReconcile");
-    if (!needed && vote.abort !== false) return skipped();
-    if (!(await mayBegin(run, force ? "beforeForceReconcile" : "beforeReconcile"))) return skipped();
+    if (!(await isResponsible(run, spec.labels ?? {}))) return skip();
+    const needed = force || !updateOnChangeOnly || !(await matchesLastSuccess(run, source));
+    const forced = (await run.extensions.call("shouldReconcile")).abort === false;
+    if (!needed && !forced) return skip();
+    if (!(await mayBegin(run, force ? "beforeForceReconcile" : "beforeReconcile"))) return skip();
 
-    // A spec that cannot be read must not cost another run its life.
+    // Load the spec before preempting, so that an invalid one does not abort the running deploy.
     if (options.preempt) await source();
-    await access.lock();
-    const revision = await chooseRevision(run, access.ledger, await source(), force);
-    const result =
-      revision && (await undoOnFailure(run, access, revision, () => deploy(run, access, revision)));
-    if (!result) return skipped();
-    await run.hooks("end", { changes: run.changes });
-    return { ...result, ...run.result(result.outcome) };
+    await run.lock();
+    const revision = await chooseRevision(run, await source(), force);
+    return finishDeploy(run, revision && (await deployOrRollBack(run, revision)));
   });
-}
-
-async function isNeeded(
-  run: Run,
-  ledger: Ledger,
-  spec: ReleaseSpec,
-  source: () => Promise<Source>,
-): Promise<boolean> {
-  const { updateOnChangeOnly = spec.schedule !== undefined } = spec;
-  return (
-    !updateOnChangeOnly ||
-    ledger.record.phase !== "Succeeded" ||
-    !(await isAsLastTime(run, ledger, await source()))
-  );
 }

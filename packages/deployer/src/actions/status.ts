@@ -1,37 +1,35 @@
 import { dueAt } from "../extensions/schedule.js";
-import type { CallOptions } from "./options.js";
-import { inspect } from "./conduct.js";
-import type { Environment } from "./environment.js";
-import { readLedger } from "../storage/ledger.js";
-import { recordDocument } from "../storage/record.js";
 import type { ReleaseStatus } from "../spec/results.js";
+import { hasSource } from "../spec/settings.js";
 import type { ReleaseRef, ReleaseSpec } from "../spec/spec.js";
-import { checkRef, checkSpec } from "./input.js";
+import { releaseId } from "../storage/record.js";
+import { recordDocument } from "../storage/store.js";
+import { type CallOptions, checkRef, checkSpec, type DeployerConfig } from "./options.js";
+import { readOnly } from "./run.js";
 
 /** {@link Deployer.status} */
 export async function status(
-  env: Environment,
+  config: DeployerConfig,
   release: ReleaseRef,
   options: Pick<CallOptions, "signal">,
 ): Promise<ReleaseStatus | undefined> {
   checkRef("status", release, options);
-  return inspect(env, { operation: "status", release, options }, async (run) => {
-    await readLedger(run);
-    return run.status();
+  return readOnly(config, { operation: "status", release, options }, async ({ store }) => {
+    await store.load();
+    return store.status();
   });
 }
 
 /** {@link Deployer.nextReconcile} */
 export async function nextReconcile(
-  env: Environment,
+  config: DeployerConfig,
   spec: ReleaseSpec,
   options: Pick<CallOptions, "signal">,
 ): Promise<Date | undefined> {
-  await checkSpec(env, "nextReconcile", spec, options);
-  const { name, namespace = env.cluster.namespace } = spec;
-  const record = await recordDocument(env.cluster, { name, namespace }).read(options);
-  const isWhole = spec.chart !== undefined || spec.manifests !== undefined;
-  const schedule = spec.schedule ?? (isWhole ? undefined : record?.settings.schedule);
-  const due = await dueAt(schedule, record?.lastSuccess?.at, env.clock.now());
+  await checkSpec(config, "nextReconcile", spec, options);
+  const { name, namespace = config.cluster.namespace } = spec;
+  const record = await recordDocument(config.cluster, releaseId({ name, namespace })).read(options);
+  const schedule = spec.schedule ?? (hasSource(spec) ? undefined : record?.settings.schedule);
+  const due = await dueAt(schedule, record?.lastSuccess?.at, config.clock.now());
   return due === undefined ? undefined : new Date(due);
 }

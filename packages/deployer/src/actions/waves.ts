@@ -1,66 +1,66 @@
 import { isLongshoreError, type LongshoreError } from "@longshore/core";
-import { groupBy, mapConcurrent } from "@longshore/core/internal";
-import { describeObject, kindKey, type LiveObject } from "@longshore/kube";
+import { groupBy, isRecord, mapConcurrent } from "@longshore/core/internal";
+import { describeObject, kindKey, type LiveObject, type Manifest } from "@longshore/kube";
+import { at, listAt, numberAt, stringAt } from "@longshore/readiness/internal";
 import { waitUntil } from "@longshore/waiter";
 import { applyObject } from "../objects/apply.js";
+import type { ObjectContext } from "../objects/context.js";
 import type { Decision } from "../objects/decide.js";
 import { bulleted, explainTimeout, throwAll } from "../objects/errors.js";
 import { definedKind, isCrd } from "../objects/kinds.js";
-import { stageOf, STAGES } from "../objects/order.js";
+import { STAGES, stageOf } from "../objects/order.js";
 import type { Target } from "../objects/target.js";
-import type { Ledger } from "../storage/ledger.js";
-import { noteWritten } from "./inventory.js";
+import { readinessOf } from "../spec/settings.js";
+import type { ReleaseSettings } from "../spec/spec.js";
 import { isWrite, type Plan } from "./plan.js";
-import { awaitReady, notYetReady, readinessOf, whileHealthy } from "./readiness.js";
 import type { Run } from "./run.js";
-import { awaitBackends, callsService, isUnanswered } from "./webhooks.js";
+import { awaitReady, notYetReady, whileHealthy } from "./wait.js";
 
-/** How long API servers may go on checking objects by a CRD's old schema. Nothing tells when they have stopped. */
+/** How long API servers may still validate objects against a CRD's old schema. No API tells when they have switched. */
 const SCHEMA_LAG = 5000;
 
 /**
- * Carries out decisions wave by wave, and within a wave stage by stage. Each wave is ready before the next begins.
- * Returns the objects of the last that are not ready yet. `redefinedAt` notes when the run updated each kind's CRD.
+ * Applies objects wave by wave, and within a wave stage by stage. Each wave is ready before the next begins.
+ * Returns the objects of the last wave that are not ready yet. `crdUpdatedAt` notes when the run updated each kind's CRD.
  */
 export async function applyWaves(
-  run: Run,
-  ledger: Ledger,
+  { kube, deadline, progress, store }: Pick<Run, "kube" | "deadline" | "progress" | "store">,
   plan: Plan,
   decisions: readonly Decision[],
-  redefinedAt: Map<string, number>,
+  crdUpdatedAt: Map<string, number>,
 ): Promise<LiveObject[]> {
   const { settings, owner } = plan;
   const waves = [...groupBy(decisions, ({ target }) => target.options.wave ?? 0)].sort(([a], [b]) => a - b);
-  const servesItself = plan.decisions.some(({ target }) => callsService(target.object));
+  const hasWebhooks = plan.decisions.some(({ target }) => callsService(target.object));
   const applied = new Map<Target, LiveObject>();
   const deferred = new Map<Decision, LongshoreError>();
 
-  /** What the release itself has yet to bring up is worth waiting for. */
-  function mayPass({ ref }: Target, error: LongshoreError): boolean {
+  /** Whether a refusal is caused by a schema, a kind or a webhook that the release has yet to bring up. */
+  function isTransient({ ref }: Target, error: LongshoreError): boolean {
     if (error.code === "KUBE_INVALID")
-      return run.clock.now() < (redefinedAt.get(kindKey(ref)) ?? -Infinity) + SCHEMA_LAG;
-    return error.code === "KUBE_UNKNOWN_KIND" || (servesItself && isUnanswered(error));
+      return kube.clock.now() < (crdUpdatedAt.get(kindKey(ref)) ?? -Infinity) + SCHEMA_LAG;
+    return error.code === "KUBE_UNKNOWN_KIND" || (hasWebhooks && isWebhookUnavailable(error));
   }
 
-  async function carryOut(batch: readonly Decision[], signal: AbortSignal): Promise<void> {
-    const work = { ...run, signal };
+  async function applyBatch(batch: readonly Decision[], signal: AbortSignal): Promise<void> {
     const errors: LongshoreError[] = [];
-    await mapConcurrent(batch, run.concurrency, async (decision) => {
+    await mapConcurrent(batch, kube.concurrency, async (decision) => {
       const { target } = decision;
       if (decision.step === "skip")
-        return run.note({ ...target.ref, action: "skipped", reason: decision.reason });
+        return progress.changed({ ...target.ref, action: "skipped", reason: decision.reason });
       try {
-        const { action, live } = await applyObject(work, decision, owner);
-        if (isWrite(decision)) noteWritten(ledger, plan, target, live, !target.options.patchAfterDeployment);
-        if (action === "updated" && isCrd(live)) redefinedAt.set(definedKind(live), run.clock.now());
+        const { action, live } = await applyObject({ ...kube, signal }, decision, owner);
+        if (isWrite(decision))
+          store.record.trackApplied(target, live, owner, !target.options.patchAfterDeployment);
+        if (action === "updated" && isCrd(live)) crdUpdatedAt.set(definedKind(live), kube.clock.now());
         applied.set(target, live);
         deferred.delete(decision);
-        run.note({ ...target.ref, action });
+        progress.changed({ ...target.ref, action });
       } catch (error) {
         if (signal.aborted || !isLongshoreError(error)) throw error;
-        if (!mayPass(target, error)) return void errors.push(error);
+        if (!isTransient(target, error)) return void errors.push(error);
         if (!deferred.has(decision))
-          run.emit({
+          kube.emit({
             type: "release.deferred",
             subject: describeObject(target.ref),
             message: `Held back for now: ${error.message}`,
@@ -71,24 +71,24 @@ export async function applyWaves(
     throwAll(errors);
   }
 
-  const liveOf = (some: readonly Decision[]) => some.flatMap(({ target }) => applied.get(target) ?? []);
+  const liveObjects = (some: readonly Decision[]) => some.flatMap(({ target }) => applied.get(target) ?? []);
   const awaited = (wave: readonly Decision[]) =>
     notYetReady(
-      run,
+      kube,
       readinessOf(settings).default === false
         ? []
-        : liveOf(wave.filter(({ target }) => target.options.wait !== false)),
+        : liveObjects(wave.filter(({ target }) => target.options.wait !== false)),
     );
 
   async function retryDeferred(signal: AbortSignal): Promise<void> {
-    const attempt = () => carryOut([...deferred.keys()], signal).then(() => deferred.size === 0);
+    const attempt = () => applyBatch([...deferred.keys()], signal).then(() => deferred.size === 0);
     try {
       await waitUntil(attempt, {
         interval: 500,
         timeout: Infinity,
         retryIf: () => false,
         signal,
-        clock: run.clock,
+        clock: kube.clock,
       });
     } catch (error) {
       throw explainTimeout(
@@ -105,27 +105,91 @@ export async function applyWaves(
     for (const stage of STAGES) {
       const batch = stages.get(stage);
       if (!batch) continue;
-      run.checkpoint(`apply ${stage}${of}`);
+      deadline.checkpoint(`apply ${stage}${of}`);
       if (stage === "webhooks") {
         await awaitBackends(
-          run,
+          kube,
           settings,
           batch.flatMap(({ step, target }) => (step === "create" ? target.object : [])),
           [...applied.values()],
         );
       }
-      await carryOut(batch, run.signal);
+      await applyBatch(batch, kube.signal);
       if (stage === "foundations")
-        await awaitReady(run, settings, await notYetReady(run, liveOf(batch).filter(isCrd)));
+        await awaitReady(kube, settings, await notYetReady(kube, liveObjects(batch).filter(isCrd)));
     }
     if (deferred.size > 0) {
-      run.checkpoint(`apply deferred objects${of}`);
-      await whileHealthy(run, settings, await awaited(wave), retryDeferred);
+      deadline.checkpoint(`apply deferred objects${of}`);
+      await whileHealthy(kube, settings, await awaited(wave), retryDeferred);
     }
     pending = await awaited(wave);
     if (index === waves.length - 1) break;
-    run.checkpoint(`readiness${of}`);
-    await awaitReady(run, settings, pending);
+    deadline.checkpoint(`readiness${of}`);
+    await awaitReady(kube, settings, pending);
   }
   return pending;
+}
+
+/** Whether the server refused a write only because a webhook or an aggregated API did not answer. */
+const isWebhookUnavailable = ({ message }: LongshoreError) =>
+  /failed calling webhook|conversion webhook .* failed|currently unable to handle the request/.test(message);
+
+/** Whether an object makes the API server call a Service. */
+const callsService = (object: Manifest) => calledServices(object).length > 0;
+
+function calledServices(object: Manifest): unknown[] {
+  const configs = [
+    ...listAt(object, "webhooks").map((webhook) => at(webhook, "clientConfig")),
+    at(object, "spec.conversion.webhook.clientConfig"),
+  ];
+  return [
+    ...configs.map((config) => at(config, "service")),
+    object.kind === "APIService" ? at(object, "spec.service") : undefined,
+  ].filter(isRecord);
+}
+
+/**
+ * Waits until a pod runs behind each of the release's Services that these new webhooks call. A webhook that is
+ * registered first could reject its own pods forever. They need not be ready: many wait for the webhook to exist.
+ */
+async function awaitBackends(
+  kube: ObjectContext,
+  settings: ReleaseSettings,
+  webhooks: readonly Manifest[],
+  applied: readonly LiveObject[],
+): Promise<void> {
+  const called = new Set(
+    webhooks
+      .flatMap(calledServices)
+      .map((service) => `${stringAt(service, "namespace") ?? ""}/${stringAt(service, "name") ?? ""}`),
+  );
+  for (const service of applied) {
+    const { namespace, name } = service.metadata;
+    const selector = at(service, "spec.selector");
+    if (service.kind !== "Service" || !called.has(`${namespace ?? ""}/${name}`) || !isRecord(selector))
+      continue;
+
+    const workloads = applied.filter((live) => {
+      const labels = at(live, "spec.template.metadata.labels");
+      const selected =
+        isRecord(labels) && Object.entries(selector).every(([key, value]) => labels[key] === value);
+      return selected && live.metadata.namespace === namespace && numberAt(live, "spec.replicas") !== 0;
+    });
+    if (workloads.length === 0) continue;
+    const pods = {
+      apiVersion: "v1",
+      kind: "Pod",
+      namespace,
+      labels: selector as Record<string, string>,
+      fields: { "status.phase": "Running" },
+    };
+    await whileHealthy(kube, settings, workloads, (signal) =>
+      waitUntil(async () => (await kube.cluster.list(pods, { signal, metadataOnly: true })).length > 0, {
+        interval: 250,
+        timeout: Infinity,
+        signal,
+        clock: kube.clock,
+      }),
+    );
+  }
 }

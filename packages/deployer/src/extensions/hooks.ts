@@ -1,19 +1,24 @@
 import {
+  abortable,
   type Duration,
   defineExtensionPoint,
   type ExtensionPoint,
-  type LongshoreError,
+  isLongshoreError,
+  LongshoreError,
+  messageOf,
+  parseDuration,
 } from "@longshore/core";
+import { isRecord, throwIfAborted } from "@longshore/core/internal";
 import type { Cluster, Manifest } from "@longshore/kube";
 import type { Clock } from "@longshore/waiter";
 import type { ObjectChange, ReleaseStatus } from "../spec/results.js";
 import type { ReleaseSpec } from "../spec/spec.js";
 
-/** What a hook may ask for. Returning nothing casts no vote. */
+/** What a hook may return. A hook that returns nothing has no effect on the run. */
 export interface HookResult {
   /** Stop the run once every hook of this point has run. */
   abort?: boolean;
-  /** Ask the caller to come back after this long. The shortest wins, and 0 means at once. */
+  /** Ask the caller to reconcile again after this long. The shortest wins, and 0 means immediately. */
   requeueAfter?: Duration;
 }
 
@@ -44,10 +49,10 @@ export type Hook<Given = unknown, Result = HookResult> = (
 export interface DeployerHooks {
   /** Before anything is read. */
   start?: Hook;
-  /** Any answer overrides the deployer's `selector`. The release is left alone only if all answers abort. */
+  /** Any result overrides the deployer's `selector`. The release is skipped only if every result aborts. */
   duringResponsibilityCheck?: Hook;
   afterResponsibilityCheck?: Hook;
-  /** An answer that does not abort forces a run. One that aborts cannot block a run that is needed. */
+  /** Return `{ abort: false }` to force a reconcile. `{ abort: true }` cannot block one that is needed. */
   shouldReconcile?: Hook;
   /** Before each of the next four. */
   beforeAnyReconcile?: Hook;
@@ -74,3 +79,70 @@ export type HookPoint = keyof DeployerHooks;
 /** Where plugins add hooks to every `kubernetes.release`. */
 export const deployerHooks: ExtensionPoint<DeployerHooks> =
   /* @__PURE__ */ defineExtensionPoint("longshore.deployer.hooks");
+
+/** What the hooks of a point receive in addition to the common context. */
+type PointContext<Point extends HookPoint> = Omit<
+  Parameters<NonNullable<DeployerHooks[Point]>>[0],
+  keyof HookContext
+>;
+
+/** The results of all hooks of one point, merged. */
+export interface MergedResult {
+  /** Undefined if no hook returned a result. */
+  abort?: boolean;
+  /** The last replacement for the objects that an `afterRender` hook returned. */
+  objects?: Manifest[];
+}
+
+/** Calls the extension hooks of one run. */
+export interface Extensions {
+  has(point: HookPoint): boolean;
+  /** Calls the hooks of a point in order. An abort does not skip the later ones; an error does. */
+  call<Point extends HookPoint>(
+    point: Point,
+    extra?: PointContext<Point> & { signal?: AbortSignal },
+  ): Promise<MergedResult>;
+  /** The shortest `requeueAfter` that any hook has returned, in milliseconds. */
+  requeueAfter(): number | undefined;
+}
+
+/** At these points the run stops only if every hook aborts. Elsewhere one abort is enough. */
+const UNANIMOUS: readonly HookPoint[] = ["duringResponsibilityCheck", "shouldReconcile"];
+
+export function createExtensions(
+  hooks: readonly DeployerHooks[],
+  commonContext: () => Omit<HookContext, "point">,
+): Extensions {
+  let requeueAfter: number | undefined;
+
+  async function call(point: HookPoint, extra?: object): Promise<MergedResult> {
+    const merged: MergedResult = {};
+    for (const set of hooks) {
+      const hook = set[point] as Hook<unknown, unknown> | undefined;
+      if (!hook) continue;
+      const { objects } = merged;
+      const context = { point, ...commonContext(), ...extra, ...(objects && { objects }) };
+      throwIfAborted(context.signal);
+      try {
+        const returned = await abortable(Promise.resolve(hook.call(set, context)), context.signal);
+        if (!isRecord(returned)) continue;
+        const result = returned as HookResult & MergedResult;
+        const votes = [merged.abort ?? [], result.abort ?? false].flat();
+        merged.abort = UNANIMOUS.includes(point) ? votes.every(Boolean) : votes.some(Boolean);
+        if (result.requeueAfter !== undefined)
+          requeueAfter = Math.min(requeueAfter ?? Infinity, parseDuration(result.requeueAfter));
+        if (point === "afterRender") merged.objects = result.objects ?? objects;
+      } catch (cause) {
+        throwIfAborted(context.signal);
+        const subject = `release ${context.namespace}/${context.name}`;
+        const message = `A ${point} hook of ${subject} failed: ${messageOf(cause)}`;
+        const retryable = !isLongshoreError(cause) || cause.retryable;
+        const details = { point };
+        throw new LongshoreError("RELEASE_EXTENSION_FAILED", message, { subject, cause, retryable, details });
+      }
+    }
+    return merged;
+  }
+
+  return { call, has: (point) => hooks.some((set) => set[point]), requeueAfter: () => requeueAfter };
+}

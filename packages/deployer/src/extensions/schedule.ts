@@ -1,23 +1,16 @@
-import { createSchedule, type Schedule } from "@longshore/waiter";
+import { createSchedule } from "@longshore/waiter";
 import type { ReleaseSettings } from "../spec/spec.js";
 import type { DeployerHooks, HookContext } from "./hooks.js";
 
-/** When a schedule calls for the run after `last`. Slots that were missed collapse into the first of them. */
+/** When the first run after `last` is due. Missed runs collapse into one. */
 export async function dueAt(
   schedule: ReleaseSettings["schedule"],
   last: string | undefined,
   now: number,
 ): Promise<number | undefined> {
   if (!schedule || schedule.suspend) return undefined;
-  return last === undefined ? now : (await timetableOf(schedule)).next(Date.parse(last));
-}
-
-/** The times of a release's schedule, whether or not it is suspended. */
-export function timetableOf({
-  suspend,
-  ...times
-}: NonNullable<ReleaseSettings["schedule"]>): Promise<Schedule> {
-  return createSchedule(times);
+  const { suspend, ...times } = schedule;
+  return last === undefined ? now : (await createSchedule(times)).next(Date.parse(last));
 }
 
 async function timeLeft({ operation, spec, status, clock }: HookContext): Promise<number | undefined> {
@@ -27,7 +20,7 @@ async function timeLeft({ operation, spec, status, clock }: HookContext): Promis
   return due === undefined ? undefined : Math.max(0, Math.ceil(due - now));
 }
 
-/** A release's `schedule`, as hooks like any others. */
+/** A release's `schedule`, implemented as ordinary extension hooks. */
 export const continuousReconcile: DeployerHooks = {
   async shouldReconcile(context) {
     const left = await timeLeft(context);

@@ -2,10 +2,8 @@ import { isRecord } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
 import type { Origin } from "@longshore/yaml/text";
 import { checkObject, type SourcedObject } from "../manifests/index.js";
+import type { HelmHookEvent } from "../spec/results.js";
 import { documentsOf } from "./manifest.js";
-
-/** When Helm runs a hook. */
-export type HelmHookEvent = `${"pre" | "post"}-${"install" | "upgrade" | "rollback" | "delete"}` | "test";
 
 /** A hook as Helm's record holds it. */
 export interface HelmHook {

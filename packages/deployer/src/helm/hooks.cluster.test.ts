@@ -136,7 +136,7 @@ describe.concurrent("a chart's hooks", { timeout: 240_000 }, () => {
     expect(await exists(site, "a")).toEqual([true]);
   });
 
-  it("give their last words before they are deleted, also if diagnosis could not read them", async (context) => {
+  it("put their log tail in the error before they are deleted, also if diagnosis could not read them", async (context) => {
     const failing = pod(simulate({ fault: "crash", log: "no such table" }));
     const site = await helmSite(
       context,
@@ -164,7 +164,7 @@ describe.concurrent("a chart's hooks", { timeout: 240_000 }, () => {
     steps(site);
     await writeFiles(site.chart, chartOf(hook("setup", "pre-install", {}, pod()))());
     await site.deploy();
-    expect(steps(site)).toEqual(["setup", "created a"]);
+    expect(steps(site)).toEqual(["setup", "recreated setup", "created a"]);
   });
 
   it("pass through the transform, and may leave their name to the server", async (context) => {

@@ -20,7 +20,7 @@ async function shop(context: TestContext, helm: Helm): Promise<HelmSite> {
 const anywhere = <T>(value: T, { namespace }: HelmSite) =>
   JSON.parse(JSON.stringify(value).replaceAll(namespace, "NS")) as T;
 
-/** Every object that the chart can make, less what servers and controllers add. */
+/** Every object that the chart can make, less what controllers add and the annotation that names a hook's release. */
 async function objectsIn(site: HelmSite): Promise<Record<string, unknown>> {
   const { namespace } = site;
   const kinds = { ConfigMap: "v1", Secret: "v1", Deployment: "apps/v1", Thing: `${groupIn(namespace)}/v1` };
@@ -31,7 +31,11 @@ async function objectsIn(site: HelmSite): Promise<Record<string, unknown>> {
   const entries = all
     .filter(({ metadata }) => !/^(sh\.helm|longshore|kube-root-ca)\./.test(metadata.name))
     .map(({ metadata: { name, labels, annotations }, status, ...fields }) => {
-      const { "deployment.kubernetes.io/revision": _, ...own } = annotations ?? {};
+      const {
+        "deployment.kubernetes.io/revision": _,
+        "longshore.dev/hook-of": __,
+        ...own
+      } = annotations ?? {};
       return [`${fields.kind} ${name}`, { ...fields, labels, annotations: own }] as const;
     });
   return anywhere(Object.fromEntries(entries), site);

@@ -121,3 +121,6 @@ export function withStatus(release: HelmRelease, status: HelmStatus, description
 
 /** The time as a record spells it. */
 export const timestamp = (clock: Clock): string => new Date(clock.now()).toISOString();
+
+/** `web-1.2.0`, as `helm history` shows it. */
+export const chartName = ({ name, version }: { name: string; version: string }) => `${name}-${version}`;

@@ -1,7 +1,7 @@
 import { createRedactor, type Duration, type Redactor, type ResourceContext } from "@longshore/core";
 import type { Cluster } from "@longshore/kube";
 import { readinessRules } from "@longshore/readiness";
-import { createEnvironment } from "../actions/environment.js";
+import { createConfig } from "../actions/options.js";
 import type { DeployerOptions } from "../actions/options.js";
 import { chartProviders } from "../charts/index.js";
 import { deployerHooks } from "../extensions/hooks.js";
@@ -53,7 +53,7 @@ export async function withOperation<T>(
   input: { timeout?: Duration },
   body: (operation: Operation) => Promise<T>,
 ): Promise<T> {
-  const env = createEnvironment({ ...plugin.settings, cluster: await plugin.connect() });
+  const env = createConfig({ ...plugin.settings, cluster: await plugin.connect() });
   const { cluster, clock, concurrency, targets } = env;
   const redactor = createRedactor(input);
   return withObjectContext(

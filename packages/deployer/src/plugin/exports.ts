@@ -1,7 +1,7 @@
 import { type InputIssue, is, isLongshoreError, isSecret, secret } from "@longshore/core";
 import type { LiveObject } from "@longshore/kube";
 import { createDeadline } from "@longshore/waiter";
-import { clusterOf } from "../actions/environment.js";
+import { targetCluster } from "../actions/options.js";
 import { exportFromObject, toExportValues } from "../objects/exports.js";
 import { exportPathIssues, exportShapes } from "../spec/check.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
@@ -24,7 +24,7 @@ export async function readExports(
     if (!from) return [];
     const placed = { ...spec, from: { ...from, namespace: from.namespace ?? namespace } };
     return exportFromObject(
-      { ...operation, cluster: clusterOf(operation, spec.target) },
+      { ...operation, cluster: targetCluster(operation, spec.target) },
       key,
       placed,
       secretPathsOf,

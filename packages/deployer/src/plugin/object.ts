@@ -23,7 +23,7 @@ import {
   waitFor,
 } from "@longshore/kube";
 import { compileCheck, type JsonCheck, type KubeObject } from "@longshore/readiness";
-import { notYetReady } from "../actions/readiness.js";
+import { notYetReady } from "../actions/wait.js";
 import { resourceOwner } from "../helm/ownership.js";
 import { checkObject } from "../manifests/index.js";
 import { applyObject } from "../objects/apply.js";
@@ -251,7 +251,9 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
       if (made) return remove(input, context, made);
       // Until the engine stores checkpoints.
       if (input.takeOwnership) return;
-      const { target, address } = await withOperation(plugin, context, input, (op) => resolve(op, input, context));
+      const { target, address } = await withOperation(plugin, context, input, (op) =>
+        resolve(op, input, context),
+      );
       const cluster = await identifyCluster(plugin, context.signal);
       await remove(input, context, { ref: target.ref, owner: address, cluster });
     },

@@ -1,7 +1,7 @@
 import { is, type Plugin } from "@longshore/core";
 import type { Cluster, ConnectOptions } from "@longshore/kube";
 import type { DeployerOptions } from "../actions/options.js";
-import { deployerShapes } from "../actions/environment.js";
+import { deployerValidators } from "../actions/options.js";
 import type { PluginContext } from "./context.js";
 import type { ObjectResource } from "./object.js";
 import type { ReleaseResource } from "./release.js";
@@ -28,7 +28,7 @@ export type KubernetesPlugin<Name extends string = "kubernetes"> = Plugin<
 export function kubernetes<const Name extends string = "kubernetes">(
   options: KubernetesOptions<Name> = {},
 ): KubernetesPlugin<NoInfer<Name>> {
-  const { selector, registryCredentials, ...shared } = deployerShapes;
+  const { selector, registryCredentials, ...shared } = deployerValidators;
   const validators: is.Validators<KubernetesOptions> = {
     ...shared,
     name: is.nonEmptyString,

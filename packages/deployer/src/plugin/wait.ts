@@ -9,7 +9,7 @@ import {
 } from "@longshore/core";
 import { keyOf, type ObjectRef, refOf, tryWaitFor, type WaitOutcome } from "@longshore/kube";
 import { compileCheck } from "@longshore/readiness";
-import { clusterOf } from "../actions/environment.js";
+import { targetCluster } from "../actions/options.js";
 import { issuesOf, lacksObjects, objectCheckShapes } from "../spec/check.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { ObjectCheck } from "../spec/readiness.js";
@@ -101,7 +101,7 @@ function watch(operation: Operation, input: WaitInput, timeout: number): Promise
   const { objects = [], selector, until, gracePeriod } = input;
   const { signal, clock, rules, emit: onEvent } = operation;
   const targets = [...objects, ...(selector ? [selector] : [])];
-  return tryWaitFor(clusterOf(operation, input.target), targets, {
+  return tryWaitFor(targetCluster(operation, input.target), targets, {
     until,
     gracePeriod,
     timeout,

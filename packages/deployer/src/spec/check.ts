@@ -1,7 +1,7 @@
 import { type InputIssue, is, isLongshoreError, type LongshoreError } from "@longshore/core";
 import { isRecord, joinPath, parseFieldPath } from "@longshore/core/internal";
 import { checkIssues, compileJsonPath } from "@longshore/readiness/internal";
-import { timetableOf } from "../extensions/schedule.js";
+import { createSchedule } from "@longshore/waiter";
 import type { ExportSpec, ExportSpecs } from "./exports.js";
 import type { ObjectCheck, ReadinessCheck, ReadinessSpec } from "./readiness.js";
 import type {
@@ -140,7 +140,7 @@ export const specShapes: is.Validators<ReleaseSpec> = {
   ...refShapes,
   ...applyShapes,
   ...deletionShapes,
-  // The loaders check these three, and name the file and line.
+  // The loaders check the content of these three, and name the file and line.
   chart: is.anything,
   values: is.anything,
   manifests: is.anything,
@@ -178,6 +178,9 @@ export async function specIssues(
   targets: readonly string[],
   required: readonly ("name" | "source")[],
 ): Promise<InputIssue[]> {
+  // The other validators would recurse into a cycle.
+  const unusable = is.data(spec, "");
+  if (unusable.length > 0) return unusable;
   const issues = is.object(specShapes, ...required.filter((key) => key === "name"))(spec, "");
   if (!isRecord(spec)) return issues;
   const fault = (path: string, message: string) => issues.push({ path, message });
@@ -219,7 +222,10 @@ export async function specIssues(
     }
     issues.push(...(await exportPathIssues(spec.exports)));
   }
-  if (sound("schedule") && schedule) issues.push(...(await issuesOf(timetableOf(schedule), "schedule")));
+  if (sound("schedule") && schedule) {
+    const { suspend, ...times } = schedule;
+    issues.push(...(await issuesOf(createSchedule(times), "schedule")));
+  }
   return issues;
 }
 

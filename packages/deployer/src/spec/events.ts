@@ -1,6 +1,5 @@
 import type { LongshoreEvent } from "@longshore/core";
-import type { HelmHookEvent } from "../helm/index.js";
-import type { LastError, ObjectChange, Phase } from "./results.js";
+import type { HelmHookEvent, LastError, ObjectChange, Phase } from "./results.js";
 
 /** What a deployer reports of a release. */
 export type ReleaseEvent = LongshoreEvent &
@@ -12,14 +11,16 @@ export type ReleaseEvent = LongshoreEvent &
     | { type: "release.deferred" }
     /** A deletion is taking long, as when a finalizer holds it. */
     | { type: "release.held" }
-    /** The run before this one never ended. */
+    /** The previous run was killed, and this one continues it. */
     | { type: "release.recovered" }
-    /** One of a chart's hooks has started or ended, or here is the log that its policy asks for. */
+    /** One of a chart's hooks has started or ended, or has a log that its output policy asks for. */
     | { type: "release.helmHook"; event: HelmHookEvent; state: "running" | "succeeded" | "failed" | "log" }
+    /** Objects that a chart's hooks created are still there after the release was deleted. */
+    | { type: "release.leftover" }
     | { type: "release.skipped" }
     | { type: "release.rollback" }
     | { type: "release.failed"; error: LastError }
   );
 
-/** What a listener hears: the release's events, and those of its waits, requests and downloads. */
+/** What a listener receives: the release's events, and those of its waits, requests and downloads. */
 export type DeployerEvent = ReleaseEvent | (LongshoreEvent & { type: `${"kube" | "registry"}.${string}` });

@@ -2,11 +2,14 @@ import type { Json } from "@longshore/core";
 import type { ObjectRef } from "@longshore/kube";
 import type { ExportSpecs, ExportValues } from "./exports.js";
 
+/** When Helm runs a hook. */
+export type HelmHookEvent = `${"pre" | "post"}-${"install" | "upgrade" | "rollback" | "delete"}` | "test";
+
 /** What happened to one object, or would. */
 export interface ObjectChange extends ObjectRef {
   /** `skipped` objects are left alone by their policy. `orphaned` ones have left the release but still exist. */
   action: "created" | "updated" | "recreated" | "unchanged" | "skipped" | "deleted" | "orphaned";
-  /** Why it was skipped or orphaned. */
+  /** Why it was skipped or orphaned, or which of the chart's hooks deleted or recreated it. */
   reason?: string;
 }
 
@@ -53,7 +56,10 @@ export interface ReleaseDiff {
   changed: boolean;
   /** The revision that it would leave. */
   revision: number;
+  /** One entry for each object of the release, and for each existing object that a hook would delete or recreate. */
   changes: ObjectDiff[];
+  /** The objects of the chart's hooks that would run, in order. Missing if none would. */
+  hooks?: (ObjectRef & { event: HelmHookEvent })[];
 }
 
 /** Where a release stands. `Completing` is the wait for readiness, and what follows it. */

@@ -1,4 +1,5 @@
 import { revealAll } from "@longshore/core";
+import type { ReadinessSpec } from "./readiness.js";
 import type { ReleaseSettings, ReleaseSpec } from "./spec.js";
 
 /** The part of a spec that is stored: plain JSON, with secrets in the clear. */
@@ -13,3 +14,10 @@ export function settingsOf(spec: ReleaseSpec): ReleaseSettings {
 
 export const wantsHelmRecord = ({ chart, helmRecord = true }: ReleaseSpec) =>
   chart !== undefined && helmRecord;
+
+/** False for a spec that only names a release. */
+export const hasSource = ({ chart, manifests }: ReleaseSpec) =>
+  chart !== undefined || manifests !== undefined;
+
+export const readinessOf = ({ readiness = true }: ReleaseSettings): ReadinessSpec =>
+  typeof readiness === "boolean" ? { default: readiness } : readiness;

@@ -1,134 +1,146 @@
-import { isLongshoreError, LongshoreError } from "@longshore/core";
+import { type Duration, isLongshoreError, LongshoreError } from "@longshore/core";
 import { ignoreCodes, linkAbort, onAbort } from "@longshore/core/internal";
 import { acquireLease, type KubeErrorDetails, type Lease, type LiveObject } from "@longshore/kube";
 import { waitUntil } from "@longshore/waiter";
-import type { Run } from "../actions/run.js";
-import { withGrace } from "./grace.js";
-import { RECORD_LABEL } from "./record.js";
+import type { ObjectContext } from "../objects/context.js";
+import type { ReleaseId } from "./record.js";
 
-/** Put on the Lease to ask its holder to stop. A new holder starts without it. */
+/** Labels the Secrets and the Lease of a release with its name. */
+export const RECORD_LABEL = "longshore.dev/record-of";
+/** An annotation on the Lease that asks its holder to stop. A new holder starts without it. */
 const ABORT = "longshore.dev/abort";
 /** Most runs are over before this, and never need the watch. */
-const LISTEN_AFTER = 500;
-const PREEMPT_POLL = 100;
+const WATCH_DELAY = 500;
+const PREEMPT_INTERVAL = 100;
+/** How long a write to the record may continue after the run was stopped. */
+const GRACE_PERIOD = 10_000;
 
-const leaseRef = ({ name, namespace }: Run) => ({
+/** Who takes a release's Lease. */
+export interface LockOptions {
+  holder: string;
+  leaseDuration?: Duration;
+  /** Called if the Lease is lost, or if another process asks the run to abort. */
+  stop: (reason: LongshoreError) => void;
+}
+
+/** A release's Lease, while it is held. */
+export interface ReleaseLock {
+  readonly lost: AbortSignal;
+  /** Whether another run had to be aborted first. */
+  readonly preempted: boolean;
+  release(): Promise<void>;
+}
+
+type LeaseContext = Pick<ObjectContext, "cluster" | "clock" | "signal">;
+
+const leaseRef = ({ name, namespace }: ReleaseId) => ({
   apiVersion: "coordination.k8s.io/v1",
   kind: "Lease",
   namespace,
   name: `longshore.release.${name}`,
 });
 
-/** The right to change a release. The run stops if it is lost, or if another process asks for that. */
-export interface Lock {
-  readonly lost: AbortSignal;
-  /** Whether a live run had to be stopped first. */
-  readonly preempted: boolean;
-  release(): Promise<void>;
-}
-
-export function abortedError({ subject }: Run, by: string): LongshoreError {
-  const message = `The run of ${subject} was aborted by ${by}. Run it again to continue from where it stopped.`;
-  return new LongshoreError("RELEASE_ABORTED", message, { subject, details: { by } });
-}
-
-/** Takes the release's Lease. Undefined if its namespace does not exist or is being deleted. Throws `RELEASE_LOCKED`. */
-export async function lockRelease(run: Run, preempt: boolean): Promise<Lock | undefined> {
-  const { cluster, clock, env } = run;
-  const ref = leaseRef(run);
+/** Takes the release's Lease. Undefined if its namespace is missing or terminating. Throws `RELEASE_LOCKED`. */
+export async function lockRelease(
+  context: LeaseContext,
+  release: ReleaseId,
+  { holder, leaseDuration: duration, stop }: LockOptions,
+  preempt: boolean,
+): Promise<ReleaseLock | undefined> {
+  const { cluster, clock, signal } = context;
+  const ref = leaseRef(release);
+  const { name, namespace } = ref;
+  const labels = { [RECORD_LABEL]: release.name };
   let preempted = false;
 
-  async function attempt(signal: AbortSignal): Promise<{ lease?: Lease } | undefined> {
-    const { holder, leaseDuration: duration } = env;
+  async function attempt(): Promise<Lease | "held" | "no namespace"> {
     try {
-      const labels = { [RECORD_LABEL]: run.name };
-      return {
-        lease: await acquireLease(cluster, {
-          name: ref.name,
-          namespace: ref.namespace,
-          holder,
-          duration,
-          labels,
-          signal,
-          clock,
-        }),
-      };
+      return await acquireLease(cluster, { name, namespace, holder, duration, labels, signal, clock });
     } catch (error) {
-      if (isLongshoreError(error, "KUBE_NOT_FOUND") || isTerminating(error)) return {};
+      if (isLongshoreError(error, "KUBE_NOT_FOUND") || isTerminating(error)) return "no namespace";
       if (!isLongshoreError(error, "KUBE_LEASE_HELD")) throw error;
-      if (!preempt) throw lockedError(run, (error.details as { holder: string }).holder);
+      const advice = "To stop that run, use abort. The lock of a run that died expires by itself.";
+      if (!preempt) throw lockedError(release, (error.details as { holder: string }).holder, advice);
       await cluster
         .patch(ref, { metadata: { annotations: { [ABORT]: holder } } }, { signal })
         .catch(ignoreCodes("KUBE_NOT_FOUND"));
       preempted = true;
-      return undefined;
+      return "held";
     }
   }
 
-  // A request that was cut short could leave a Lease that nobody knows to be theirs.
-  let taken: { lease?: Lease } | undefined;
-  while (!(taken = await withGrace(run, attempt))) await clock.sleep(PREEMPT_POLL, { signal: run.signal });
-  const { lease } = taken;
-  if (!lease) return undefined;
+  let outcome;
+  while ((outcome = await attempt()) === "held") await clock.sleep(PREEMPT_INTERVAL, { signal });
+  if (outcome === "no namespace") return undefined;
 
-  const holding = linkAbort();
-  const unsubscribe = onAbort(lease.lost, () => run.stop(lease.lost.reason as LongshoreError));
-  const listening = listenForAbort(run, holding.signal);
+  const lease = outcome;
+  const held = linkAbort();
+  const unsubscribe = onAbort(lease.lost, () => stop(lease.lost.reason as LongshoreError));
+  const watching = awaitAbortRequest({ cluster, clock, signal: held.signal }, release).then(
+    (by) => by !== undefined && stop(abortedError(release, by)),
+    // Only releasing the lock makes it reject.
+    () => undefined,
+  );
   return {
     lost: lease.lost,
     preempted,
     async release() {
       unsubscribe();
-      holding.abort(released);
-      await listening;
+      held.abort(unlocked);
+      await watching;
       await lease.release();
     },
   };
 }
 
-const released = /* @__PURE__ */ new LongshoreError("ABORTED", "The release was unlocked.");
+const unlocked = /* @__PURE__ */ new LongshoreError("ABORTED", "The release was unlocked.");
 
 const isTerminating = (error: unknown) =>
   isLongshoreError(error, "KUBE_FORBIDDEN") &&
   (error.details as KubeErrorDetails).causes.some(({ reason }) => reason === "NamespaceTerminating");
 
-async function listenForAbort(run: Run, signal: AbortSignal): Promise<void> {
-  const { cluster, clock } = run;
-  const { name, ...scope } = leaseRef(run);
-  const asker = (lease: LiveObject | undefined) => lease?.metadata.annotations?.[ABORT];
-
-  async function watch(): Promise<string | undefined> {
-    for await (const event of cluster.watch({ ...scope, fields: { "metadata.name": name } }, { signal })) {
-      if (event.type !== "synced" && asker(event.object)) return asker(event.object);
-    }
+/** Resolves to the name of whoever asks the holder to abort. */
+async function awaitAbortRequest(
+  { cluster, clock, signal }: LeaseContext,
+  release: ReleaseId,
+): Promise<string | undefined> {
+  const { name, ...scope } = leaseRef(release);
+  const requester = (lease: LiveObject | undefined) => lease?.metadata.annotations?.[ABORT];
+  await clock.sleep(WATCH_DELAY, { signal });
+  try {
+    for await (const event of cluster.watch({ ...scope, fields: { "metadata.name": name } }, { signal }))
+      if (event.type !== "synced" && requester(event.object)) return requester(event.object);
     return undefined;
+  } catch {
+    // The caller may have permission to get Leases, but not to watch them.
+    const poll = async () => requester(await cluster.get(leaseRef(release), { signal }));
+    return (await waitUntil(poll, { interval: "1s", timeout: Infinity, retryIf: () => true, signal, clock }))
+      .value;
   }
-  // For a caller who may read Leases, but not watch them.
-  const poll = async () =>
-    (
-      await waitUntil(async () => asker(await cluster.get(leaseRef(run), { signal })), {
-        interval: "1s",
-        timeout: Infinity,
-        retryIf: () => true,
-        signal,
-        clock,
-      })
-    ).value;
-
-  // Only the end of the run makes this reject.
-  const by = await clock
-    .sleep(LISTEN_AFTER, { signal })
-    .then(() => watch().catch(poll))
-    .catch(() => undefined);
-  if (by !== undefined) run.stop(abortedError(run, by));
 }
 
-export function lockedError(
-  { subject }: Run,
-  holder: string,
-  advice = "To stop it, use abort. The lock of a run that died expires by itself.",
-): LongshoreError {
-  const message =
-    `Another run has ${subject}: ${holder}. Try again when it has finished. ${advice}`.trimEnd();
+/** Runs a task whose signal fires only some time after `ended`, since a cancelled write has an unknown outcome. */
+export async function withGracePeriod<T>(
+  ended: AbortSignal,
+  task: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const { signal, abort } = linkAbort();
+  let timer: NodeJS.Timeout | undefined;
+  const unsubscribe = onAbort(ended, () => (timer = setTimeout(() => abort(ended.reason), GRACE_PERIOD)));
+  try {
+    return await task(signal);
+  } finally {
+    unsubscribe();
+    clearTimeout(timer);
+  }
+}
+
+export function abortedError({ subject }: ReleaseId, by: string): LongshoreError {
+  const message = `The run of ${subject} was aborted by ${by}. Run it again to continue from where it stopped.`;
+  return new LongshoreError("RELEASE_ABORTED", message, { subject, details: { by } });
+}
+
+export function lockedError({ subject }: ReleaseId, holder: string, advice: string): LongshoreError {
+  const message = `The ${subject} is locked by ${holder}. Retry when that run has finished. ${advice}`;
   return new LongshoreError("RELEASE_LOCKED", message, { subject, retryable: true, details: { holder } });
 }

@@ -1,21 +1,53 @@
-import type { HelmRelease } from "../helm/index.js";
-import type { Ledger } from "./ledger.js";
-import type { HistoryEntry, StoredRevision } from "./record.js";
+import { canonicalJson } from "@longshore/core/internal";
+import type { HelmHook } from "../helm/hook.js";
+import type { HelmRelease } from "../helm/release.js";
+import type { SourcedObject } from "../manifests/index.js";
+import { digestOf } from "../objects/target.js";
+import type { ReleaseSettings } from "../spec/spec.js";
+import type { HistoryEntry } from "./record.js";
 
-/** A revision that a run is to deploy. */
-export interface Revision extends Omit<StoredRevision, "version" | "secrets"> {
-  /** The history's own entry, unless it is fresh. */
+/** What a chart or manifests rendered to, as plain JSON with secrets in the clear. Namespaces are not defaulted. */
+export interface Rendering {
+  objects: SourcedObject[];
+  /** From a chart's `crds/`. */
+  crds: SourcedObject[];
+  hooks: HelmHook[];
+  notes?: string;
+  /** `.Values`, `.Release` and `.Chart`, for exports. Only a chart has them. */
+  context?: object;
+}
+
+/** What is stored for each revision, so that it can be checked for drift and rolled back to. */
+export interface RevisionContent {
+  settings: ReleaseSettings;
+  rendering: Rendering;
+  /** What the chart rendered to, if a transform or an `afterRender` hook changed it. */
+  original?: Rendering;
+  /** The strings to mask in events, errors and diffs. */
+  secrets: readonly string[];
+}
+
+/** A revision that a run is about to deploy. */
+export interface Revision {
   entry: HistoryEntry;
+  content: RevisionContent;
   /** The history does not have it yet. */
-  fresh: boolean;
-  /** What Helm is to store of a fresh one. */
+  isNew: boolean;
+  /** Helm's record of a new revision. */
   helmRelease?: HelmRelease;
-  /** A digest of what the transform gave, if there is one. */
+  /** A digest of the transform's output, if the spec has one. */
   transformed?: string;
 }
 
-/** Whether a revision has ever been the release's state. */
-export const wasDeployed = ({ status }: HistoryEntry) => status === "deployed" || status === "superseded";
+const digests = new WeakMap<Rendering, string>();
 
-/** What the next revision upgrades from. Until one has been deployed, each is an install, and runs an install's hooks. */
-export const predecessor = ({ record }: Ledger) => record.history.findLast(wasDeployed);
+/** A digest of what a rendering would put into the cluster. The objects' origins do not count. */
+export function contentDigest(rendering: Rendering): string {
+  let digest = digests.get(rendering);
+  if (digest === undefined) {
+    const objects = [...rendering.objects, ...rendering.crds].map(({ object }) => object);
+    digest = digestOf(canonicalJson([objects, rendering.hooks.map(({ manifest }) => manifest)]));
+    digests.set(rendering, digest);
+  }
+  return digest;
+}
