@@ -2,27 +2,35 @@ import { createRequire } from "node:module";
 import type { Command } from "commander";
 import { EXIT } from "./exit-codes.js";
 
-export type CommandName = "up" | "preview" | "refresh" | "destroy" | "outputs" | "state" | "forget";
+export type CommandName =
+  | "up" | "preview" | "refresh" | "destroy" | "outputs" | "state" | "forget" | "export" | "import" | "rotate-key" | "plugin";
 
 /** What the user asked for. */
 export interface Invocation {
   command: CommandName;
-  /** For `forget`. */
-  addresses: string[];
+  /** The addresses to forget, the file to import, or a plugin's command with its resource and arguments. */
+  operands: string[];
   file?: string;
+  env?: string;
   json?: boolean;
+  format?: "text" | "markdown";
   verbose?: boolean;
   yes?: boolean;
+  force?: boolean;
   refresh?: boolean;
   preview?: boolean;
+  keepGoing?: boolean;
   exitCode?: boolean;
   showSecrets?: boolean;
   concurrency?: number;
+  target?: string[];
+  out?: string;
+  plan?: string;
 }
 
-/** Gives an exit code instead if it has already answered, with help, the version or a complaint. */
+/** Gives an exit code instead if it has already answered, with help, the version or a usage error. */
 export async function parseCommandLine(argv: readonly string[]): Promise<Invocation | number> {
-  const { Command, CommanderError, InvalidArgumentError } = await import("commander");
+  const { Command, CommanderError, InvalidArgumentError, Option } = await import("commander");
   let invocation: Invocation | undefined;
 
   function count(text: string): number {
@@ -36,12 +44,13 @@ export async function parseCommandLine(argv: readonly string[]): Promise<Invocat
       "-f, --file <file>",
       "the file that exports the stack and its program (default: longshore.config.ts)",
     )
+    .option("-e, --env <name>", "the environment, for a file that exports a function of it")
     .option("--json", "print JSON")
     .option("-v, --verbose", "also print unchanged resources, debug events and stack traces")
     .option("-V, --version", "print the version")
     .configureHelp({ showGlobalOptions: true })
     .showHelpAfterError('Run "longshore --help" for usage.')
-    .addHelpText("after", `\n${EXIT_CODES}`)
+    .addHelpText("after", `\n${PLUGIN_COMMANDS}\n\n${EXIT_CODES}`)
     .exitOverride();
   root.on("option:version", () => {
     const { version } = createRequire(import.meta.url)("../package.json") as { version: string };
@@ -55,23 +64,37 @@ export async function parseCommandLine(argv: readonly string[]): Promise<Invocat
       .action((file: string | undefined, _, self: Command) => {
         const options = self.optsWithGlobals<Partial<Invocation>>();
         if (file !== undefined && options.file !== undefined) self.error("error: give the file only once");
-        invocation = { file, ...options, command: name, addresses: [] };
+        invocation = { file, ...options, command: name, operands: [] };
       });
 
+  const subcommand = (parent: Command, name: CommandName, usage: string, description: string, ...flags: Flag[]) =>
+    withFlags(parent.command(usage, { hidden: name === "plugin", isDefault: name === "plugin" }).description(description), flags).action(
+      function (this: Command) {
+        if (name === "plugin" && this.args.length === 0) root.help({ error: true });
+        invocation = { ...this.optsWithGlobals<Partial<Invocation>>(), command: name, operands: this.args };
+      },
+    );
+
+  const format = new Option("--format <format>", "markdown gives a comment for a pull request").choices(["text", "markdown"]);
   const runs = [
-    command("up", "create, update and delete what the program calls for", "yes", "refresh"),
-    command("preview", "say what up would do, and write nothing", "refresh", "exitCode"),
+    command("up", "create, update and delete what the program calls for", "yes", "refresh", "plan"),
+    command("preview", "say what up would do, and write nothing", "refresh", "exitCode", "savePlan").addOption(format),
     command("refresh", "find drift, and record it for the next up to repair", "yes", "preview", "exitCode"),
     command("destroy", "delete every resource, and then the state", "yes", "preview"),
   ];
-  for (const run of runs) run.option("--concurrency <n>", "how many resources to work on at once", count);
+  for (const run of runs) {
+    run
+      .option("-t, --target <address>", "work only on these resources; * matches anything, and it can be repeated", collect)
+      .option("--keep-going", "go on with the other resources when one fails")
+      .option("--concurrency <n>", "how many resources to work on at once", count);
+  }
   command("outputs", "print what the program returned when it last succeeded", "showSecrets");
-  withFlags(command("state", "list the resources in state").command("forget"), ["yes"])
-    .description("drop resources from state, and leave the things themselves as they are")
-    .argument("<address...>", "such as ssh.file:upstream")
-    .action((addresses: string[], _, self: Command) => {
-      invocation = { ...self.optsWithGlobals<Partial<Invocation>>(), command: "forget", addresses };
-    });
+  const state = command("state", "list the resources in state");
+  subcommand(state, "forget", "forget <address...>", "drop resources from state, and leave the things themselves as they are", "yes");
+  subcommand(state, "export", "export", "print the state as JSON, with its secrets still encrypted");
+  subcommand(state, "import", "import <export>", "store a file that state export wrote", "yes", "force");
+  subcommand(state, "rotate-key", "rotate-key", "encrypt the secrets in state with the key in LONGSHORE_NEW_KEY", "yes");
+  subcommand(root, "plugin", "plugin-command [words...]", "run a command of one of the stack's plugins", "yes");
 
   try {
     root.parse(argv, { from: "user" });
@@ -84,6 +107,9 @@ export async function parseCommandLine(argv: readonly string[]): Promise<Invocat
 
 const FLAGS = {
   yes: ["-y, --yes", "do not ask; needed where there is no terminal"],
+  force: ["--force", "replace the state that is there"],
+  plan: ["--plan <file>", "refuse every change that this saved plan lacks or shows otherwise"],
+  savePlan: ["--out <file>", "save the plan, for up --plan"],
   refresh: ["--refresh", "look for drift first"],
   preview: ["--preview", "only say what it would do"],
   exitCode: ["--exit-code", `exit with ${EXIT.changes} if there are changes or drift`],
@@ -95,6 +121,11 @@ function withFlags(command: Command, flags: readonly Flag[]): Command {
   for (const flag of flags) command.option(FLAGS[flag][0], FLAGS[flag][1]);
   return command;
 }
+
+const collect = (value: string, earlier: string[] = []) => [...earlier, value];
+
+const PLUGIN_COMMANDS = `Plugins add commands for their resources: longshore COMMAND [resource] [arguments].
+"longshore commands" lists those of your stack.`;
 
 const EXIT_CODES = `Exit codes: 0 done, 1 failed, 2 bad usage or file, 3 changes (--exit-code),
 4 locked by another run, 5 declined, 130 interrupted.`;

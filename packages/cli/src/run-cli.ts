@@ -3,7 +3,9 @@ import { LongshoreError, messageOf } from "@longshore/core";
 import { throwIfAborted } from "@longshore/core/internal";
 import { type Invocation, parseCommandLine } from "./command-line.js";
 import { runCommand } from "./commands.js";
+import type { Display } from "./display/display.js";
 import { jsonDisplay } from "./display/json.js";
+import { markdownDisplay } from "./display/markdown.js";
 import { textDisplay } from "./display/text.js";
 import { exitCodeOf } from "./exit-codes.js";
 
@@ -27,9 +29,15 @@ export async function runCli(argv: readonly string[] = process.argv.slice(2)): P
   setTimeout(() => process.exit(), LINGER_MS).unref();
 }
 
+function displayFor({ command, json, format, verbose = false }: Invocation): Display {
+  if (json) return jsonDisplay();
+  if (format === "markdown") return markdownDisplay();
+  return textDisplay({ verbose, forPipe: (command === "export" || command === "plugin") && !process.stdout.isTTY });
+}
+
 /** Runs the command, turning whatever would kill the process into a cancellation. */
 async function supervise(given: Invocation): Promise<number> {
-  const display = given.json ? jsonDisplay() : textDisplay(given.verbose ?? false);
+  const display = displayFor(given);
   const stop = new AbortController();
   let interrupted: { code: number; at: number } | undefined;
 
@@ -45,7 +53,7 @@ async function supervise(given: Invocation): Promise<number> {
     }
   }
 
-  function onStray(cause: unknown): void {
+  function onUncaught(cause: unknown): void {
     // A branch that nobody awaits has ended in a preview, as it should.
     if (cause instanceof LongshoreError && cause.code === "STACK_OUTPUT_UNKNOWN") return;
     const message = `Stopped by an error that nothing awaited or caught: ${messageOf(cause)}`;
@@ -53,10 +61,10 @@ async function supervise(given: Invocation): Promise<number> {
   }
 
   for (const name of SIGNALS) process.on(name, onSignal);
-  process.on("unhandledRejection", onStray).on("uncaughtException", onStray);
+  process.on("unhandledRejection", onUncaught).on("uncaughtException", onUncaught);
   try {
     const code = await runCommand(given, display, stop.signal);
-    // A stray error that came too late to cancel anything is still to be told.
+    // An uncaught error that came too late to cancel anything must still be reported.
     if (!interrupted) throwIfAborted(stop.signal);
     return code;
   } catch (error) {
@@ -65,6 +73,6 @@ async function supervise(given: Invocation): Promise<number> {
   } finally {
     display.close();
     for (const name of SIGNALS) process.off(name, onSignal);
-    process.off("unhandledRejection", onStray).off("uncaughtException", onStray);
+    process.off("unhandledRejection", onUncaught).off("uncaughtException", onUncaught);
   }
 }

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
-import { secret } from "@longshore/core";
+import { resourceCommands, secret } from "@longshore/core";
 import { createStack, fileState, keyCipher } from "@longshore/engine";
 
 async function write({ text }, ...rest) {
@@ -39,11 +39,16 @@ async function close() {
   await setImmediate();
 }
 
+const commands = [
+  { name: "show", declared: true, run: async ({ input }) => ({ text: `\t${input.text}` }) },
+  { name: "append", mutates: true, run: async ({ output }, args, { id }) => (writeFileSync(id, output.text + args), { text: "appended" }) },
+].map((command) => ({ plugin: "fs", kind: "note", description: "a test", ...command }));
+
 export const stack = createStack({
   name: "notes",
-  plugins: [{ name: "fs", resources: { note }, close }],
+  plugins: [{ name: "fs", resources: { note }, contributes: commands.map(resourceCommands.contribute), close }],
   state: fileState(".longshore"),
-  cipher: keyCipher("test"),
+  cipher: keyCipher(process.env.KEY ?? "test"),
 });
 
 export async function program({ fs }) {

@@ -23,5 +23,5 @@ export {
   type CheckResourceOptions,
   type ResourceReport,
   type ResourceViolation,
-} from "./check-resource.js";
+} from "./check-resource/check-resource.js";
 export { type SshUser, whyNoSshUsers } from "./ssh/users.js";

@@ -1,5 +1,7 @@
+import type { CommandResult } from "@longshore/core";
 import type {
   DestroyResult,
+  ExportedState,
   PreviewResult,
   RefreshResult,
   StackEvent,
@@ -7,7 +9,7 @@ import type {
   UpResult,
 } from "@longshore/engine";
 
-/** What a command came to. */
+/** The result of a command. */
 export type Report =
   | ({ command: "up" } & UpResult<unknown>)
   | ({ command: "preview" } & PreviewResult<unknown>)
@@ -15,7 +17,9 @@ export type Report =
   | ({ command: "destroy" } & DestroyResult)
   | { command: "outputs"; outputs: unknown }
   | { command: "state"; resources: readonly StoredResource[] }
-  | { command: "forget"; addresses: readonly string[] };
+  | { command: "forget"; addresses: readonly string[] }
+  | { command: "export"; state: ExportedState }
+  | ({ command: "import" | "rotate-key" | "commands" | "plugin" } & CommandResult);
 
 /** All that the command prints goes through one of these. */
 export interface Display {

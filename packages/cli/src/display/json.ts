@@ -4,9 +4,7 @@ import type { Display } from "./display.js";
 
 /** One JSON value a line on standard output. What the program itself prints goes to standard error. */
 export function jsonDisplay(): Display {
-  const { stdout, stderr } = process;
-  const write = stdout.write.bind(stdout);
-  stdout.write = stderr.write.bind(stderr);
+  const { write, close } = reserveStdout();
   const print = (value: unknown) => void write(`${toJson(value)}\n`);
 
   return {
@@ -15,13 +13,22 @@ export function jsonDisplay(): Display {
     report(report) {
       if (report.command === "outputs") print(report.outputs ?? null);
       else if (report.command === "state") print(report.resources);
+      else if (report.command === "export") print(report.state);
       else print({ type: "result", ...report });
     },
     notice: (message) => print({ type: "notice", message }),
     error: (error) =>
       print({ type: "error", error: error instanceof Error ? error : new Error(String(error)) }),
-    close: () => void (stdout.write = write),
+    close,
   };
+}
+
+/** Sends whatever else is written to standard output to standard error, until it is closed. */
+export function reserveStdout(): { write: (text: string) => unknown; close: () => void } {
+  const { stdout, stderr } = process;
+  const write = stdout.write.bind(stdout);
+  stdout.write = stderr.write.bind(stderr);
+  return { write, close: () => void (stdout.write = write) };
 }
 
 /** JSON for anything that an event or a stack's outputs may hold. A secret masks itself. */

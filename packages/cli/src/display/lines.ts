@@ -1,6 +1,6 @@
 import { formatDuration, isLongshoreError, messageOf } from "@longshore/core";
 import { plural } from "@longshore/core/internal";
-import type { Drift, FailureDetails, FieldChange, ResourceChange, StoredResource } from "@longshore/engine";
+import { detailLines, type Drift, type FailureDetails, type ResourceChange, type StoredResource } from "@longshore/engine";
 import type { Report } from "./display.js";
 import { toJson } from "./json.js";
 import type { Colour, Paint } from "./style.js";
@@ -27,24 +27,26 @@ const reasons = {
 export function changeLines(paint: Paint, change: ResourceChange, elapsed?: number): string[] {
   const { sign, done, colour } = actions[change.action];
   const verb = elapsed === undefined ? change.action : done;
-  const notes = [change.reason && reasons[change.reason], elapsed !== undefined && formatDuration(elapsed)];
+  const notes = [change.reason && reasons[change.reason], change.assumed && "assumed", elapsed !== undefined && formatDuration(elapsed)];
   const note = notes.filter(Boolean).join(", ");
   const head = `${paint(`${sign} ${verb}`, colour)} ${paint(change.address)}${paint(note && ` (${note})`, "dim")}`;
-  return [head, ...fieldLines(paint, change.fields)];
+  return [head, ...paintDetails(paint, change)];
 }
 
 export function driftLines(paint: Paint, { address, status, fields }: Drift): string[] {
   const word = status === "gone" ? paint("! gone", "red") : paint("! drifted", "yellow");
-  return [`${word} ${paint(address)}`, ...fieldLines(paint, fields)];
+  return [`${word} ${paint(address)}`, ...paintDetails(paint, { fields })];
 }
 
-function fieldLines(paint: Paint, fields: readonly FieldChange[]): string[] {
-  return fields.map(({ path, before, after }) => {
-    const name = `    ${paint(path || "(all of it)")}`;
-    if (before === undefined && after === undefined) return name;
-    return `${name}: ${paint(before ?? "(none)", "red")} → ${paint(after ?? "(none)", "green")}`;
-  });
-}
+const DETAIL_COLOURS: [RegExp, Colour][] = [
+  [/^\s*\+/, "green"],
+  [/^\s*-/, "red"],
+  [/^\s*@@/, "dim"],
+  [/^ {4}(~|±|warning:|not checked:) /, "yellow"],
+];
+
+const paintDetails = (paint: Paint, change: Parameters<typeof detailLines>[0]) =>
+  detailLines(change).map((line) => paint(line, DETAIL_COLOURS.find(([start]) => start.test(line))?.[1]));
 
 function tally(changes: readonly ResourceChange[], unchanged: number, tense: "planned" | "done"): string {
   const counts = Object.entries(actions).flatMap(([action, { done }]) => {
@@ -63,10 +65,10 @@ export function reportLines(paint: Paint, report: Report): string[] {
     }
     case "preview": {
       const unreached = report.unreached.map((address) => paint(`? not reached ${address}`, "dim"));
-      const partial =
-        "This plan is partial: the program reads an output that only up can know, so more may change.";
+      const unchecked = (report.unchecked ?? []).map(({ address, message }) => paint(`? ${address}: ${message}`, "yellow"));
+      const partial = "This plan is partial: it rests on values that only up can know. What is marked as assumed may differ, and more may change.";
       const total = summary(tally(report.changes, report.unchanged, "planned"));
-      return [...unreached, ...total, ...(report.partial ? [paint(partial, "yellow")] : [])];
+      return [...unreached, ...unchecked, ...total, ...(report.partial ? [paint(partial, "yellow")] : [])];
     }
     case "refresh": {
       const next = report.recorded ? 'Recorded: "longshore up" repairs it' : "Not recorded";
@@ -81,6 +83,10 @@ export function reportLines(paint: Paint, report: Report): string[] {
       return stateLines(paint, report.resources);
     case "forget":
       return report.addresses.map((address) => `${paint("/ forgotten", "cyan")} ${paint(address)}`);
+    case "export":
+      return [JSON.stringify(report.state, null, 2)];
+    default:
+      return [paint(report.text.replace(/\n$/, ""))];
   }
 }
 

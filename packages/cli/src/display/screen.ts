@@ -1,4 +1,4 @@
-import { FRAME_MS } from "./board.js";
+import { FRAME_MS } from "./progress.js";
 
 /** Lines that stay at the bottom of a terminal and are redrawn in place. */
 export interface Screen {

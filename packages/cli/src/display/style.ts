@@ -4,7 +4,7 @@ const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, magenta: 35, cy
 
 export type Colour = keyof typeof CODES;
 
-/** Makes a text safe to print, and colours it where the stream takes colour. */
+/** Makes text safe to print, and colours it where the stream takes colour. */
 export type Paint = (text: string, colour?: Colour) => string;
 
 /** Follows no-color.org and force-color.org. */

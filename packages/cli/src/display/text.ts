@@ -1,7 +1,8 @@
 import { isLongshoreError } from "@longshore/core";
 import type { StackEvent } from "@longshore/engine";
-import { type Board, createBoard, isComplete } from "./board.js";
+import { type Progress, createProgress, isComplete } from "./progress.js";
 import type { Display } from "./display.js";
+import { reserveStdout } from "./json.js";
 import { changeLines, driftLines, errorLines, reportLines } from "./lines.js";
 import { readYes } from "./question.js";
 import { openScreen } from "./screen.js";
@@ -10,12 +11,13 @@ import { isScreen, painter } from "./style.js";
 // How often a log gets a line for a transfer that goes on.
 const TRANSFER_LINE_MS = 5000;
 
-/** For people: live on a terminal, and plain lines anywhere else. */
-export function textDisplay(verbose: boolean): Display {
+/** For people: live on a terminal, and plain lines anywhere else. With `forPipe`, standard output gets only the result, unaltered. */
+export function textDisplay({ verbose, forPipe }: { verbose: boolean; forPipe: boolean }): Display {
+  const pipe = forPipe ? reserveStdout() : undefined;
   const { stdin, stdout, stderr } = process;
   const [paint, paintError] = [painter(stdout), painter(stderr)];
   const screen = isScreen(stdout) ? openScreen() : undefined;
-  let board: Board | undefined;
+  let progress: Progress | undefined;
   /** Lines that wait for a question to be answered. */
   let held: (() => void)[] | undefined;
   const transfers = new Map<string, number>();
@@ -25,8 +27,8 @@ export function textDisplay(verbose: boolean): Display {
     else if (lines.length > 0) stream.write(`${lines.join("\n")}\n`);
   }
 
-  function showBoard(next: Board | undefined): void {
-    board = next;
+  function showProgress(next: Progress | undefined): void {
+    progress = next;
     const size = () => ({ columns: stdout.columns || 80, rows: stdout.rows || 24 });
     screen?.show(next && (() => next.draw(performance.now(), size())));
   }
@@ -78,33 +80,34 @@ export function textDisplay(verbose: boolean): Display {
     const yes = await readYes(signal);
     held = undefined;
     for (const release of waiting) release();
-    showBoard(board);
+    showProgress(progress);
     return yes;
   }
 
   return {
     begin(title) {
       print([paint(title, "bold")]);
-      showBoard(screen && createBoard(paint));
+      showProgress(screen && createProgress(paint));
     },
     event(event) {
-      board?.hear(event, performance.now());
+      progress?.update(event, performance.now());
       if (event.type !== "stack.warning") print(linesOf(event));
       else print([`${paintError("warning:", "yellow")} ${paintError(event.message)}`], stderr);
     },
     report(report) {
-      showBoard(undefined);
-      print(reportLines(paint, report));
+      showProgress(undefined);
+      if (pipe) pipe.write(`${reportLines((text) => text, report).join("\n")}\n`);
+      else print(reportLines(paint, report));
     },
     // The terminal has echoed ^C, after a question or where the line is about to go.
     notice: (message) =>
       print([(held ? "\n" : stderr.isTTY ? "\r" : "") + paintError(message, "yellow")], stderr),
     error(error) {
-      showBoard(undefined);
+      showProgress(undefined);
       const meant = isLongshoreError(error) && ["CLI_DECLINED", "ABORTED"].includes(error.code);
       print(meant ? [paintError(error.message)] : errorLines(paintError, error, verbose), stderr);
     },
     ask: stdin.isTTY && stdout.isTTY ? ask : undefined,
-    close: () => screen?.close(),
+    close: () => (screen ?? pipe)?.close(),
   };
 }

@@ -81,7 +81,7 @@ export async function planRemoval(run: Run, thing: Thing, twinsOf: TwinLookup): 
   ): Removal => ({
     change: { ...name, action, paths: [], fields: [], ...(reason && { reason }) },
     warning,
-    heirs: action === "forget" && hasProof(thing) && instance.checkpoint === undefined ? twins : [],
+    heirs: action === "forget" && (isFinished(instance) ? !instance.found : instance.found === false) ? twins : [],
   });
 
   if (isRetained(thing)) {

@@ -126,6 +126,8 @@ async function hold(path: string, lock: FileLock): Promise<LockedState> {
       applyChanges((latest ??= new Map(read.entries)), changes);
     },
 
+    compact: () => replace(latest ?? read.entries).catch(failed("write", path)),
+
     async release() {
       const entries = latest ?? read.entries;
       try {

@@ -1,9 +1,9 @@
-import { changedPaths, type ExtensionPoint, isSecret, type ResourceContext } from "@longshore/core";
-import { redact, secretTexts, snapshot, throwIfAborted } from "@longshore/core/internal";
-import type { CheckResourceOptions, ResourceViolation } from "./check-resource.js";
+import { changedPaths, createRedactor, type ExtensionPoint, isSecret, type ResourceContext } from "@longshore/core";
+import { snapshot, throwIfAborted } from "@longshore/core/internal";
+import type { CheckResourceOptions, ResourceViolation } from "./types.js";
 
-/** Calls a resource as the engine would, and keeps the score. */
-export interface Trial {
+/** Calls a resource as the engine would, and collects the violations. */
+export interface Harness {
   readonly id: string;
   readonly steps: readonly string[];
   readonly violations: readonly ResourceViolation[];
@@ -11,32 +11,36 @@ export interface Trial {
   readonly begin: (step: string) => void;
   readonly violate: (message: string) => void;
   /** Remembers the secrets of an input, which must not come back in the clear. */
-  readonly guard: (input: unknown) => void;
+  readonly addSecrets: (input: unknown) => void;
   /** Resolves to the answer as state would give it back. */
   readonly call: <T>(method: Method<T>, options?: { interrupted?: boolean }) => Promise<T>;
   /** The same, for a method that must write nothing. */
   readonly ask: <T>(name: string, method: Method<T>) => Promise<T>;
+  /** Drops the checkpoint of the last call, as the engine does once a call has succeeded. */
+  readonly forgetCheckpoint: () => void;
   /** Looks at the world. The function returned names what has changed since, if anything. */
   readonly watch: () => Promise<() => Promise<string | undefined>>;
 }
 
 type Method<T> = (context: ResourceContext) => T | Promise<T>;
 
-export function createTrial(options: Omit<CheckResourceOptions<unknown, never>, "input">): Trial {
+export function createHarness(options: Omit<CheckResourceOptions<unknown, never>, "input">): Harness {
   const { id = "checked", contributes = [], signal = new AbortController().signal } = options;
   const steps: string[] = [];
   const violations: ResourceViolation[] = [];
-  const secrets: string[] = [];
+  const redactor = createRedactor();
+  /** As the engine would keep it, had the last call not returned. */
+  let checkpoint: unknown;
 
   function violate(text: string): void {
-    const [step, message] = [steps.at(-1) ?? "", redact(text, secrets)];
+    const [step, message] = [steps.at(-1) ?? "", redactor.text(text)];
     if (!violations.some((known) => known.message === message)) violations.push({ step, message });
   }
 
   function shows(value: unknown): boolean {
-    if (typeof value === "string") return secrets.some((text) => text !== "" && value.includes(text));
+    if (typeof value === "string" || value instanceof Uint8Array) return redactor.contains(value);
     if (typeof value !== "object" || value === null || isSecret(value)) return false;
-    return !(value instanceof Uint8Array) && Object.values(value).some(shows);
+    return Object.values(value).some(shows);
   }
 
   async function call<T>(method: Method<T>, { interrupted = false } = {}): Promise<T> {
@@ -46,6 +50,8 @@ export function createTrial(options: Omit<CheckResourceOptions<unknown, never>, 
       id,
       signal,
       interrupted,
+      checkpoint: interrupted ? checkpoint : undefined,
+      saveCheckpoint: (value) => Promise.resolve(void (checkpoint = snapshot(value, "The checkpoint", "checkpoint"))),
       emit: () => undefined,
       extensions: <V>({ name }: ExtensionPoint<V>) =>
         contributes.filter(({ point }) => point === name).map(({ value }) => value as V),
@@ -70,9 +76,10 @@ export function createTrial(options: Omit<CheckResourceOptions<unknown, never>, 
     violations,
     begin: (step) => void steps.push(step),
     violate,
-    guard: (input) => void secrets.push(...secretTexts(input)),
+    addSecrets: redactor.add,
     call,
     watch,
+    forgetCheckpoint: () => (checkpoint = undefined),
     async ask(name, method) {
       const changes = await watch();
       const answer = await call(method);

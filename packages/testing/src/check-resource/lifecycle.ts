@@ -1,5 +1,6 @@
 import {
   changedPaths,
+  holdsPlaceholder,
   isLongshoreError,
   isPlainObject,
   messageOf,
@@ -8,8 +9,8 @@ import {
   type ResourceContext,
 } from "@longshore/core";
 import { runCheck, runDiff, sameValue, snapshot, throwIfAborted } from "@longshore/core/internal";
-import type { CheckResourceOptions } from "./check-resource.js";
-import type { Trial } from "./check-resource-trial.js";
+import type { CheckResourceOptions } from "./types.js";
+import type { Harness } from "./harness.js";
 
 const AGAIN = { interrupted: true };
 const copy = <T>(value: T) => snapshot(value, "The input", "input");
@@ -18,20 +19,22 @@ const copy = <T>(value: T) => snapshot(value, "The input", "input");
 export async function runLifecycle<Input, Checked, Output>(
   resource: Resource<Input, Checked, Output>,
   options: CheckResourceOptions<Input, Output>,
-  { begin, violate, guard, call, ask, watch }: Trial,
+  { begin, violate, addSecrets, call, ask, watch, forgetCheckpoint }: Harness,
 ): Promise<unknown> {
   type Thing = Prior<Checked, Output>;
   const existing = new Set<Thing>();
 
   const read = (thing: Thing) => ask("read", (context) => resource.read?.(copy(thing), context));
+  const find = (input: Checked) => ask("find", (context) => resource.find?.(copy(input), context));
+  const identity = (input: Checked, output?: Output) => ask("identity", (context) => resource.identity?.(copy(input), context, copy(output)));
   const diff = (input: Checked, thing: Thing) =>
     ask("diff", (context) => runDiff(resource, copy(input), copy(thing), context));
 
   async function check(input: Input): Promise<Checked> {
-    guard(input);
+    addSecrets(input);
     const once = () => ask("check", () => runCheck(resource, input, "the resource"));
     const checked = await once();
-    guard(checked);
+    addSecrets(checked);
     const paths = changedPaths(checked, await once(), "input");
     if (paths.length > 0) violate(`check gave two answers for one input, at ${paths.join(", ")}.`);
     return checked;
@@ -43,17 +46,21 @@ export async function runLifecycle<Input, Checked, Output>(
       violate(`check accepted invalid[${options.invalid?.indexOf(input) ?? 0}].`);
     } catch (error) {
       if (isLongshoreError(error, "INVALID_INPUT")) return;
-      violate(`check must throw invalidInput(), with the path of each fault, but threw: ${messageOf(error)}`);
+      violate(`check must throw invalidInput(), with the path of each problem, but threw: ${messageOf(error)}`);
     }
   }
 
   /** Runs a `create` or an `update`, and holds its output against what `plan` promised. */
-  async function write(input: Checked, method: (context: ResourceContext) => Promise<Output>, how = {}) {
+  async function write(input: Checked, method: (context: ResourceContext) => Promise<Output>, how: object, prior?: Thing) {
     const planned: unknown = await ask("plan", (context) => resource.plan?.(copy(input), context));
+    await ask("dryRun", (context) => resource.dryRun?.(copy(input), prior && copy(prior), context));
+    const named = prior ? await identity(prior.input, prior.output) : await identity(input);
+    if (how !== AGAIN) forgetCheckpoint();
     const thing = { input, output: await call(method, how) };
+    if (named !== (await identity(input, thing.output))) violate("identity names another thing once it has the output.");
     for (const [key, value] of Object.entries(isPlainObject(planned) ? planned : {})) {
       const actual: unknown = Reflect.get(Object(thing.output) as object, key);
-      if (!sameValue(value, actual)) violate(`plan promised a "${key}" that the real output does not have.`);
+      if (!holdsPlaceholder(value) && !sameValue(value, actual)) violate(`plan promised a "${key}" that the real output does not have.`);
     }
     existing.add(thing);
     return thing;
@@ -65,7 +72,7 @@ export async function runLifecycle<Input, Checked, Output>(
   async function update(input: Checked, prior: Thing, how = {}): Promise<Thing> {
     const method = (context: ResourceContext) => resource.update?.(copy(input), copy(prior), context);
     const before = [...existing];
-    const thing = await write(input, async (context) => (await method(context)) as Output, how);
+    const thing = await write(input, async (context) => (await method(context)) as Output, how, prior);
     for (const old of before) existing.delete(old);
     return thing;
   }
@@ -76,7 +83,7 @@ export async function runLifecycle<Input, Checked, Output>(
   }
 
   /** A run straight after a change must find nothing to do. */
-  async function expectSettled(thing: Thing, ifGone = "read says that it is gone."): Promise<Thing> {
+  async function expectNoChange(thing: Thing, ifGone = "read says that it is gone."): Promise<Thing> {
     const { action, paths } = await diff(thing.input, thing);
     if (action !== "same") violate(`diff says "${action}" (${paths.join(", ")}) for the input just applied.`);
     if (!resource.read) return thing;
@@ -100,10 +107,10 @@ export async function runLifecycle<Input, Checked, Output>(
     if (sameValue(live, thing.output)) violate("read did not notice what tamper() did.");
     begin("repair");
     const found = live === undefined ? undefined : { input: thing.input, output: live };
-    if (found && resource.update) return expectSettled(await update(thing.input, found));
+    if (found && resource.update) return expectNoChange(await update(thing.input, found));
     if (found) await remove(found);
     existing.clear();
-    return expectSettled(await create(thing.input));
+    return expectNoChange(await create(thing.input));
   }
 
   async function change(name: string, given: Input, old: Thing): Promise<Thing> {
@@ -119,15 +126,55 @@ export async function runLifecycle<Input, Checked, Output>(
       if (deleteFirst) await remove(old);
       const next = await create(input);
       if (!deleteFirst) await remove(old);
-      return expectSettled(next, 'deleting the old one took the new one too. Have diff say "deleteFirst".');
+      return expectNoChange(next, 'deleting the old one took the new one too. Have diff say "deleteFirst".');
     }
-    await expectSettled(await update(input, old));
+    await expectNoChange(await update(input, old));
     // State never heard of that update. The next run may take it back, or want it still.
     begin(`${name}: update, taken back`);
-    const back = await expectSettled(await update(old.input, old, AGAIN));
+    const back = await expectNoChange(await update(old.input, old, AGAIN));
     begin(`${name}: update, repeated`);
     await update(input, back);
-    return expectSettled(await update(input, back, AGAIN));
+    return expectNoChange(await update(input, back, AGAIN));
+  }
+
+  const discard = (input: Checked) => call((context) => resource.discard?.(copy(input), context), AGAIN);
+
+  /** A first `create` that meets a thing which the stack does not know of, as after its state was lost. */
+  async function withExistingThing(input: Checked, leftovers: () => Promise<string | undefined>): Promise<void> {
+    begin("create, where it exists already");
+    const thing = await create(input);
+    forgetCheckpoint();
+    if (resource.find && (await find(input)) === undefined && (await leftovers()))
+      violate("find does not see what create made, so the engine would take an existing thing for its own.");
+    const second = await call((context) => resource.create(copy(input), context)).then(
+      (output) => ({ input, output }),
+      (error: unknown) => {
+        if (resource.find || isLongshoreError(error, "STACK_ALREADY_EXISTS")) return undefined;
+        violate(`create must throw STACK_ALREADY_EXISTS, or the kind needs find. Otherwise clearing up after this failure deletes the thing: ${messageOf(error)}`);
+      },
+    );
+    if (options.offline) await withoutConnection(thing);
+    for (const made of second ? [second, thing] : [thing]) await remove(made);
+  }
+
+  async function withoutConnection(thing: Thing): Promise<void> {
+    begin("create, with no connection");
+    const { input } = thing;
+    const succeeds = (work: Promise<unknown>) => work.then(() => true, () => false);
+    const changes = await watch();
+    forgetCheckpoint();
+    await options.offline?.(async () => {
+      if (!resource.find) {
+        if (await succeeds(call((context) => resource.create(copy(input), context)))) violate("create succeeded while offline.");
+      } else if (await succeeds(call((context) => resource.find?.(copy(input), context)))) {
+        violate("find must throw when it cannot look. Its answer is the proof that the stack made the thing.");
+      }
+    });
+    if (resource.find) return;
+    // What the engine does next, if the program then drops the resource.
+    await succeeds(resource.discard ? discard(input) : create(input, AGAIN).then((made) => remove(made, AGAIN)));
+    if ((await changes()) ?? (resource.read && (await read(thing)) === undefined))
+      violate("clearing up after a create that never connected removed a thing that was there before. Give the kind a find.");
   }
 
   async function lifecycle(): Promise<void> {
@@ -135,24 +182,24 @@ export async function runLifecycle<Input, Checked, Output>(
     begin("check");
     const input = await check(options.input);
     for (const invalid of options.invalid ?? []) await refuse(invalid);
-    const discard = () => call((context) => resource.discard?.(copy(input), context), AGAIN);
+    if ((await find(input)) !== undefined) violate("find reports a thing before any was created.");
 
     if (resource.discard) {
       begin("discard, with nothing there");
-      await discard();
+      await discard(input);
       begin("discard");
       const abandoned = await create(input);
-      await discard();
+      await discard(input);
       await expectGone(abandoned, leftovers);
       existing.clear();
     }
 
     begin("create");
-    const first = await expectSettled(await create(input));
+    const first = await expectNoChange(await create(input));
     begin("create, repeated");
     let thing: Thing = await create(input, AGAIN);
     existing.delete(first);
-    await expectSettled(thing);
+    await expectNoChange(thing);
 
     if (options.tamper) {
       begin("drift");
@@ -167,7 +214,9 @@ export async function runLifecycle<Input, Checked, Output>(
     await remove(thing);
     await expectGone(thing, leftovers);
     begin("delete, repeated");
+    forgetCheckpoint();
     await remove(thing, AGAIN);
+    await withExistingThing(input, leftovers);
   }
 
   try {

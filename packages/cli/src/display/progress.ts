@@ -4,15 +4,15 @@ import type { StackEvent } from "@longshore/engine";
 import type { Colour, Paint } from "./style.js";
 
 /** The work in flight: a row for each resource, and under it what that resource moves or waits for. */
-export interface Board {
-  readonly hear: (event: StackEvent, now: number) => void;
+export interface Progress {
+  readonly update: (event: StackEvent, now: number) => void;
   readonly draw: (now: number, size: { columns: number; rows: number }) => string[];
 }
 
 interface Row {
   title: string;
   since: number;
-  /** The latest word on each of its subjects, oldest first. */
+  /** The latest event for each of its subjects, oldest first. */
   notes: Map<string, LongshoreEvent>;
 }
 
@@ -21,7 +21,7 @@ export const FRAME_MS = 80;
 const NOTES = 4;
 const BAR = 20;
 
-export function createBoard(paint: Paint): Board {
+export function createProgress(paint: Paint): Progress {
   const rows = new Map<string, Row>();
   const open = (address: string, title: string, since: number) => {
     const row: Row = { title, since, notes: new Map() };
@@ -30,7 +30,7 @@ export function createBoard(paint: Paint): Board {
   };
 
   return {
-    hear(event, now) {
+    update(event, now) {
       const { subject } = event;
       if (event.type === "stack.started") open(subject, event.message, now);
       else if (event.type === "stack.progress") {
@@ -43,9 +43,9 @@ export function createBoard(paint: Paint): Board {
     },
 
     draw(now, { columns, rows: height }) {
-      const fit = (text: string, room: number, colour?: Colour) => {
+      const fit = (text: string, width: number, colour?: Colour) => {
         const line = paint(text).trim().split("\n", 1).join("");
-        return paint(line.length > room ? `${line.slice(0, Math.max(0, room - 1))}…` : line, colour);
+        return paint(line.length > width ? `${line.slice(0, Math.max(0, width - 1))}…` : line, colour);
       };
       const spinner = paint(SPINNER.charAt(Math.floor(now / FRAME_MS) % SPINNER.length), "cyan");
       const shown = [...rows.values()].slice(0, Math.max(1, height - 3));

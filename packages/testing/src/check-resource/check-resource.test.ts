@@ -71,8 +71,45 @@ test("a sound resource goes through every step and leaves nothing", async () => 
     "changes[1]: replace",
     "delete",
     "delete, repeated",
+    "create, where it exists already",
   ]);
   expect(world.size).toBe(0);
+});
+
+/** A service that refuses a second entry of one key, and can be taken offline. */
+function tryService(methods: (sound: Required<Entry>, connect: () => void, world: World) => Partial<Entry>) {
+  const world: World = new Map();
+  let online = true;
+  const connect = () => {
+    if (!online) throw new Error("ECONNREFUSED");
+  };
+  const sound = entry(world);
+  const create = async (input, context) => (connect(), sound.create(input, context));
+  return checkResource(
+    { ...sound, create, ...methods(sound, connect, world) },
+    {
+      input: { key: "a", value: "1" },
+      observe: () => Object.fromEntries(world),
+      offline: (work) => ((online = false), work().finally(() => (online = true))),
+    },
+  );
+}
+
+test("a kind with a sound find passes with an existing thing and with no connection", async () => {
+  const { steps } = await tryService(({ read }, connect) => ({ find: async (input, context) => (connect(), read({ input }, context)) }));
+  expect(steps.slice(-2)).toEqual(["create, where it exists already", "create, with no connection"]);
+});
+
+test.each([
+  ["removed a thing that was there before", () => ({})],
+  ["find must throw when it cannot look", ({ read }) => ({ find: (input, context) => read({ input }, context) })],
+  ["find does not see what create made", (_, connect) => ({ find: async () => connect() })],
+  [
+    "must throw STACK_ALREADY_EXISTS",
+    ({ create }, _, world) => ({ create: (input, context) => (world.size && !context.interrupted ? fail("409") : create(input, context)) }),
+  ],
+])("a kind that could delete another's thing is reported: %s", async (message, flaw) => {
+  await expect(tryService(flaw)).rejects.toThrow(message);
 });
 
 let serial = 0;
@@ -122,6 +159,7 @@ test.each<[step: string, says: string, flaw: Parameters<typeof tryEntry>[0]]>([
   ],
   [
     "delete, repeated",
+    "create, where it exists already",
     "it threw: not found",
     (_, world) => ({
       delete: async ({ input }) => void (world.delete(input.key) || (await fail("not found"))),

@@ -1,21 +1,21 @@
 import type { LongshoreEvent } from "@longshore/core";
 import type { StackEvent } from "@longshore/engine";
 import { expect, test } from "vitest";
-import { createBoard } from "./board.js";
+import { createProgress } from "./progress.js";
 import { painter } from "./style.js";
 
 function boardWith(...addresses: string[]) {
-  const board = createBoard(painter({}, {}));
-  const hear = (type: string, subject: string, more = {}) =>
-    board.hear({ type, subject, message: `Creating ${subject}`, ...more } as StackEvent, 0);
-  for (const address of addresses) hear("stack.started", address);
+  const progress = createProgress(painter({}, {}));
+  const update = (type: string, subject: string, more = {}) =>
+    progress.update({ type, subject, message: `Creating ${subject}`, ...more } as StackEvent, 0);
+  for (const address of addresses) update("stack.started", address);
   const tell = (address: string, event: LongshoreEvent) =>
-    hear("stack.progress", address, { event, level: event.level, transfer: event.transfer });
-  return { draw: board.draw, hear, tell };
+    update("stack.progress", address, { event, level: event.level, transfer: event.transfer });
+  return { draw: progress.draw, update, tell };
 }
 
 test("each resource shows what it still moves or waits for, until it ends", () => {
-  const { draw, hear, tell } = boardWith("a", "b");
+  const { draw, update, tell } = boardWith("a", "b");
   tell("a", { type: "kube.pending", subject: "web", message: "0 of 3" });
   tell("a", { type: "kube.pending", subject: "db", message: "starting" });
   tell("a", { type: "kube.pending", subject: "web", message: "1 of 3\nmore" });
@@ -23,7 +23,7 @@ test("each resource shows what it still moves or waits for, until it ends", () =
   tell("a", { type: "kube.request", subject: "api", message: "GET", level: "debug" });
   tell("a", { type: "x.sent", subject: "one", message: "done", transfer: { done: 5, total: 5 } });
   tell("a", { type: "x.sent", subject: "two", message: "stream", transfer: { done: 2048 } });
-  hear("stack.finished", "b");
+  update("stack.finished", "b");
   expect(draw(64_000, { columns: 80, rows: 24 })).toEqual([
     "⠋ Creating a 1m4s",
     "    1 of 3",
