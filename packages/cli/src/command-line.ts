@@ -3,7 +3,17 @@ import type { Command } from "commander";
 import { EXIT } from "./exit-codes.js";
 
 export type CommandName =
-  | "up" | "preview" | "refresh" | "destroy" | "outputs" | "state" | "forget" | "export" | "import" | "rotate-key" | "plugin";
+  | "up"
+  | "preview"
+  | "refresh"
+  | "destroy"
+  | "outputs"
+  | "state"
+  | "forget"
+  | "export"
+  | "import"
+  | "rotate-key"
+  | "plugin";
 
 /** What the user asked for. */
 export interface Invocation {
@@ -67,34 +77,74 @@ export async function parseCommandLine(argv: readonly string[]): Promise<Invocat
         invocation = { file, ...options, command: name, operands: [] };
       });
 
-  const subcommand = (parent: Command, name: CommandName, usage: string, description: string, ...flags: Flag[]) =>
-    withFlags(parent.command(usage, { hidden: name === "plugin", isDefault: name === "plugin" }).description(description), flags).action(
-      function (this: Command) {
-        if (name === "plugin" && this.args.length === 0) root.help({ error: true });
-        invocation = { ...this.optsWithGlobals<Partial<Invocation>>(), command: name, operands: this.args };
-      },
-    );
+  const subcommand = (
+    parent: Command,
+    name: CommandName,
+    usage: string,
+    description: string,
+    ...flags: Flag[]
+  ) =>
+    withFlags(
+      parent
+        .command(usage, { hidden: name === "plugin", isDefault: name === "plugin" })
+        .description(description),
+      flags,
+    ).action(function (this: Command) {
+      if (name === "plugin" && this.args.length === 0) root.help({ error: true });
+      invocation = { ...this.optsWithGlobals<Partial<Invocation>>(), command: name, operands: this.args };
+    });
 
-  const format = new Option("--format <format>", "markdown gives a comment for a pull request").choices(["text", "markdown"]);
+  const format = new Option("--format <format>", "markdown gives a comment for a pull request").choices([
+    "text",
+    "markdown",
+  ]);
   const runs = [
     command("up", "create, update and delete what the program calls for", "yes", "refresh", "plan"),
-    command("preview", "say what up would do, and write nothing", "refresh", "exitCode", "savePlan").addOption(format),
+    command(
+      "preview",
+      "say what up would do, and write nothing",
+      "refresh",
+      "exitCode",
+      "savePlan",
+    ).addOption(format),
     command("refresh", "find drift, and record it for the next up to repair", "yes", "preview", "exitCode"),
     command("destroy", "delete every resource, and then the state", "yes", "preview"),
   ];
   for (const run of runs) {
     run
-      .option("-t, --target <address>", "work only on these resources; * matches anything, and it can be repeated", collect)
+      .option(
+        "-t, --target <address>",
+        "work only on these resources; * matches anything, and it can be repeated",
+        collect,
+      )
       .option("--keep-going", "go on with the other resources when one fails")
       .option("--concurrency <n>", "how many resources to work on at once", count);
   }
   command("outputs", "print what the program returned when it last succeeded", "showSecrets");
   const state = command("state", "list the resources in state");
-  subcommand(state, "forget", "forget <address...>", "drop resources from state, and leave the things themselves as they are", "yes");
+  subcommand(
+    state,
+    "forget",
+    "forget <address...>",
+    "drop resources from state, and leave the things themselves as they are",
+    "yes",
+  );
   subcommand(state, "export", "export", "print the state as JSON, with its secrets still encrypted");
   subcommand(state, "import", "import <export>", "store a file that state export wrote", "yes", "force");
-  subcommand(state, "rotate-key", "rotate-key", "encrypt the secrets in state with the key in LONGSHORE_NEW_KEY", "yes");
-  subcommand(root, "plugin", "plugin-command [words...]", "run a command of one of the stack's plugins", "yes");
+  subcommand(
+    state,
+    "rotate-key",
+    "rotate-key",
+    "encrypt the secrets in state with the key in LONGSHORE_NEW_KEY",
+    "yes",
+  );
+  subcommand(
+    root,
+    "plugin",
+    "plugin-command [words...]",
+    "run a command of one of the stack's plugins",
+    "yes",
+  );
 
   try {
     root.parse(argv, { from: "user" });

@@ -10,7 +10,10 @@ test.concurrent("up keeps to a saved plan, and needs no --yes for it", async (co
   const { run, cwd } = workspace(context);
   await run("preview FILE --out plan.json --target *:a", { notes: { a: "one", b: "one" } });
   const refused = await run("up FILE --plan plan.json", { notes: { a: "two" } });
-  expect([refused.code, refused.stderr]).toEqual([1, expect.stringContaining("differs from the plan's at text")]);
+  expect([refused.code, refused.stderr]).toEqual([
+    1,
+    expect.stringContaining("differs from the plan's at text"),
+  ]);
   expect((await run("up FILE --plan plan.json", { notes: { a: "one", b: "one" } })).code).toBe(0);
   expect(["a", "b"].map((id) => existsSync(join(cwd, id)))).toEqual([true, false]);
 });
@@ -18,17 +21,21 @@ test.concurrent("up keeps to a saved plan, and needs no --yes for it", async (co
 test.concurrent("--format markdown gives only a comment, whose code blocks nothing can close", async (context) => {
   const { run } = workspace(context);
   await run("up FILE --yes", { notes: { a: "```\nlog = info\n" } });
-  const { stdout } = await run("preview FILE --format markdown", { notes: { a: "```\nlog = debug\n", "<b>": "x" } });
-  context.expect(stdout.split("\n")).toEqual(
-    context.expect.arrayContaining([
-      '### Preview of stack "notes"',
-      "1 to create, 1 to update.",
-      "- &#43; create fs.note:&#60;b&#62;",
-      "````diff",
-      "-        log = info",
-      "+        log = debug",
-    ]),
-  );
+  const { stdout } = await run("preview FILE --format markdown", {
+    notes: { a: "```\nlog = debug\n", "<b>": "x" },
+  });
+  context
+    .expect(stdout.split("\n"))
+    .toEqual(
+      context.expect.arrayContaining([
+        '### Preview of stack "notes"',
+        "1 to create, 1 to update.",
+        "- &#43; create fs.note:&#60;b&#62;",
+        "````diff",
+        "-        log = info",
+        "+        log = debug",
+      ]),
+    );
   context.expect(stdout).not.toContain("the program speaks");
 });
 
@@ -36,8 +43,14 @@ test.concurrent("--env goes to a file that exports a function, and is refused by
   const { expect } = context;
   const { run } = workspace(context);
   expect((await run(`up ${ENVIRONMENTS} --env staging --yes`)).stdout).toContain('"env": "staging"');
-  expect(await run(`up ${ENVIRONMENTS} --yes`)).toMatchObject({ code: 2, stderr: expect.stringContaining("with no --env: pass --env") });
-  expect(await run("up FILE --env staging --yes")).toMatchObject({ code: 2, stderr: expect.stringContaining("--env has no effect") });
+  expect(await run(`up ${ENVIRONMENTS} --yes`)).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("with no --env: pass --env"),
+  });
+  expect(await run("up FILE --env staging --yes")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("--env has no effect"),
+  });
 });
 
 test.concurrent("state is exported, imported and encrypted with another key", async (context) => {
@@ -62,5 +75,8 @@ test.concurrent("a plugin's commands run by their names", async (context) => {
   expect((await run("append a ! -f FILE")).code).toBe(2);
   await run("append a ! -f FILE --yes");
   expect(readFileSync(join(cwd, "a"), "utf8")).toBe("one!");
-  expect(await run("shwo -f FILE")).toMatchObject({ code: 2, stderr: expect.stringContaining("unknown command 'shwo'") });
+  expect(await run("shwo -f FILE")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("unknown command 'shwo'"),
+  });
 });

@@ -20,7 +20,8 @@ interface Context extends Project {
 export async function runCommand(given: Invocation, display: Display, signal: AbortSignal): Promise<number> {
   const { command, concurrency, keepGoing, target: targets } = given;
   // A saved plan has been agreed to already.
-  if (CHANGING.includes(command) && !given.preview && given.plan === undefined) requireConsent(given, display);
+  if (CHANGING.includes(command) && !given.preview && given.plan === undefined)
+    requireConsent(given, display);
   if (command === "plugin" && (given.file ?? findDefaultFile()) === undefined) throw unknownCommand(given);
   const run = { signal, concurrency, keepGoing, targets, onEvent: display.event };
   const project = await loadProject(given.file, given.env);
@@ -33,7 +34,9 @@ const CHANGING: CommandName[] = ["up", "refresh", "destroy", "forget", "import",
 const usageError = (message: string, cause?: unknown) => new LongshoreError("CLI_USAGE", message, { cause });
 
 const unknownCommand = ({ operands }: Invocation) =>
-  usageError(`unknown command '${operands[0] ?? ""}'. Run "longshore --help" for usage, or "longshore commands" for those of the stack's plugins.`);
+  usageError(
+    `unknown command '${operands[0] ?? ""}'. Run "longshore --help" for usage, or "longshore commands" for those of the stack's plugins.`,
+  );
 
 function requireConsent(given: Invocation, display: Display): void {
   if (given.yes || display.ask) return;
@@ -62,7 +65,10 @@ async function confirm(context: Context, question: string): Promise<void> {
 async function plan({ stack, given, display, run }: Context, program: ReturnType<Project["program"]>) {
   display.begin(`Previewing stack "${stack.name}"`);
   const options = { ...run, refresh: given.refresh, concealOutputs: true };
-  const { plan, ...result } = given.out === undefined ? { ...(await stack.preview(program, options)), plan: undefined } : await stack.plan(program, options);
+  const { plan, ...result } =
+    given.out === undefined
+      ? { ...(await stack.preview(program, options)), plan: undefined }
+      : await stack.plan(program, options);
   if (given.out !== undefined) await writeFile(given.out, `${JSON.stringify(plan, null, 2)}\n`);
   display.report({ command: "preview", ...result });
   return result;
@@ -86,7 +92,13 @@ const commands: Record<CommandName, (context: Context) => Promise<boolean>> = {
     display.begin(`Updating stack "${stack.name}"`);
     display.report({
       command: "up",
-      ...(await stack.up(program, { ...run, refresh: given.refresh, approve, plan: saved, concealOutputs: true })),
+      ...(await stack.up(program, {
+        ...run,
+        refresh: given.refresh,
+        approve,
+        plan: saved,
+        concealOutputs: true,
+      })),
     });
     return false;
   },
@@ -153,17 +165,30 @@ const commands: Record<CommandName, (context: Context) => Promise<boolean>> = {
     const state = (await readJson(file)) as ExportedState;
     if (!given.yes) await confirm(context, `Make ${file} the state of stack "${stack.name}"?`);
     await stack.importState(state, { signal, force: given.force });
-    display.report({ command: "import", text: `Imported ${plural((await stack.resources({ signal })).length, "resource")}.` });
+    display.report({
+      command: "import",
+      text: `Imported ${plural((await stack.resources({ signal })).length, "resource")}.`,
+    });
     return false;
   },
 
   async "rotate-key"(context) {
     const { stack, given, display, signal } = context;
     const key = process.env.LONGSHORE_NEW_KEY?.trim();
-    if (!key) throw usageError("Set LONGSHORE_NEW_KEY to the new key, such as the output of: openssl rand -base64 32");
-    if (!given.yes) await confirm(context, `Encrypt the secrets of stack "${stack.name}" with the new key? The old one will stop working.`);
+    if (!key)
+      throw usageError(
+        "Set LONGSHORE_NEW_KEY to the new key, such as the output of: openssl rand -base64 32",
+      );
+    if (!given.yes)
+      await confirm(
+        context,
+        `Encrypt the secrets of stack "${stack.name}" with the new key? The old one will stop working.`,
+      );
     await stack.rotateKey(keyCipher(key), { signal });
-    display.report({ command: "rotate-key", text: "The secrets are encrypted with the new key. Give it as LONGSHORE_KEY from now on." });
+    display.report({
+      command: "rotate-key",
+      text: "The secrets are encrypted with the new key. Give it as LONGSHORE_KEY from now on.",
+    });
     return false;
   },
 
@@ -171,8 +196,14 @@ const commands: Record<CommandName, (context: Context) => Promise<boolean>> = {
     const { stack, given, display, signal } = context;
     const [name = "", resource, ...args] = given.operands;
     if (name === "commands") {
-      const lines = stack.commands.map(({ name, plugin, kind, description }) => `${name} ${plugin}.${kind}:ID\n    ${description}`);
-      display.report({ command: "commands", text: lines.join("\n") || "The stack's plugins offer no commands.", data: stack.commands });
+      const lines = stack.commands.map(
+        ({ name, plugin, kind, description }) => `${name} ${plugin}.${kind}:ID\n    ${description}`,
+      );
+      display.report({
+        command: "commands",
+        text: lines.join("\n") || "The stack's plugins offer no commands.",
+        data: stack.commands,
+      });
       return false;
     }
     const named = stack.commands.filter((command) => command.name === name);
@@ -183,7 +214,10 @@ const commands: Record<CommandName, (context: Context) => Promise<boolean>> = {
     }
     const program = named.some(({ declared }) => declared) ? context.program() : undefined;
     const onEvent = named.some(({ mutates }) => mutates) ? display.event : undefined;
-    display.report({ command: "plugin", ...(await stack.command(name, { resource, args, program, signal, onEvent })) });
+    display.report({
+      command: "plugin",
+      ...(await stack.command(name, { resource, args, program, signal, onEvent })),
+    });
     return false;
   },
 };

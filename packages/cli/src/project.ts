@@ -35,16 +35,24 @@ export async function loadProject(given: string | undefined, env: string | undef
     throw refuse(`Cannot load ${file}: ${messageOf(error)}`, error);
   });
 
-  const ofEnvironment = module.stack === undefined && typeof module.default === "function" && (module.default as (env?: string) => unknown);
+  const ofEnvironment =
+    module.stack === undefined &&
+    typeof module.default === "function" &&
+    (module.default as (env?: string) => unknown);
   if (env !== undefined && !ofEnvironment) {
-    throw refuse(`--env has no effect on ${file}. Export a function in place of the stack: export default (env) => ({ stack, program })`);
+    throw refuse(
+      `--env has no effect on ${file}. Export a function in place of the stack: export default (env) => ({ stack, program })`,
+    );
   }
   const exported = ofEnvironment
     ? await new Promise((resolve) => resolve(ofEnvironment(env))).then(
         (project) => Object(project) as Record<string, unknown>,
         (error: unknown) => {
           const which = env === undefined ? "with no --env" : `for the environment "${env}"`;
-          throw refuse(`${file} exports no stack, and its default export failed ${which}: ${messageOf(error)}`, error);
+          throw refuse(
+            `${file} exports no stack, and its default export failed ${which}: ${messageOf(error)}`,
+            error,
+          );
         },
       )
     : module;

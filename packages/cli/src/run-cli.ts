@@ -32,7 +32,10 @@ export async function runCli(argv: readonly string[] = process.argv.slice(2)): P
 function displayFor({ command, json, format, verbose = false }: Invocation): Display {
   if (json) return jsonDisplay();
   if (format === "markdown") return markdownDisplay();
-  return textDisplay({ verbose, forPipe: (command === "export" || command === "plugin") && !process.stdout.isTTY });
+  return textDisplay({
+    verbose,
+    forPipe: (command === "export" || command === "plugin") && !process.stdout.isTTY,
+  });
 }
 
 /** Runs the command, turning whatever would kill the process into a cancellation. */

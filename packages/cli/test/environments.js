@@ -3,5 +3,8 @@ import { createStack, fileState } from "@longshore/engine";
 
 export default async (env) => {
   if (env === undefined) throw new Error("pass --env");
-  return { stack: createStack({ name: env, plugins: [], state: fileState(".longshore") }), program: () => ({ env }) };
+  return {
+    stack: createStack({ name: env, plugins: [], state: fileState(".longshore") }),
+    program: () => ({ env }),
+  };
 };

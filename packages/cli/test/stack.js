@@ -41,12 +41,18 @@ async function close() {
 
 const commands = [
   { name: "show", declared: true, run: async ({ input }) => ({ text: `\t${input.text}` }) },
-  { name: "append", mutates: true, run: async ({ output }, args, { id }) => (writeFileSync(id, output.text + args), { text: "appended" }) },
+  {
+    name: "append",
+    mutates: true,
+    run: async ({ output }, args, { id }) => (writeFileSync(id, output.text + args), { text: "appended" }),
+  },
 ].map((command) => ({ plugin: "fs", kind: "note", description: "a test", ...command }));
 
 export const stack = createStack({
   name: "notes",
-  plugins: [{ name: "fs", resources: { note }, contributes: commands.map(resourceCommands.contribute), close }],
+  plugins: [
+    { name: "fs", resources: { note }, contributes: commands.map(resourceCommands.contribute), close },
+  ],
   state: fileState(".longshore"),
   cipher: keyCipher(process.env.KEY ?? "test"),
 });

@@ -1,6 +1,12 @@
 import { formatDuration, isLongshoreError, messageOf } from "@longshore/core";
 import { plural } from "@longshore/core/internal";
-import { detailLines, type Drift, type FailureDetails, type ResourceChange, type StoredResource } from "@longshore/engine";
+import {
+  detailLines,
+  type Drift,
+  type FailureDetails,
+  type ResourceChange,
+  type StoredResource,
+} from "@longshore/engine";
 import type { Report } from "./display.js";
 import { toJson } from "./json.js";
 import type { Colour, Paint } from "./style.js";
@@ -27,7 +33,11 @@ const reasons = {
 export function changeLines(paint: Paint, change: ResourceChange, elapsed?: number): string[] {
   const { sign, done, colour } = actions[change.action];
   const verb = elapsed === undefined ? change.action : done;
-  const notes = [change.reason && reasons[change.reason], change.assumed && "assumed", elapsed !== undefined && formatDuration(elapsed)];
+  const notes = [
+    change.reason && reasons[change.reason],
+    change.assumed && "assumed",
+    elapsed !== undefined && formatDuration(elapsed),
+  ];
   const note = notes.filter(Boolean).join(", ");
   const head = `${paint(`${sign} ${verb}`, colour)} ${paint(change.address)}${paint(note && ` (${note})`, "dim")}`;
   return [head, ...paintDetails(paint, change)];
@@ -65,8 +75,11 @@ export function reportLines(paint: Paint, report: Report): string[] {
     }
     case "preview": {
       const unreached = report.unreached.map((address) => paint(`? not reached ${address}`, "dim"));
-      const unchecked = (report.unchecked ?? []).map(({ address, message }) => paint(`? ${address}: ${message}`, "yellow"));
-      const partial = "This plan is partial: it rests on values that only up can know. What is marked as assumed may differ, and more may change.";
+      const unchecked = (report.unchecked ?? []).map(({ address, message }) =>
+        paint(`? ${address}: ${message}`, "yellow"),
+      );
+      const partial =
+        "This plan is partial: it rests on values that only up can know. What is marked as assumed may differ, and more may change.";
       const total = summary(tally(report.changes, report.unchanged, "planned"));
       return [...unreached, ...unchecked, ...total, ...(report.partial ? [paint(partial, "yellow")] : [])];
     }

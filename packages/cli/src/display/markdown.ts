@@ -16,7 +16,9 @@ export function markdownDisplay(): Display {
 
   function print(sections: readonly string[]): void {
     const notes = warnings.map((warning) => `> **Warning:** ${escape(plain(warning))}`);
-    write(`${[`### ${escape(title)}`, ...sections.slice(0, 1), ...notes, ...sections.slice(1)].join("\n\n")}\n`);
+    write(
+      `${[`### ${escape(title)}`, ...sections.slice(0, 1), ...notes, ...sections.slice(1)].join("\n\n")}\n`,
+    );
   }
 
   return {
@@ -32,7 +34,8 @@ export function markdownDisplay(): Display {
       const sections = changes.map(([head = "", ...details]) => {
         if (details.length === 0) return `- ${escape(head)}`;
         const block = codeBlock(details.map(withSignFirst).join("\n"), "diff");
-        if (block.length > spare) return `- ${escape(head)} (too long for a comment: run the preview to see it)`;
+        if (block.length > spare)
+          return `- ${escape(head)} (too long for a comment: run the preview to see it)`;
         spare -= block.length;
         return `<details open><summary>${escape(head)}</summary>\n\n${block}\n\n</details>`;
       });
@@ -45,7 +48,8 @@ export function markdownDisplay(): Display {
 }
 
 /** Character references work both in Markdown and in the HTML of a summary. */
-const escape = (text: string) => text.replace(/^[-+]|[&<>*_`[\]@|~\\\n]/g, (character) => `&#${character.charCodeAt(0)};`);
+const escape = (text: string) =>
+  text.replace(/^[-+]|[&<>*_`[\]@|~\\\n]/g, (character) => `&#${character.charCodeAt(0)};`);
 
 /** A `diff` block colours a line by its first character. */
 const withSignFirst = (line: string) => line.replace(/^( +)([-+])/, "$2$1");

@@ -13,7 +13,10 @@ describe("targets", () => {
     const targets = ["notes.note:web/*"];
     const planned = await stack.preview(program, { targets });
     expect(summary(await stack.up(program, { targets }))).toEqual(["update web/one", "delete web/old"]);
-    expect([summary(planned), Object.fromEntries(live)]).toEqual([["update web/one", "delete web/old"], { a: { n: 1 }, "web/one": { n: 1 }, old: {} }]);
+    expect([summary(planned), Object.fromEntries(live)]).toEqual([
+      ["update web/one", "delete web/old"],
+      { a: { n: 1 }, "web/one": { n: 1 }, old: {} },
+    ]);
   });
 
   test("refresh and destroy keep to them, and the outputs stay", async () => {
@@ -21,14 +24,22 @@ describe("targets", () => {
     await stack.up(({ notes }) => Promise.all(["a", "b"].map((id) => notes.note(id, {}))));
     live.clear();
     expect((await stack.refresh({ targets: ["*:a"] })).drift).toMatchObject([{ id: "a" }]);
-    expect([summary(await stack.destroy({ targets: ["*:b"] })), await stack.outputs()]).toEqual([["delete b"], [{}, {}]]);
+    expect([summary(await stack.destroy({ targets: ["*:b"] })), await stack.outputs()]).toEqual([
+      ["delete b"],
+      [{}, {}],
+    ]);
   });
 
   test("nothing is deleted if the program needs a resource that is new and not a target", async () => {
     const { stack, up, live, events } = setUp();
     await up({ a: {} });
-    await stack.up(async ({ notes }) => notes.note("a", { ip: (await notes.note("new", {})).ip }), { targets: ["*:a"] });
-    expect([[...live.keys()], events.at(-1).message]).toEqual([["a"], expect.stringContaining("nothing was deleted")]);
+    await stack.up(async ({ notes }) => notes.note("a", { ip: (await notes.note("new", {})).ip }), {
+      targets: ["*:a"],
+    });
+    expect([[...live.keys()], events.at(-1).message]).toEqual([
+      ["a"],
+      expect.stringContaining("nothing was deleted"),
+    ]);
   });
 
   test("the former id of a resource that is not a target is not deleted", async () => {
@@ -39,7 +50,9 @@ describe("targets", () => {
   });
 
   test("a target that matches nothing is an error", async () => {
-    await expect(setUp().up({ web: {} }, { targets: ["web"] })).rejects.toThrow("matches the target web. It has notes.note:web.");
+    await expect(setUp().up({ web: {} }, { targets: ["web"] })).rejects.toThrow(
+      "matches the target web. It has notes.note:web.",
+    );
   });
 });
 
@@ -50,8 +63,15 @@ describe("keepGoing", () => {
     const host = async (notes, name) => {
       for (const step of [1, 2, 3]) await notes.note(`${name}/${step}`, {});
     };
-    const error = await failureOf(stack.up(({ notes }) => Promise.all(["dead", "live"].map((name) => host(notes, name))), { keepGoing: true }));
-    expect([[...live.keys()], error.details.left]).toEqual([["live/1", "live/2", "live/3"], ["notes.note:dead/1"]]);
+    const error = await failureOf(
+      stack.up(({ notes }) => Promise.all(["dead", "live"].map((name) => host(notes, name))), {
+        keepGoing: true,
+      }),
+    );
+    expect([[...live.keys()], error.details.left]).toEqual([
+      ["live/1", "live/2", "live/3"],
+      ["notes.note:dead/1"],
+    ]);
   });
 
   test("destroy goes past a failure only with it, and names it otherwise", async () => {
@@ -64,7 +84,9 @@ describe("keepGoing", () => {
   });
 
   test("a failed refresh does not keep the others from being repaired, and nothing is deleted", async () => {
-    const { up, live } = setUp({ read: async (_, { id }) => (id === "dead" ? Promise.reject(new Error("unreachable")) : live.get(id)) });
+    const { up, live } = setUp({
+      read: async (_, { id }) => (id === "dead" ? Promise.reject(new Error("unreachable")) : live.get(id)),
+    });
     await up({ dead: {}, a: { n: 1 }, dropped: {} });
     live.set("a", { n: 9 });
     await failureOf(up({ dead: {}, a: { n: 1 } }, { refresh: true, keepGoing: true }));
@@ -76,7 +98,9 @@ describe("the options of a child scope", () => {
   test("hold for all that is in it, unless a resource has its own", async () => {
     const { stack } = setUp();
     await stack.up((scope) => {
-      const { notes } = childScope(childScope(scope, "eu", { protect: true }), "db", { retainOnDelete: true });
+      const { notes } = childScope(childScope(scope, "eu", { protect: true }), "db", {
+        retainOnDelete: true,
+      });
       return Promise.all([notes.note("a", {}), notes.note("b", {}, { protect: false })]);
     });
     expect(await stack.resources()).toMatchObject([
@@ -99,8 +123,23 @@ describe("the options of a child scope", () => {
 
 test("ignoreChanges takes [*] and [field=value]", async () => {
   const { stack, live } = setUp();
-  const run = (input) => stack.up(({ notes }) => notes.note("a", input, { ignoreChanges: ["ports[*].node", "pods[name=web].image"] }));
+  const run = (input) =>
+    stack.up(({ notes }) =>
+      notes.note("a", input, { ignoreChanges: ["ports[*].node", "pods[name=web].image"] }),
+    );
   await run({ ports: [{ node: 1 }], pods: [{ name: "web", image: "v1" }] });
-  await run({ ports: [{ node: 2 }, { node: 3 }], pods: [{ name: "db", image: "v2" }, { name: "web", image: "v2" }] });
-  expect(live.get("a")).toEqual({ ports: [{ node: 1 }, { node: 3 }], pods: [{ name: "db", image: "v2" }, { name: "web", image: "v1" }] });
+  await run({
+    ports: [{ node: 2 }, { node: 3 }],
+    pods: [
+      { name: "db", image: "v2" },
+      { name: "web", image: "v2" },
+    ],
+  });
+  expect(live.get("a")).toEqual({
+    ports: [{ node: 1 }, { node: 3 }],
+    pods: [
+      { name: "db", image: "v2" },
+      { name: "web", image: "v1" },
+    ],
+  });
 });

@@ -3,12 +3,16 @@ import { keyCipher } from "@longshore/engine";
 import { expect, test } from "vitest";
 import { broken, inTurn, setUp, summary } from "../../test/notes.js";
 
-const chain = (v, more = {}) => async ({ notes }) => {
-  const { ip } = await notes.note("a", { v, ip: "10.0.0.7" });
-  await notes.note("b", { upstream: `server ${ip};`, ...more });
-  if (v === 1) await notes.note("old", {});
+const chain =
+  (v, more = {}) =>
+  async ({ notes }) => {
+    const { ip } = await notes.note("a", { v, ip: "10.0.0.7" });
+    await notes.note("b", { upstream: `server ${ip};`, ...more });
+    if (v === 1) await notes.note("old", {});
+  };
+const withPlaceholder = {
+  plan: async (_, { priorOutput }) => (priorOutput ? {} : { ip: knownAfterApply() }),
 };
-const withPlaceholder = { plan: async (_, { priorOutput }) => (priorOutput ? {} : { ip: knownAfterApply() }) };
 
 test("a changed resource gives its stored outputs, and what follows is marked as assumed", async () => {
   const { stack } = setUp(withPlaceholder);
@@ -27,16 +31,25 @@ test("a changed resource gives its stored outputs, and what follows is marked as
 test("a placeholder survives a template string, and is shown", async () => {
   const { changes } = await setUp(withPlaceholder).stack.preview(chain(1));
   expect(summary({ changes })).toEqual(["create a", "create b", "create old"]);
-  expect(changes[1]).toMatchObject({ assumed: true, fields: [{ path: "upstream", after: `"server ${knownAfterApply()};"` }] });
+  expect(changes[1]).toMatchObject({
+    assumed: true,
+    fields: [{ path: "upstream", after: `"server ${knownAfterApply()};"` }],
+  });
 });
 
 test("an input is not failed for a placeholder, but for anything else", async () => {
   const check = (input) => {
-    const issues = ["upstream", "port"].filter((key) => /[^\w .;]/.test(input[key] ?? "")).map((path) => ({ path, message: "is malformed" }));
+    const issues = ["upstream", "port"]
+      .filter((key) => /[^\w .;]/.test(input[key] ?? ""))
+      .map((path) => ({ path, message: "is malformed" }));
     return issues.length > 0 ? Promise.reject(invalidInput("note", issues)) : input;
   };
   const { stack } = setUp({ ...withPlaceholder, check });
-  expect((await stack.preview(chain(1))).changes[1]).toMatchObject({ action: "create", assumed: true, unchecked: [expect.any(String)] });
+  expect((await stack.preview(chain(1))).changes[1]).toMatchObject({
+    action: "create",
+    assumed: true,
+    unchecked: [expect.any(String)],
+  });
   await expect(stack.preview(chain(1, { port: "?" }))).rejects.toThrow("notes.note:b: port: is malformed");
 });
 
@@ -48,14 +61,23 @@ test("a program that throws on a placeholder ends the preview with a warning", a
 
 test("what dryRun finds is in the result and the event, as line diffs with secrets masked", async () => {
   const fields = [{ path: "conf", before: "a\nlog = info\n", after: "a\nlog = debug\npassword = hunter2\n" }];
-  const { stack, events } = setUp({ dryRun: async () => ({ steps: [{ action: "update", subject: "ConfigMap c", fields }], warnings: ["loses size"] }) });
+  const { stack, events } = setUp({
+    dryRun: async () => ({
+      steps: [{ action: "update", subject: "ConfigMap c", fields }],
+      warnings: ["loses size"],
+    }),
+  });
   const { changes } = await stack.preview(inTurn({ a: { password: secret("hunter2") } }));
-  expect(changes[0].steps[0].fields[0].diff).toBe("@@ -1,2 +1,3 @@\n a\n-log = info\n+log = debug\n+password = [secret]");
+  expect(changes[0].steps[0].fields[0].diff).toBe(
+    "@@ -1,2 +1,3 @@\n a\n-log = info\n+log = debug\n+password = [secret]",
+  );
   expect(events[0].message).toMatch(/~ update ConfigMap c.*\+log = debug.*warning: loses size/s);
 });
 
 test("what fails a dryRun fails the preview", async () => {
-  await expect(setUp({ dryRun: broken("no such chart") }).stack.preview(inTurn({ a: {} }))).rejects.toThrow("no such chart");
+  await expect(setUp({ dryRun: broken("no such chart") }).stack.preview(inTurn({ a: {} }))).rejects.toThrow(
+    "no such chart",
+  );
 });
 
 test("check is told of the files that earlier changes would write", async () => {
@@ -65,7 +87,9 @@ test("check is told of the files that earlier changes would write", async () => 
     dryRun: async ({ to }) => ({ writes: to ? [to] : [] }),
   });
   const sources = ["out/web", "out/web/index.json", "out", "out/web2"];
-  await stack.preview(inTurn({ a: { to: "out/web" }, ...Object.fromEntries(sources.map((source) => [source, { source }])) }));
+  await stack.preview(
+    inTurn({ a: { to: "out/web" }, ...Object.fromEntries(sources.map((source) => [source, { source }])) }),
+  );
   expect(asked).toEqual([true, true, true, false]);
 });
 

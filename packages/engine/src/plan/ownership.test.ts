@@ -22,19 +22,35 @@ function setUp(overrides = {}) {
   const database = {
     check: (input) => input,
     identity: (input, _, output) => `database ${output?.name ?? nameOf(input)}`,
-    find: async (input) => (connect(), databases.has(nameOf(input)) ? { name: nameOf(input), size: databases.get(nameOf(input)).size } : undefined),
+    find: async (input) => (
+      connect(),
+      databases.has(nameOf(input))
+        ? { name: nameOf(input), size: databases.get(nameOf(input)).size }
+        : undefined
+    ),
     create: write,
     update: write,
-    diff: (input, prior) => ({ action: input.name !== prior.input.name ? "replace" : input.size === prior.input.size ? "same" : "update" }),
+    diff: (input, prior) => ({
+      action:
+        input.name !== prior.input.name ? "replace" : input.size === prior.input.size ? "same" : "update",
+    }),
     delete: async ({ output }) => void databases.delete(output.name),
     ...overrides,
   };
   const state = memoryState();
   const plugins = [definePlugin({ name: "pg", resources: { database, user: database } })];
-  const stack = createStack({ name: "s", plugins, state, onEvent: (event) => event.type === "stack.warning" && warnings.push(event.message) });
-  const program = (resources) => async ({ pg }) => {
-    for (const [id, { options, ...input }] of Object.entries(resources)) await pg.database(id, input, options);
-  };
+  const stack = createStack({
+    name: "s",
+    plugins,
+    state,
+    onEvent: (event) => event.type === "stack.warning" && warnings.push(event.message),
+  });
+  const program =
+    (resources) =>
+    async ({ pg }) => {
+      for (const [id, { options, ...input }] of Object.entries(resources))
+        await pg.database(id, input, options);
+    };
   /** Also holds each run to its preview. */
   async function up(resources, options?) {
     const planned = await stack.preview(program(resources));
@@ -61,7 +77,10 @@ describe("every deletion is a change of its own", () => {
   test("approve can refuse it", async () => {
     const { failUp, databases } = setUp({ identity: undefined, find: undefined });
     await failUp({ a: { name: "legacy", fail: true } });
-    const { cause } = await failUp({ a: { name: "fresh" } }, { approve: ({ action }) => action === "create" });
+    const { cause } = await failUp(
+      { a: { name: "fresh" } },
+      { approve: ({ action }) => action === "create" },
+    );
     expect([cause.code, [...databases.keys()]]).toEqual(["STACK_REFUSED", ["legacy"]]);
   });
 
@@ -69,7 +88,10 @@ describe("every deletion is a change of its own", () => {
     const { up, failUp, databases } = setUp();
     const options = { [option]: true };
     await failUp({ a: { name: "one", fail: true, options } });
-    expect(await up({ a: { name: "two", options } })).toEqual(["create a interrupted", "forget a interrupted"]);
+    expect(await up({ a: { name: "two", options } })).toEqual([
+      "create a interrupted",
+      "forget a interrupted",
+    ]);
     expect([...databases.keys()]).toEqual(["one", "two"]);
   });
 
@@ -106,14 +128,20 @@ describe("only what the stack is proven to have made is deleted", () => {
     await stack.up(({ pg }) => pg.database("a", { name: "legacy", ...more })).catch(() => undefined);
     expect(summary(await stack.destroy())).toEqual(changes);
     expect(databases.get("legacy").rows).toBe(7);
-    expect(warnings).toEqual(changes.map(() => expect.stringMatching(/^Leaving database legacy in place.*"adopt"/)));
+    expect(warnings).toEqual(
+      changes.map(() => expect.stringMatching(/^Leaving database legacy in place.*"adopt"/)),
+    );
   });
 
   test("adopt shows the difference from the live thing, and makes it the stack's", async () => {
     const { stack, up, databases } = setUp();
     databases.set("legacy", { rows: 7, size: 1 });
-    const { changes } = await stack.preview(({ pg }) => pg.database("a", { name: "legacy", size: 2 }, { adopt: true }));
-    expect(changes).toMatchObject([{ action: "update", reason: "adopted", fields: [{ path: "size", before: "1", after: "2" }] }]);
+    const { changes } = await stack.preview(({ pg }) =>
+      pg.database("a", { name: "legacy", size: 2 }, { adopt: true }),
+    );
+    expect(changes).toMatchObject([
+      { action: "update", reason: "adopted", fields: [{ path: "size", before: "1", after: "2" }] },
+    ]);
     await up({ a: { name: "legacy", size: 2, options: { adopt: true } } });
     expect(databases.get("legacy")).toEqual({ rows: 7, size: 2 });
     expect(await up({})).toEqual(["delete a"]);
@@ -130,7 +158,12 @@ describe("only what the stack is proven to have made is deleted", () => {
     const { state, up, databases } = setUp();
     databases.set("old", {});
     const held = await state.lock("s", { holder: "test" });
-    await held.write(new Map([["version", 1], ["pg.database:a", { current: { input: { name: "old" }, rank: 0, pending: "create" } }]]));
+    await held.write(
+      new Map([
+        ["version", 1],
+        ["pg.database:a", { current: { input: { name: "old" }, rank: 0, pending: "create" } }],
+      ]),
+    );
     await held.release();
     expect([await up({}), databases.has("old")]).toEqual([["forget a unproven"], true]);
   });
@@ -145,7 +178,8 @@ describe("only what the stack is proven to have made is deleted", () => {
   test("a checkpoint reaches the calls that follow a failure", async () => {
     const seen = [];
     const { stack, failUp } = setUp({
-      create: (_, { checkpoint, saveCheckpoint }) => saveCheckpoint([...(checkpoint ?? []), "part"]).then(() => Promise.reject(new Error("no"))),
+      create: (_, { checkpoint, saveCheckpoint }) =>
+        saveCheckpoint([...(checkpoint ?? []), "part"]).then(() => Promise.reject(new Error("no"))),
       discard: async (_, { checkpoint }) => void seen.push(checkpoint),
     });
     await failUp({ a: { name: "db" } });
@@ -160,7 +194,10 @@ describe("a thing that is still wanted is not deleted", () => {
     const { up, failUp, databases } = setUp();
     await failUp({ a: { name: "db", fail: true } });
     databases.get("db").rows = 7;
-    expect([await up({ a: { name: "db", size: 2 } }), databases.get("db")]).toEqual([["create a interrupted"], { rows: 7, size: 2 }]);
+    expect([await up({ a: { name: "db", size: 2 } }), databases.get("db")]).toEqual([
+      ["create a interrupted"],
+      { rows: 7, size: 2 },
+    ]);
     expect(await up({})).toEqual(["delete a"]);
   });
 
@@ -168,7 +205,10 @@ describe("a thing that is still wanted is not deleted", () => {
     const { up, databases } = setUp();
     await up({ d: { name: "db" } });
     await up({ e: { name: "db", options: { formerId: "d" } } });
-    expect([await up({ d: { name: "db" } }), databases.size]).toEqual([["update d exists", "forget e shared"], 1]);
+    expect([await up({ d: { name: "db" } }), databases.size]).toEqual([
+      ["update d exists", "forget e shared"],
+      1,
+    ]);
     expect([await up({}), databases.size]).toEqual([["delete d"], 0]);
   });
 

@@ -81,7 +81,8 @@ export async function planRemoval(run: Run, thing: Thing, twinsOf: TwinLookup): 
   ): Removal => ({
     change: { ...name, action, paths: [], fields: [], ...(reason && { reason }) },
     warning,
-    heirs: action === "forget" && (isFinished(instance) ? !instance.found : instance.found === false) ? twins : [],
+    heirs:
+      action === "forget" && (isFinished(instance) ? !instance.found : instance.found === false) ? twins : [],
   });
 
   if (isRetained(thing)) {

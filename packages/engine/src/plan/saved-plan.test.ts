@@ -2,19 +2,28 @@ import { knownAfterApply, secret } from "@longshore/core";
 import { expect, test } from "vitest";
 import { failureOf, inTurn, setUp, summary } from "../../test/notes.js";
 
-const saved = async (stack, program, options?) => JSON.parse(JSON.stringify((await stack.plan(program, options)).plan));
+const saved = async (stack, program, options?) =>
+  JSON.parse(JSON.stringify((await stack.plan(program, options)).plan));
 
 test("up does what the plan shows", async () => {
   const { stack, up } = setUp();
   await up({ a: { n: 1 }, b: {} });
   const next = { a: { n: 2 }, c: {} };
-  expect(summary(await up(next, { plan: await saved(stack, inTurn(next)) }))).toEqual(["update a", "create c", "delete b"]);
+  expect(summary(await up(next, { plan: await saved(stack, inTurn(next)) }))).toEqual([
+    "update a",
+    "create c",
+    "delete b",
+  ]);
 });
 
 test.each([
   ["another value", { first: {}, a: { n: 3 }, b: {} }, "its input differs from the plan's at n"],
   ["another field", { first: {}, a: { n: 2, m: 1 }, b: {} }, "its input differs from the plan's at m"],
-  ["a creation", { first: {}, a: { n: 2 }, b: {}, c: {} }, "Refused to create notes.note:c: the plan does not have"],
+  [
+    "a creation",
+    { first: {}, a: { n: 2 }, b: {}, c: {} },
+    "Refused to create notes.note:c: the plan does not have",
+  ],
   ["a deletion", { first: {}, a: { n: 2 } }, "Refused to delete notes.note:b"],
 ])("%s that the plan lacks is refused before the first change", async (_, actual, message) => {
   const { stack, up, calls } = setUp();
@@ -22,13 +31,18 @@ test.each([
   const plan = await saved(stack, inTurn({ first: {}, a: { n: 2 }, b: {} }));
   calls.length = 0;
   const { cause } = await failureOf(up(actual, { plan }));
-  expect([cause, calls]).toMatchObject([{ code: "STACK_PLAN_MISMATCH", message: expect.stringContaining(message) }, []]);
+  expect([cause, calls]).toMatchObject([
+    { code: "STACK_PLAN_MISMATCH", message: expect.stringContaining(message) },
+    [],
+  ]);
 });
 
 test("a change that only the real run comes upon is refused too", async () => {
   const { stack, live } = setUp();
   const program = ({ notes }, { preview }) => notes.note("a", { n: preview ? 1 : 2 });
-  await expect(stack.up(program, { plan: await saved(stack, program) })).rejects.toThrow("differs from the plan's at n");
+  await expect(stack.up(program, { plan: await saved(stack, program) })).rejects.toThrow(
+    "differs from the plan's at n",
+  );
   expect(live.size).toBe(0);
 });
 
@@ -45,10 +59,12 @@ test("it is refused if state has moved on, or what the change is made from", asy
 
 test("an assumed value may turn out otherwise, and the values beside it may not", async () => {
   const { stack } = setUp({ plan: async () => ({ ip: knownAfterApply() }) });
-  const program = (port) => async ({ notes }) => {
-    const { ip } = await notes.note("a", { ip: "10.0.0.7" });
-    await notes.note("b", { upstream: `server ${ip};`, port });
-  };
+  const program =
+    (port) =>
+    async ({ notes }) => {
+      const { ip } = await notes.note("a", { ip: "10.0.0.7" });
+      await notes.note("b", { upstream: `server ${ip};`, port });
+    };
   const plan = await saved(stack, program(80));
   await expect(stack.up(program(81), { plan })).rejects.toThrow("at port");
   expect(summary(await stack.up(program(80), { plan }))).toEqual(["create a", "create b"]);
@@ -56,13 +72,16 @@ test("an assumed value may turn out otherwise, and the values beside it may not"
 
 test("a plan holds no secret, and nothing that depends on one", async () => {
   const { stack } = setUp();
-  const planFor = (word) => saved(stack, inTurn({ a: { password: secret(word), url: `pg://app:${word}@db` } }));
+  const planFor = (word) =>
+    saved(stack, inTurn({ a: { password: secret(word), url: `pg://app:${word}@db` } }));
   expect(await planFor("hunter2")).toEqual(await planFor("swordfish"));
 });
 
 test("a newer plan, another stack's and a malformed one are refused", async () => {
   const { stack, up } = setUp();
   const plan = await saved(stack, () => 0);
-  const codes = [{ version: 2 }, { stack: "other" }, { changes: [1] }].map(async (edit) => (await failureOf(up({}, { plan: { ...plan, ...edit } }))).code);
+  const codes = [{ version: 2 }, { stack: "other" }, { changes: [1] }].map(
+    async (edit) => (await failureOf(up({}, { plan: { ...plan, ...edit } }))).code,
+  );
   expect(await Promise.all(codes)).toEqual(["STACK_PLAN_TOO_NEW", "STACK_PLAN_MISMATCH", "INVALID_INPUT"]);
 });

@@ -53,27 +53,41 @@ test("masking an error leaves the plugin's own objects as they are", async () =>
 test.each([
   ["before it", ["owner", "leaker"]],
   ["after it", ["leaker", "owner"]],
-])("an output that holds a secret declared %s is encrypted in state, and reaches the program whole", async (_, order) => {
-  const key = Buffer.from("00ff10fe20fd30fc", "hex");
-  const leaks = { line: "> second line", bytes: Buffer.concat([Buffer.from("k"), key]), encoded: btoa("u:hunter2"), keys: { hunter2: 1 } };
-  const { stack, store } = setUp({ create: async (_, { id }) => (id === "leaker" ? leaks : {}) });
-  const inputs = { leaker: {}, owner: { password: secret("hunter2"), key: secret(key), pem: secret("first line\nsecond line") } };
-  const program = async ({ notes }) => {
-    const outputs = {};
-    for (const id of order) outputs[id] = await notes.note(id, inputs[id]);
-    return outputs.leaker;
-  };
-  expect((await stack.up(program)).outputs).toEqual(leaks);
-  expect(await stack.up(program)).toMatchObject({ outputs: leaks, changes: [] });
-  expect(await stack.outputs()).toEqual(leaks);
-  const shown = everything(await store.read("test"), await stack.outputs({ concealOutputs: true }));
-  for (const text of ["hunter2", "second line", leaks.encoded, leaks.bytes.toString("base64")]) expect(shown).not.toContain(text);
-});
+])(
+  "an output that holds a secret declared %s is encrypted in state, and reaches the program whole",
+  async (_, order) => {
+    const key = Buffer.from("00ff10fe20fd30fc", "hex");
+    const leaks = {
+      line: "> second line",
+      bytes: Buffer.concat([Buffer.from("k"), key]),
+      encoded: btoa("u:hunter2"),
+      keys: { hunter2: 1 },
+    };
+    const { stack, store } = setUp({ create: async (_, { id }) => (id === "leaker" ? leaks : {}) });
+    const inputs = {
+      leaker: {},
+      owner: { password: secret("hunter2"), key: secret(key), pem: secret("first line\nsecond line") },
+    };
+    const program = async ({ notes }) => {
+      const outputs = {};
+      for (const id of order) outputs[id] = await notes.note(id, inputs[id]);
+      return outputs.leaker;
+    };
+    expect((await stack.up(program)).outputs).toEqual(leaks);
+    expect(await stack.up(program)).toMatchObject({ outputs: leaks, changes: [] });
+    expect(await stack.outputs()).toEqual(leaks);
+    const shown = everything(await store.read("test"), await stack.outputs({ concealOutputs: true }));
+    for (const text of ["hunter2", "second line", leaks.encoded, leaks.bytes.toString("base64")])
+      expect(shown).not.toContain(text);
+  },
+);
 
 test("another resource's secret is masked in events and errors", async () => {
   const { up, gates, events } = setUp();
   gates.set("create b", () => Promise.reject(new Error("saw hunter2")));
-  expect(everything(await failureOf(up({ a: { password: secret("hunter2") }, b: {} })), events)).not.toContain("hunter2");
+  expect(
+    everything(await failureOf(up({ a: { password: secret("hunter2") }, b: {} })), events),
+  ).not.toContain("hunter2");
 });
 
 test("a secret that equals a word of the state's format breaks nothing", async () => {
@@ -85,7 +99,9 @@ test("a secret that equals a word of the state's format breaks nothing", async (
 
 test("a secret in a template string is refused, and a real [secret] section is not", async () => {
   const { up, live } = setUp();
-  await expect(up({ a: { content: `PASSWORD=${secret("hunter2")}` } })).rejects.toThrow("content: holds a secret() that was converted to a string");
+  await expect(up({ a: { content: `PASSWORD=${secret("hunter2")}` } })).rejects.toThrow(
+    "content: holds a secret() that was converted to a string",
+  );
   await up({ a: { content: "[secret]\nkey = 1\n" } });
   expect(live.size).toBe(1);
 });

@@ -9,24 +9,31 @@ import { scratchFolders } from "../../test/scratch.js";
 const scratch = scratchFolders();
 
 const [cipher, next] = [keyCipher("old"), keyCipher("next")];
-const notes = { a: { password: secret("hunter2"), url: "pg://app:hunter2@db", odd: { $: "secret", value: "plain" } } };
+const notes = {
+  a: { password: secret("hunter2"), url: "pg://app:hunter2@db", odd: { $: "secret", value: "plain" } },
+};
 
-test.each(["test", "renamed"])("exported state opens whole in another store, as the stack %s", async (name) => {
-  const from = setUp({}, { cipher });
-  await from.up(notes);
-  const exported = JSON.parse(JSON.stringify(await from.stack.exportState()));
-  const { stack, up } = setUp({}, { cipher, name });
-  await stack.importState(exported);
-  await stack.importState(exported);
-  expect((await up(notes)).changes).toEqual([]);
-});
+test.each(["test", "renamed"])(
+  "exported state opens whole in another store, as the stack %s",
+  async (name) => {
+    const from = setUp({}, { cipher });
+    await from.up(notes);
+    const exported = JSON.parse(JSON.stringify(await from.stack.exportState()));
+    const { stack, up } = setUp({}, { cipher, name });
+    await stack.importState(exported);
+    await stack.importState(exported);
+    expect((await up(notes)).changes).toEqual([]);
+  },
+);
 
 test("an import replaces other state only with force, and a newer export never", async () => {
   const [from, to] = [setUp(), setUp()];
   await Promise.all([from.up({ a: {} }), to.up({ b: {} })]);
   const exported = await from.stack.exportState();
   await expect(to.stack.importState(exported)).rejects.toMatchObject({ code: "STATE_NOT_EMPTY" });
-  await expect(to.stack.importState({ ...exported, version: 2 }, { force: true })).rejects.toMatchObject({ code: "STATE_TOO_NEW" });
+  await expect(to.stack.importState({ ...exported, version: 2 }, { force: true })).rejects.toMatchObject({
+    code: "STATE_TOO_NEW",
+  });
   await to.stack.importState(exported, { force: true });
   expect(await to.statuses()).toEqual(["a ready"]);
 });

@@ -96,17 +96,24 @@ function tryService(methods: (sound: Required<Entry>, connect: () => void, world
 }
 
 test("a kind with a sound find passes with an existing thing and with no connection", async () => {
-  const { steps } = await tryService(({ read }, connect) => ({ find: async (input, context) => (connect(), read({ input }, context)) }));
+  const { steps } = await tryService(({ read }, connect) => ({
+    find: async (input, context) => (connect(), read({ input }, context)),
+  }));
   expect(steps.slice(-2)).toEqual(["create, where it exists already", "create, with no connection"]);
 });
 
 test.each([
   ["removed a thing that was there before", () => ({})],
-  ["find must throw when it cannot look", ({ read }) => ({ find: (input, context) => read({ input }, context) })],
+  [
+    "find must throw when it cannot look",
+    ({ read }) => ({ find: (input, context) => read({ input }, context) }),
+  ],
   ["find does not see what create made", (_, connect) => ({ find: async () => connect() })],
   [
     "must throw STACK_ALREADY_EXISTS",
-    ({ create }, _, world) => ({ create: (input, context) => (world.size && !context.interrupted ? fail("409") : create(input, context)) }),
+    ({ create }, _, world) => ({
+      create: (input, context) => (world.size && !context.interrupted ? fail("409") : create(input, context)),
+    }),
   ],
 ])("a kind that could delete another's thing is reported: %s", async (message, flaw) => {
   await expect(tryService(flaw)).rejects.toThrow(message);
@@ -159,7 +166,6 @@ test.each<[step: string, says: string, flaw: Parameters<typeof tryEntry>[0]]>([
   ],
   [
     "delete, repeated",
-    "create, where it exists already",
     "it threw: not found",
     (_, world) => ({
       delete: async ({ input }) => void (world.delete(input.key) || (await fail("not found"))),

@@ -1,4 +1,10 @@
-import { changedPaths, createRedactor, type ExtensionPoint, isSecret, type ResourceContext } from "@longshore/core";
+import {
+  changedPaths,
+  createRedactor,
+  type ExtensionPoint,
+  isSecret,
+  type ResourceContext,
+} from "@longshore/core";
 import { snapshot, throwIfAborted } from "@longshore/core/internal";
 import type { CheckResourceOptions, ResourceViolation } from "./types.js";
 
@@ -51,7 +57,8 @@ export function createHarness(options: Omit<CheckResourceOptions<unknown, never>
       signal,
       interrupted,
       checkpoint: interrupted ? checkpoint : undefined,
-      saveCheckpoint: (value) => Promise.resolve(void (checkpoint = snapshot(value, "The checkpoint", "checkpoint"))),
+      saveCheckpoint: (value) =>
+        Promise.resolve(void (checkpoint = snapshot(value, "The checkpoint", "checkpoint"))),
       emit: () => undefined,
       extensions: <V>({ name }: ExtensionPoint<V>) =>
         contributes.filter(({ point }) => point === name).map(({ value }) => value as V),

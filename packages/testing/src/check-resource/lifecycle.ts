@@ -26,7 +26,8 @@ export async function runLifecycle<Input, Checked, Output>(
 
   const read = (thing: Thing) => ask("read", (context) => resource.read?.(copy(thing), context));
   const find = (input: Checked) => ask("find", (context) => resource.find?.(copy(input), context));
-  const identity = (input: Checked, output?: Output) => ask("identity", (context) => resource.identity?.(copy(input), context, copy(output)));
+  const identity = (input: Checked, output?: Output) =>
+    ask("identity", (context) => resource.identity?.(copy(input), context, copy(output)));
   const diff = (input: Checked, thing: Thing) =>
     ask("diff", (context) => runDiff(resource, copy(input), copy(thing), context));
 
@@ -46,21 +47,30 @@ export async function runLifecycle<Input, Checked, Output>(
       violate(`check accepted invalid[${options.invalid?.indexOf(input) ?? 0}].`);
     } catch (error) {
       if (isLongshoreError(error, "INVALID_INPUT")) return;
-      violate(`check must throw invalidInput(), with the path of each problem, but threw: ${messageOf(error)}`);
+      violate(
+        `check must throw invalidInput(), with the path of each problem, but threw: ${messageOf(error)}`,
+      );
     }
   }
 
   /** Runs a `create` or an `update`, and holds its output against what `plan` promised. */
-  async function write(input: Checked, method: (context: ResourceContext) => Promise<Output>, how: object, prior?: Thing) {
+  async function write(
+    input: Checked,
+    method: (context: ResourceContext) => Promise<Output>,
+    how: object,
+    prior?: Thing,
+  ) {
     const planned: unknown = await ask("plan", (context) => resource.plan?.(copy(input), context));
     await ask("dryRun", (context) => resource.dryRun?.(copy(input), prior && copy(prior), context));
     const named = prior ? await identity(prior.input, prior.output) : await identity(input);
     if (how !== AGAIN) forgetCheckpoint();
     const thing = { input, output: await call(method, how) };
-    if (named !== (await identity(input, thing.output))) violate("identity names another thing once it has the output.");
+    if (named !== (await identity(input, thing.output)))
+      violate("identity names another thing once it has the output.");
     for (const [key, value] of Object.entries(isPlainObject(planned) ? planned : {})) {
       const actual: unknown = Reflect.get(Object(thing.output) as object, key);
-      if (!holdsPlaceholder(value) && !sameValue(value, actual)) violate(`plan promised a "${key}" that the real output does not have.`);
+      if (!holdsPlaceholder(value) && !sameValue(value, actual))
+        violate(`plan promised a "${key}" that the real output does not have.`);
     }
     existing.add(thing);
     return thing;
@@ -140,7 +150,10 @@ export async function runLifecycle<Input, Checked, Output>(
   const discard = (input: Checked) => call((context) => resource.discard?.(copy(input), context), AGAIN);
 
   /** A first `create` that meets a thing which the stack does not know of, as after its state was lost. */
-  async function withExistingThing(input: Checked, leftovers: () => Promise<string | undefined>): Promise<void> {
+  async function withExistingThing(
+    input: Checked,
+    leftovers: () => Promise<string | undefined>,
+  ): Promise<void> {
     begin("create, where it exists already");
     const thing = await create(input);
     forgetCheckpoint();
@@ -150,7 +163,9 @@ export async function runLifecycle<Input, Checked, Output>(
       (output) => ({ input, output }),
       (error: unknown) => {
         if (resource.find || isLongshoreError(error, "STACK_ALREADY_EXISTS")) return undefined;
-        violate(`create must throw STACK_ALREADY_EXISTS, or the kind needs find. Otherwise clearing up after this failure deletes the thing: ${messageOf(error)}`);
+        violate(
+          `create must throw STACK_ALREADY_EXISTS, or the kind needs find. Otherwise clearing up after this failure deletes the thing: ${messageOf(error)}`,
+        );
       },
     );
     if (options.offline) await withoutConnection(thing);
@@ -160,21 +175,32 @@ export async function runLifecycle<Input, Checked, Output>(
   async function withoutConnection(thing: Thing): Promise<void> {
     begin("create, with no connection");
     const { input } = thing;
-    const succeeds = (work: Promise<unknown>) => work.then(() => true, () => false);
+    const succeeds = (work: Promise<unknown>) =>
+      work.then(
+        () => true,
+        () => false,
+      );
     const changes = await watch();
     forgetCheckpoint();
     await options.offline?.(async () => {
       if (!resource.find) {
-        if (await succeeds(call((context) => resource.create(copy(input), context)))) violate("create succeeded while offline.");
+        if (await succeeds(call((context) => resource.create(copy(input), context))))
+          violate("create succeeded while offline.");
       } else if (await succeeds(call((context) => resource.find?.(copy(input), context)))) {
-        violate("find must throw when it cannot look. Its answer is the proof that the stack made the thing.");
+        violate(
+          "find must throw when it cannot look. Its answer is the proof that the stack made the thing.",
+        );
       }
     });
     if (resource.find) return;
     // What the engine does next, if the program then drops the resource.
-    await succeeds(resource.discard ? discard(input) : create(input, AGAIN).then((made) => remove(made, AGAIN)));
+    await succeeds(
+      resource.discard ? discard(input) : create(input, AGAIN).then((made) => remove(made, AGAIN)),
+    );
     if ((await changes()) ?? (resource.read && (await read(thing)) === undefined))
-      violate("clearing up after a create that never connected removed a thing that was there before. Give the kind a find.");
+      violate(
+        "clearing up after a create that never connected removed a thing that was there before. Give the kind a find.",
+      );
   }
 
   async function lifecycle(): Promise<void> {

@@ -27,4 +27,3 @@ export interface ResourceViolation {
   readonly step: string;
   readonly message: string;
 }
-
