@@ -29,6 +29,9 @@ importers:
       ajv-formats:
         specifier: ^3.0.1
         version: 3.0.1(ajv@8.20.0)
+      asn1js:
+        specifier: ^4.1.0
+        version: 4.1.0
       bcryptjs:
         specifier: ^3.0.3
         version: 3.0.3
@@ -336,6 +339,9 @@ importers:
       ajv-formats:
         specifier: ^3.0.1
         version: 3.0.1(ajv@8.20.0)
+      asn1js:
+        specifier: ^4.1.0
+        version: 4.1.0
       bcryptjs:
         specifier: ^3.0.3
         version: 3.0.3

@@ -5,6 +5,7 @@ import { format, sprint, sprintf } from "../go/fmt.js";
 import { type Func, func, type Functions, variadic } from "../go/func.js";
 import { isPrint } from "../go/strconv.js";
 import { join } from "../go/strings.js";
+import { escapeUrlPart } from "../go/url.js";
 import {
   entriesOf,
   integerOf,
@@ -122,9 +123,5 @@ export const builtins: Functions = {
 
   html: escaper((bytes) => bytes.replace(/["'&<>\0]/g, (character) => HTML_ESCAPES[character] ?? character)),
   js: escaper(escapeJavaScript),
-  urlquery: escaper((bytes) =>
-    bytes.replace(/[^\w.~-]/g, (byte) =>
-      byte === " " ? "+" : `%${hex(byte.charCodeAt(0), 2).toUpperCase()}`,
-    ),
-  ),
+  urlquery: escaper((bytes) => escapeUrlPart(bytes, "query")),
 };

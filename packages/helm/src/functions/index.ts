@@ -1,15 +1,19 @@
 import { type Func, func, type Functions } from "../go/func.js";
 import { builtins } from "./builtins.js";
 import { casing } from "./casing.js";
+import { certificates } from "./certificates.js";
 import { dates } from "./dates.js";
 import { dicts } from "./dicts.js";
 import { encoding } from "./encoding.js";
 import { lists } from "./lists.js";
 import { numbers } from "./numbers.js";
+import { passwords } from "./passwords.js";
 import { random } from "./random.js";
 import { reflection } from "./reflection.js";
 import { regex } from "./regex.js";
 import { stringFunctions } from "./strings.js";
+import { toml } from "./toml.js";
+import { urls } from "./urls.js";
 import { versions } from "./versions.js";
 import { yaml } from "./yaml.js";
 
@@ -40,16 +44,20 @@ export const functions: ReadonlyMap<string, Func> = new Map(
   [
     builtins,
     casing,
+    certificates,
     dates,
     dicts,
     encoding,
     engine,
     lists,
     numbers,
+    passwords,
     random,
     reflection,
     regex,
     stringFunctions,
+    toml,
+    urls,
     versions,
     yaml,
   ].flatMap((group) => Object.entries(group)),

@@ -1,7 +1,7 @@
 // The built-in objects of a chart, with the Go types and methods that they have in Helm 4.
 
 import { fromBuffer, toBytes, toText } from "../go/bytes.js";
-import { andThen, type Func, method } from "../go/func.js";
+import { type Func, method } from "../go/func.js";
 import { basePath, split } from "../go/strings.js";
 import {
   Bytes,
@@ -48,7 +48,7 @@ const VALUES: MapType = {
       return value;
     }),
     YAML: method([], function (values: TypedMap) {
-      return andThen(toYaml(this, values), (text) => `${text}\n`);
+      return `${toYaml(this, values)}\n`;
     }),
   },
 };

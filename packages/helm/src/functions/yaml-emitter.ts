@@ -1,3 +1,4 @@
+import { resolvePlain } from "@longshore/yaml";
 import { isAscii, toBytes, toText, toValidUtf8 } from "../go/bytes.js";
 import { encodeNumber, jsonView } from "../go/json.js";
 import { checkTree } from "../go/limits.js";
@@ -21,6 +22,7 @@ type Node = string | Verbatim | Value[] | Map<string, Value>;
 export interface Dialect {
   readonly width: number;
   readonly indentsSequences: boolean;
+  readonly tabsInBlocks: boolean;
   /** Whether a letter sorts before other characters when it follows a digit. */
   readonly lettersFirstAfterDigit: boolean;
   view(value: Value): Node;
@@ -32,6 +34,7 @@ export interface Dialect {
 export const THROUGH_JSON: Dialect = {
   width: 80,
   indentsSequences: false,
+  tabsInBlocks: false,
   lettersFirstAfterDigit: false,
   view(value) {
     const view = jsonView(value);
@@ -59,6 +62,7 @@ export const THROUGH_JSON: Dialect = {
 export const PRETTY: Dialect = {
   width: Infinity,
   indentsSequences: true,
+  tabsInBlocks: true,
   lettersFirstAfterDigit: true,
   view(value) {
     if (typeof value === "string") return value;
@@ -96,7 +100,7 @@ const isTimestamp = (text: string): boolean =>
   /^\d{4}-/.test(text) && TIMESTAMP_LAYOUTS.some((layout) => parseTime(layout, text, "UTC") !== undefined);
 
 /** Writes a value in block style, byte for byte as go-yaml does, without the last line break. */
-export function emitYaml(root: Value, dialect: Dialect, resolvePlain: (text: string) => unknown): string {
+export function emitYaml(root: Value, dialect: Dialect): string {
   let output = "";
   /** Whether the last scalar was a block that ended with its own line break. */
   let atLineStart = false;
@@ -126,6 +130,7 @@ export function emitYaml(root: Value, dialect: Dialect, resolvePlain: (text: str
         column: column + space.length,
         indent: indent + 2,
         width: dialect.width,
+ tabsInBlocks: dialect.tabsInBlocks,
         isKey: false,
       });
       output += space + written;

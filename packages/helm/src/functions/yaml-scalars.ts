@@ -12,6 +12,8 @@ export interface Placement {
   /** A space after this column becomes a line break. */
   readonly width: number;
   readonly isKey: boolean;
+  /** Whether a literal block may hold tabs. */
+  readonly tabsInBlocks?: boolean;
 }
 
 /** go-yaml escapes tabs and every character beyond U+FFFF, such as emoji. */
@@ -21,7 +23,8 @@ const NOT_PLAIN = /^(?:[ #,[\]{}&*!|>'"%@`]|[-?](?: |$)|---|\.\.\.)|:(?: |$)| #|
 
 /** `isAmbiguous` says whether the text, unquoted, would be read as something other than a string. */
 export function formatString(text: string, isAmbiguous: boolean, placement: Placement): string {
-  if (UNPRINTABLE.test(text) || / [\n\u2028\u2029]/.test(text)) return doubleQuoted(text, placement);
+  const keepsTabs = placement.tabsInBlocks && text.includes("\n");
+  if (UNPRINTABLE.test(keepsTabs ? text.replaceAll("\t", "") : text) || / [\n\u2028\u2029]/.test(text)) return doubleQuoted(text, placement);
   if (text.includes("\n"))
     return text.endsWith(" ") || placement.isKey ? doubleQuoted(text, placement) : literal(text, placement);
   if (isAmbiguous || /[\u2028\u2029] /.test(text)) return doubleQuoted(text, placement);

@@ -1,43 +1,33 @@
+import { unmarshal } from "@longshore/yaml";
 import { toBytes, toText } from "../go/bytes.js";
-import { andThen, type Caller, type Func, func, type Functions, type MaybePromise } from "../go/func.js";
+import { type Caller, type Func, func, type Functions } from "../go/func.js";
 import { checkTree, recover } from "../go/limits.js";
 import { toValue, type Value } from "../go/value.js";
 import { decodeAs, encoded } from "./encoding.js";
-import { lazy } from "./lazy.js";
+
 import { type Dialect, emitYaml, PRETTY, THROUGH_JSON } from "./yaml-emitter.js";
 
-const library = lazy(() => import("@longshore/yaml"));
-
-function encode(
-  caller: Caller,
-  value: Value,
-  dialect: Dialect,
-  onError?: () => string,
-): MaybePromise<string> {
-  return andThen(library(), ({ resolvePlain }) => {
-    const emit = () => encoded(caller, emitYaml(value, dialect, resolvePlain));
-    return onError ? recover(emit, onError) : emit();
-  });
+function encode(caller: Caller, value: Value, dialect: Dialect, onError?: () => string): string {
+  const emit = () => encoded(caller, emitYaml(value, dialect));
+  return onError ? recover(emit, onError) : emit();
 }
 
 /** Helm's `toYaml`, which gives nothing for a value that it cannot write. */
-export const toYaml = (caller: Caller, value: Value): MaybePromise<string> =>
-  encode(caller, value, THROUGH_JSON, () => "");
+export const toYaml = (caller: Caller, value: Value): string => encode(caller, value, THROUGH_JSON, () => "");
 
 const decoder = (kind: "map" | "slice"): Func =>
   func(["string"], function (bytes) {
     this.spend(bytes.length / 8);
-    return andThen(library(), ({ unmarshal }) => {
-      const result = unmarshal(toText(bytes));
-      const decode = (): Value => {
-        if ("error" in result) throw new Error(`error converting YAML to JSON: ${toBytes(result.error)}`);
-        const value = toValue(result.value);
-        // Aliases make more than the text's length says.
-        if (bytes.includes("*")) this.spend(checkTree(value));
-        return value;
-      };
-      return decodeAs(kind, decode, "error unmarshaling JSON: while decoding JSON: ");
-    });
+
+    const result = unmarshal(toText(bytes));
+    const decode = (): Value => {
+      if ("error" in result) throw new Error(`error converting YAML to JSON: ${toBytes(result.error)}`);
+      const value = toValue(result.value);
+      // Aliases make more than the text's length says.
+      if (bytes.includes("*")) this.spend(checkTree(value));
+      return value ?? (kind === "map" ? new Map() : []);
+    };
+    return decodeAs(kind, decode, "error unmarshaling JSON: while decoding JSON: ");
   });
 
 export const yaml: Functions = {

@@ -28,6 +28,10 @@ interface Directive {
   flags: string;
   width?: number;
   precision?: number;
+  /** `%#v`. */
+  goSyntax?: boolean;
+  /** `%+v`. */
+  fieldNames?: boolean;
 }
 
 const PLAIN: Directive = { verb: "v", flags: "" };
@@ -136,6 +140,11 @@ export function sprintf(template: string, operands: readonly Value[]): string {
         : (splitRunes(template.slice(at, at + 4))[0] ?? "");
     at += verb.length;
     directive.verb = verb;
+    if (verb === "v" && directive.flags) {
+      directive.goSyntax = directive.flags.includes("#");
+      directive.fieldNames = directive.flags.includes("+");
+      directive.flags = directive.flags.replace(/[#+]/g, "");
+    }
     if (verb === "%") result += "%";
     else if (!indexes.valid) result += `%!${verb}(BADINDEX)`;
     else if (next >= operands.length) result += `%!${verb}(MISSING)`;
@@ -165,8 +174,6 @@ function formatOperand(value: Value, directive: Directive): string {
 const badVerb = (value: Value, directive: Directive): string =>
   `%!${directive.verb}(${typeOf(value)}=${formatValue(value instanceof Integer ? value.value : value, { ...directive, verb: "v" })})`;
 
-const isGoSyntax = ({ verb, flags }: Directive): boolean => verb === "v" && flags.includes("#");
-
 function formatValue(value: Value, directive: Directive): string {
   return formatIfVerbFits(value, directive) ?? badVerb(value, directive);
 }
@@ -183,20 +190,23 @@ function formatIfVerbFits(value: Value, directive: Directive): string | undefine
     case "number":
       return formatFloat64(value, directive);
   }
-  const goSyntax = isGoSyntax(directive);
+  const { goSyntax } = directive;
   if (value === null) return goSyntax ? "interface {}(nil)" : "<nil>";
   const text = "vsxXq".includes(verb) && !goSyntax ? stringerOf(value) : undefined;
   if (text !== undefined) return formatString(text, directive);
   if (value instanceof Integer) {
     const isHex = goSyntax && value.type.kind.startsWith("u");
-    return formatInteger(value.value, isHex ? { ...directive, verb: "x" } : directive);
+    return formatInteger(
+      value.value,
+      isHex ? { ...directive, verb: "x", flags: `${directive.flags}#` } : directive,
+    );
   }
   if (value instanceof Bytes && "sxXq".includes(verb)) return formatString(value.data, directive);
   return formatComposite(value, directive);
 }
 
 function formatComposite(value: Value, directive: Directive): string {
-  const goSyntax = isGoSyntax(directive);
+  const { goSyntax } = directive;
   const type = value instanceof Bytes ? "[]byte" : typeOf(value);
   if (goSyntax && isNil(value)) return `${type}(nil)`;
   let length = 0;
@@ -206,7 +216,7 @@ function formatComposite(value: Value, directive: Directive): string {
     return text;
   };
   if (value instanceof Struct) {
-    const isNamed = goSyntax || (directive.verb === "v" && directive.flags.includes("+"));
+    const isNamed = goSyntax || directive.fieldNames;
     const fields = value.fields.map(({ name, read }) => (isNamed ? `${name}:` : "") + each(read()));
     if (goSyntax) return `${type.replace("*", "&")}{${fields.join(", ")}}`;
     return `${type.startsWith("*") ? "&" : ""}{${fields.join(" ")}}`;
@@ -239,7 +249,7 @@ function formatString(bytes: string, directive: Directive): string | undefined {
   let text = bytes;
   if (precision !== undefined)
     text = isAscii(text) ? text.slice(0, precision) : splitRunes(text).slice(0, precision).join("");
-  if (isGoSyntax(directive)) return pad(quote(text), directive);
+  if (directive.goSyntax) return pad(quote(text), directive);
   if (verb === "s" || verb === "v") return pad(text, directive);
   if (verb !== "q") return undefined;
   return pad(
@@ -251,9 +261,9 @@ function formatString(bytes: string, directive: Directive): string | undefined {
 const canBackquote = (bytes: string): boolean =>
   !/[^\t -_a-~\x80-\xff]|\xef\xbb\xbf/.test(bytes) && !splitRunes(bytes).some(isInvalidRune);
 
-/** The sign of a number that is not negative. With `%v`, `+` asks for the names of fields instead. */
-const positiveSign = ({ verb, flags }: Directive): string =>
-  flags.includes("+") && verb !== "v" ? "+" : flags.includes(" ") ? " " : "";
+/** The sign of a number that is not negative.  */
+const positiveSign = ({ flags }: Directive): string =>
+  flags.includes("+") ? "+" : flags.includes(" ") ? " " : "";
 
 const BASES: Readonly<Record<string, number>> = { v: 10, d: 10, b: 2, o: 8, O: 8, x: 16, X: 16 };
 
@@ -291,7 +301,7 @@ function formatFloat64(value: number, directive: Directive): string | undefined 
   let digits = signed.replace(/^[+-]/, "");
   const sign = signed.startsWith("-") ? "-" : positiveSign(directive);
   if (!Number.isFinite(value)) return pad((sign || (value > 0 ? "+" : "")) + digits, directive, " ");
-  if (flags.includes("#") && verb !== "v" && verb !== "b") {
+  if (flags.includes("#") && verb !== "b") {
     digits = withDecimalPoint(digits, style === "g" || verb === "x" ? (precision < 0 ? 6 : precision) : 0);
   }
   if ("GXE".includes(verb)) digits = digits.toUpperCase();
