@@ -1,4 +1,4 @@
-import { type Duration, is, isLongshoreError, isSecret, reveal } from "@longshore/core";
+import { type Duration, holdsPlaceholder, is, isLongshoreError, isSecret, reveal } from "@longshore/core";
 import { isRecord, joinPath } from "@longshore/core/internal";
 import type { HostOptions, NetworkOptions } from "@longshore/net";
 import { backoffShape } from "@longshore/waiter/internal";
@@ -198,6 +198,7 @@ export function checkBlob(given: BlobReference | string): BlobReference {
 
 export const imageName: is.Validator = (value, path) => {
   if (typeof value !== "string") return is.string(value, path);
+  if (holdsPlaceholder(value)) return [];
   try {
     requestName(value);
     return [];

@@ -9,7 +9,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { definePlugin } from "@longshore/core";
+import { definePlugin, knownAfterApply } from "@longshore/core";
 import { createStack, memoryState } from "@longshore/engine";
 import { checkResource } from "@longshore/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -117,6 +117,8 @@ test.each([
   expect((await stack.refresh()).drift).toHaveLength(1);
   await up({ web: { name, to } });
   expect((await stack.refresh()).drift).toEqual([]);
+  await stack.destroy();
+  expect(existsSync(to)).toBe(false);
 });
 
 describe("delete", () => {
@@ -189,4 +191,106 @@ test("a file that was at the tar's path first is neither replaced nor deleted", 
   expect((await failure(up({ web: { name, to } }))).message).toContain("already exists");
   await up({});
   expect(readFileSync(to, "utf8")).toBe("mine");
+});
+
+describe.each(["layout", "app.tar"])("a copy as %s", (file) => {
+  const tree = (dir: string) => readdirSync(dir, { recursive: true }).sort();
+
+  test("that is missing is pulled again without a refresh", async () => {
+    const { up, name, home } = await start();
+    const to = join(home, file);
+    await up({ web: { name, to } });
+    rmSync(to, { recursive: true });
+    expect((await up({ web: { name, to } })).changes).toMatchObject([{ action: "update", paths: ["local"] }]);
+    expect(existsSync(to)).toBe(true);
+  });
+
+  test("survives a rename and its undoing, and then goes with the folders that were made for it", async () => {
+    const { stack, up, name } = await start();
+    const dir = scratch();
+    const input = { name, to: join(dir, "new", "folders", file) };
+    await up({ a: input });
+    const made = tree(dir);
+    await up({ b: input });
+    await stack.up(({ registry }) => registry.image("c", input, { formerId: "b" }));
+    await up({ b: input });
+    await up({ a: input });
+    expect([tree(dir), (await stack.refresh()).drift]).toEqual([made, []]);
+    await stack.destroy();
+    expect(tree(dir)).toEqual([]);
+  });
+
+  test("that was retained is not deleted by a later resource with the same id", async () => {
+    const { stack, up, name } = await start();
+    const dir = scratch();
+    const input = { name, to: join(dir, file) };
+    await stack.up(({ registry }) => registry.image("web", input, { retainOnDelete: true }));
+    await stack.destroy();
+    const retained = tree(dir);
+    await up({ web: input });
+    await stack.destroy();
+    expect(tree(dir)).toEqual(retained);
+  });
+
+  test("is deleted where it was written, after a link on its path has moved", async () => {
+    const { stack, up, name, home } = await start();
+    const [first, second, link] = [scratch(), scratch(), join(home, "link")];
+    symlinkSync(first, link);
+    await up({ web: { name, to: join(link, file) } });
+    cpSync(first, second, { recursive: true });
+    rmSync(link);
+    symlinkSync(second, link);
+    await stack.destroy();
+    expect([tree(first), readdirSync(second)]).toEqual([[], [file]]);
+  });
+
+  test("of an image that does not exist leaves nothing, on disk or in state", async () => {
+    const { stack, up, name } = await start();
+    const dir = scratch();
+    await failure(up({ web: { name: `${name}-typo`, to: join(dir, "new", file) } }));
+    expect([tree(dir), await stack.resources()]).toEqual([[], []]);
+  });
+});
+
+test.each([
+  ["another name", "api"],
+  ["a tag that has moved", "1"],
+])("a retained image stays in its layout when the same id pulls %s", async (_, tag) => {
+  const { server, stack, up, name, layout } = await start();
+  await stack.up(({ registry }) => registry.image("web", { name, to: layout }, { retainOnDelete: true }));
+  await stack.destroy();
+  await up({ web: { name: server.put(api, tag), to: layout } });
+  expect(blobsIn(layout)).toEqual(digestsOf(web, api));
+  await stack.destroy();
+  expect(blobsIn(layout)).toEqual(tag === "1" ? digestsOf(web, api) : digestsOf(web));
+});
+
+test("a folder that existed before the layout stays, whichever image goes last", async () => {
+  const { server, up, name } = await start();
+  const to = scratch();
+  const second = { name: server.put(api, "api"), to };
+  await up({ web: { name, to } });
+  await up({ web: { name, to }, second });
+  await up({ second });
+  await up({});
+  expect(readdirSync(to)).toEqual([]);
+});
+
+test("`adopt` replaces a file at the tar's path, which is then the stack's", async () => {
+  const { stack, name, home } = await start();
+  const to = join(home, "app.tar");
+  writeFileSync(to, "old");
+  await stack.up(({ registry }) => registry.image("web", { name, to }, { adopt: true }));
+  expect(readFileSync(to).includes(web.bytes)).toBe(true);
+  await stack.destroy();
+  expect(existsSync(to)).toBe(false);
+});
+
+test("a preview goes on past a name that is known only after apply", async () => {
+  const { stack, layout } = await start();
+  let pinned: string | undefined;
+  const { changes } = await stack.preview(async ({ registry }) => {
+    ({ pinned } = await registry.image("web", { name: `${knownAfterApply()}/app:1`, to: layout }));
+  });
+  expect([changes.length, pinned]).toEqual([1, knownAfterApply()]);
 });

@@ -1,10 +1,10 @@
 import { pathToFileURL } from "node:url";
-import { formatImageName, is, type Resource, type ResourceContext } from "@longshore/core";
-import { registryCredentials } from "../auth/credentials.js";
+import { formatImageName, holdsPlaceholder, is, type Resource, type ResourceContext } from "@longshore/core";
+import { digestOf } from "../oci/digest.js";
 import type { PlatformOption } from "../oci/platform.js";
 import { checkFormat, formatOption, imageName, platformOption } from "../options.js";
 import { type ImageInfo, readImage, resolved } from "../remote/image.js";
-import { readManifest, resolveReference } from "../remote/manifests.js";
+import { hasMoved } from "../remote/manifests.js";
 import { type Operation, requestName } from "../remote/operation.js";
 import type { Runner } from "../runner.js";
 import {
@@ -16,6 +16,7 @@ import {
   resolveLinks,
 } from "../store/local-copy.js";
 import { destinationOf, expectedTarSize, pullTo } from "../transfer/pull.js";
+import { callOptions, unknownImage } from "./context.js";
 
 /** An image to pin, and perhaps to keep a copy of. */
 export interface ImageInput {
@@ -67,11 +68,7 @@ const imageInput = is.refined(
 /** `plugin` is the plugin's name, which tells its resources from those of another with the same ids. */
 export function imageResource(runner: Runner, plugin: string): Resource<ImageInput, ImageInput, ImageOutput> {
   const run = <T>(input: ImageInput, context: ResourceContext, work: (op: Operation) => Promise<T>) =>
-    runner.run(
-      input.name,
-      { signal: context.signal, onEvent: context.emit, credentials: context.extensions(registryCredentials) },
-      work,
-    );
+    runner.run(input.name, callOptions(context), work);
 
   /** The copy that an input names, if it names one. */
   async function namedCopy(
@@ -86,21 +83,28 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
   /** The copy that a creation makes, or that an unfinished one began. */
   async function newCopy(input: ImageInput, context: ResourceContext): Promise<LocalCopy | undefined> {
     const copy = await namedCopy(input, context);
+    if (holdsPlaceholder(input)) return copy;
     const begun = context.checkpoint as LocalCopy | undefined;
     if (copy && begun?.path === copy.path && begun.format === copy.format) {
       // Another program may have put a file in the tar's place meanwhile.
       if (copy.format === "layout" || (await findEntry(begun))) return begun;
-      const now = await prepareCopy(copy, requestName(input.name), context.stack);
+      const now = await prepareCopy(copy, requestName(input.name), context);
       return now.adopted ? now : { ...now, createdDepth: begun.createdDepth };
     }
-    return copy && prepareCopy(copy, requestName(input.name), context.stack);
+    const fresh = copy && (await prepareCopy(copy, requestName(input.name), context));
+    if (!fresh?.adopted) return fresh;
+    // After a rename, the folders that were created for the old id are this resource's to remove.
+    const former = (context.siblings?.() ?? [])
+      .flatMap(({ kind, output }) => (kind === "image" && output ? storedCopy(output as ImageOutput) : []))
+      .find((other) => other?.path === fresh.path && other.owner === fresh.owner);
+    return former ? { ...former, adopted: true } : fresh;
   }
 
   return {
     check(input) {
       is.assert(`${plugin}.image`, input, imageInput);
       const { to, format, platform } = input;
-      const name = formatImageName(requestName(input.name));
+      const name = holdsPlaceholder(input.name) ? input.name : formatImageName(requestName(input.name));
       return { name, ...(to && { to }), ...(format && { format }), ...(platform && { platform }) };
     },
     identity: (input, context, output) =>
@@ -110,10 +114,10 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
     async find(input, context) {
       const copy = await newCopy(input, context);
       const entry = copy && (await findEntry(copy));
-      return (
-        entry &&
-        outputOf({ ...resolved(requestName(input.name), entry.digest), size: entry.size }, input, copy)
-      );
+      if ((!entry && !copy?.adopted) || holdsPlaceholder(input)) return undefined;
+      // A file that `adopt` takes over holds no image.
+      const { digest = digestOf(new Uint8Array()), size = 0 } = entry ?? {};
+      return outputOf({ ...resolved(requestName(input.name), digest), size }, input, copy);
     },
     async create(input, context) {
       const copy = await newCopy(input, context);
@@ -140,15 +144,18 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
       if (oldPath !== next?.path) return { action: "replace", paths: [...new Set([...paths, "to"])] };
       // A folder and a file cannot have one name.
       if (old?.format !== next?.format) return { action: "replace", paths, deleteFirst: true };
+      if (holdsPlaceholder(input)) return { action: "update", paths };
+      // On a new CI runner the state is there, and the copy is not.
+      if (old && (await inspectCopy(output)) !== "intact") paths.push("local");
       if (!paths.includes("name") && (await run(input, context, (op) => hasMoved(op, output.digest))))
         paths.push("digest");
-      return paths.length === 0 && !output.local?.damaged ? { action: "same" } : { action: "update", paths };
+      return paths.length === 0 ? { action: "same" } : { action: "update", paths };
     },
     async update(input, { output }, context) {
       const old = storedCopy(output);
       const copy = old && { ...old, path: await resolveLinks(old.path, old.format) };
       // Refuses to replace a file that has taken the tar's place.
-      if (copy?.format === "tar") await prepareCopy(copy, requestName(input.name), context.stack);
+      if (copy?.format === "tar") await prepareCopy(copy, requestName(input.name), context);
       return run(input, context, async (op) => {
         const image = await readImage(op, input.platform);
         return outputOf(image.info, input, copy, copy && (await pullTo(op, image, copy)));
@@ -167,22 +174,42 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
       await removeCopy(made, { signal: context.signal, leftoversOnly: begun?.adopted });
     },
     async read({ output }) {
-      const copy = storedCopy(output);
-      if (!copy || !output.local) return output;
-      const entry = await findEntry(copy);
-      if (!entry) return undefined;
-      const isListed = entry.digest === (output.manifestDigest ?? output.digest);
-      if (isListed && (await isIntact(copy, entry, output.local.tarSize))) return output;
-      // Not "gone": the stack would lose its proof that it made what is left.
-      return { ...output, local: { ...output.local, damaged: true } };
+      const state = await inspectCopy(output);
+      if (state === "missing") return undefined;
+      // A damaged copy is not gone: the stack would lose its proof that it made what is left.
+      return state === "damaged" && output.local
+        ? { ...output, local: { ...output.local, damaged: true } }
+        : output;
     },
-    plan: (input, context) =>
-      run(input, context, async (op) => {
-        const [image, copy] = await Promise.all([readImage(op, input.platform), namedCopy(input, context)]);
+    async dryRun(input, prior, context) {
+      const writes = input.to === undefined ? [] : [destinationOf(input.to, input.format).path];
+      if (holdsPlaceholder(input)) return { writes, unchecked: ["The image is known only after apply."] };
+      const { digest, name } = (await run(input, context, (op) => readImage(op, input.platform))).info;
+      const before = prior?.output.digest;
+      const fields = before === digest ? [] : [{ path: "digest", before, after: digest }];
+      return { digest, writes, steps: [{ action: prior ? "update" : "create", subject: name, fields }] };
+    },
+    async plan(input, context) {
+      if (holdsPlaceholder(input)) return unknownImage();
+      const named = await namedCopy(input, context);
+      const owner = (context.priorOutput as ImageOutput | undefined)?.local?.owner;
+      const copy = named && { ...named, ...(owner && { owner }) };
+      return run(input, context, async (op) => {
+        const image = await readImage(op, input.platform);
         const tarSize = copy?.format === "tar" ? expectedTarSize(op, image, copy) : undefined;
         return outputOf(image.info, input, copy, tarSize);
-      }),
+      });
+    },
   };
+}
+
+async function inspectCopy(output: ImageOutput): Promise<"intact" | "damaged" | "missing"> {
+  const copy = storedCopy(output);
+  if (!copy) return "intact";
+  const entry = await findEntry(copy);
+  if (!entry) return "missing";
+  const isListed = entry.digest === (output.manifestDigest ?? output.digest);
+  return isListed && (await isIntact(copy, entry, output.local?.tarSize)) ? "intact" : "damaged";
 }
 
 function identityOf(copy: LocalCopy | undefined, { id }: ResourceContext): string {
@@ -208,13 +235,5 @@ function outputOf(info: ImageInfo, { to }: ImageInput, copy?: LocalCopy, tarSize
 function storedCopy({ local, createdDepth }: ImageOutput): LocalCopy | undefined {
   return (
     local && { path: local.realPath ?? local.path, format: local.format, owner: local.owner, createdDepth }
-  );
-}
-
-/** A digest header that differs is confirmed by the manifest itself, since some registries send a wrong one. */
-async function hasMoved(op: Operation, digest: string): Promise<boolean> {
-  return (
-    (await resolveReference(op, op.name)).digest !== digest &&
-    (await readManifest(op, op.name)).digest !== digest
   );
 }

@@ -133,3 +133,11 @@ export function ignoreDiskErrors(error: unknown): undefined {
     return undefined;
   throw error;
 }
+
+/** Whether the name now has another digest. A header that differs is confirmed by the manifest itself, since some registries send a wrong one. */
+export async function hasMoved(op: Operation, digest: string): Promise<boolean> {
+  return (
+    (await resolveReference(op, op.name)).digest !== digest &&
+    (await readManifest(op, op.name)).digest !== digest
+  );
+}

@@ -1,6 +1,6 @@
 import { lstat, realpath, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { type ImageName, LongshoreError } from "@longshore/core";
+import { type ImageName, LongshoreError, type ResourceContext } from "@longshore/core";
 import { ignoreCodes } from "@longshore/core/internal";
 import type { Descriptor } from "../oci/manifest.js";
 import { diskFailure, removeIfEmpty } from "./files.js";
@@ -22,6 +22,8 @@ export interface LocalCopy {
   adopted?: boolean;
 }
 
+type Context = Pick<ResourceContext, "stack" | "adopt">;
+
 const lstatOrNothing = (path: string) => lstat(path).catch(ignoreCodes("ENOENT", "ENOTDIR"));
 const defaultDepth = { tar: 1, layout: 2 };
 
@@ -40,9 +42,9 @@ async function missingDepth(path: string): Promise<number> {
  * Looks at the place for a new copy, and writes nothing. An owner that is in the index already proves nothing, since
  * a retained copy has it too: the copy is then either `adopted`, or gets an owner that is still unused.
  */
-export async function prepareCopy(wanted: LocalCopy, name: ImageName, stack: string): Promise<LocalCopy> {
+export async function prepareCopy(wanted: LocalCopy, name: ImageName, context: Context): Promise<LocalCopy> {
   const { path, format } = wanted;
-  const prepare = format === "tar" ? prepareTar(wanted, name, stack) : prepareLayout(wanted, name);
+  const prepare = format === "tar" ? prepareTar(wanted, name, context) : prepareLayout(wanted, name);
   const { createdDepth, ...copy } = await prepare.catch(diskFailure(path, '"to"'));
   return createdDepth === defaultDepth[format] ? copy : { ...copy, createdDepth };
 }
@@ -60,7 +62,7 @@ async function prepareLayout(wanted: LocalCopy, name: ImageName): Promise<LocalC
   }
 }
 
-async function prepareTar(wanted: LocalCopy, name: ImageName, stack: string): Promise<LocalCopy> {
+async function prepareTar(wanted: LocalCopy, name: ImageName, { stack, adopt }: Context): Promise<LocalCopy> {
   const { path } = wanted;
   const file = await lstatOrNothing(path);
   // An empty file is a placeholder, as from mktemp. What is not a file is refused by the pull.
@@ -70,8 +72,8 @@ async function prepareTar(wanted: LocalCopy, name: ImageName, stack: string): Pr
   const isRenamed = (owner: string) =>
     owner.startsWith(`${stack}/`) && entry && imageNameOf(entry) === listedName(name);
   const owner = entry && ownersOf(entry).find((owner) => owner === wanted.owner || isRenamed(owner));
-  if (owner) return { ...wanted, owner, createdDepth: 0, adopted: true };
-  const message = `${path} already exists, and is not this resource's tar. Remove it, or point "to" elsewhere. If the resource was renamed, set formerId.`;
+  if (owner || adopt) return { ...wanted, owner: owner ?? wanted.owner, createdDepth: 0, adopted: true };
+  const message = `${path} already exists, and is not this resource's tar. Remove it, point "to" elsewhere, or set adopt to replace it. If the resource was renamed, set formerId.`;
   throw new LongshoreError("STACK_ALREADY_EXISTS", message, { subject: path });
 }
 
