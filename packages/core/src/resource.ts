@@ -26,6 +26,8 @@ export interface ResourceContext extends CheckContext {
   readonly preview?: boolean;
   /** The resource was declared with `adopt`: take over a thing that exists, and do not refuse it. */
   readonly adopt?: boolean;
+  /** It has `protect` or `retainOnDelete`, so nothing else, such as a garbage collector, may be set to delete it. */
+  readonly retained?: boolean;
   /** In `plan`: the stored output, if the thing is updated in place. */
   readonly priorOutput?: unknown;
   /** Every other thing that state holds for this plugin, for kinds whose things overlap. Do not alter them. */

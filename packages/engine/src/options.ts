@@ -1,4 +1,11 @@
-import { type Change, is, type Plugin, type ResourceOptions, type StateStore } from "@longshore/core";
+import {
+  type Change,
+  is,
+  type Plugin,
+  type ResourceOptions,
+  type Redactor,
+  type StateStore,
+} from "@longshore/core";
 import { parseFieldPath } from "@longshore/core/internal";
 import type { Clock } from "@longshore/waiter";
 import type { StackEvent } from "./events.js";
@@ -37,6 +44,8 @@ export interface RunOptions {
   targets?: readonly string[];
   /** Goes on with all other resources when one fails. The run still fails at the end. */
   keepGoing?: boolean;
+  /** For a caller that reports on the run: it learns the secrets of the stack, and the run masks those that it knows. */
+  redactor?: Redactor;
 }
 
 /** What `up` and `preview` take. */
@@ -85,6 +94,7 @@ const reading = {
   concurrency,
   targets: is.arrayOf(is.nonEmptyString),
   keepGoing: is.boolean,
+  redactor: is.rule((value) => is.hasMethods(value, "add", "contains"), "a redactor from createRedactor()"),
 };
 const run = { ...reading, approve: is.func };
 

@@ -30,6 +30,7 @@ export {
   refOf,
   splitApiVersion,
 } from "./objects/identity.js";
+export { type ObjectParent, objectParents } from "./objects/parent.js";
 export { toPlainJson } from "@longshore/core/internal";
 export { secretData } from "./objects/json.js";
 export { type SecretStateOptions, secretState } from "./storage/secret-state.js";

@@ -8,6 +8,7 @@ export {
   keyOf,
   kindKey,
   namespacedName,
+  objectParents,
   refOf,
   secretData,
   secretState,

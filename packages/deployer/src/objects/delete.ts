@@ -162,7 +162,8 @@ export async function awaitGone(
     });
     left = still;
     await onLeft?.(still);
-    if (++polls === POLLS_BEFORE_WARNING) {
+    if (++polls === POLLS_BEFORE_PENDING) for (const live of still) context.emit(pendingDeletion(live));
+    if (polls === POLLS_BEFORE_WARNING) {
       for (const live of still)
         context.emit({
           type: "release.held",
@@ -187,7 +188,23 @@ export async function awaitGone(
 }
 
 const INTERVAL = 200;
+const POLLS_BEFORE_PENDING = 2;
 const POLLS_BEFORE_WARNING = 25;
+
+/** The event that a wait for readiness has too, by which an operator knows that its worker is idle. */
+function pendingDeletion(live: LiveObject) {
+  const object = refOf(live);
+  const subject = describeObject(object);
+  const verdict = { status: "pending", reason: "Terminating", message: "It is being deleted." };
+  return {
+    type: "kube.pending",
+    level: "debug" as const,
+    subject,
+    message: `Waiting for ${subject} to be deleted.`,
+    object,
+    verdict,
+  };
+}
 
 function describeBlocker(live: LiveObject): string {
   const finalizers = live.metadata.finalizers ?? [];

@@ -17,6 +17,8 @@ import {
   keyOf,
   type LiveObject,
   type Manifest,
+  type ObjectParent,
+  objectParents,
   type ObjectRef,
   refOf,
   toPlainJson,
@@ -30,6 +32,7 @@ import { applyObject } from "../objects/apply.js";
 import { type Decision, decide } from "../objects/decide.js";
 import { deleteObjects, planRemoval } from "../objects/delete.js";
 import { diffFields } from "../objects/diff.js";
+import { isCrd, isNamespace } from "../objects/kinds.js";
 import { fingerprint } from "../objects/managed-fields.js";
 import { secretPathsOf } from "../objects/secrets.js";
 import { type Owner, type Target, toTarget } from "../objects/target.js";
@@ -105,6 +108,8 @@ interface Resolved {
   owner: Owner;
   /** False until its CRD exists, since only that says whether the kind is namespaced. */
   hasScope: boolean;
+  /** Makes a request for the object, and tells its parent what the answer was. */
+  track: <T extends LiveObject | undefined>(request: () => Promise<T>) => Promise<T>;
 }
 
 export function objectResource(plugin: PluginContext): Omit<ObjectResource, "takesOver"> {
@@ -124,7 +129,15 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
     const address = (prior?.output ?? checkpointOf(context))?.owner ?? addressOf(plugin, "object", context);
     const owner = resourceOwner(address);
     const hasScope = resource !== undefined || object.metadata.namespace !== undefined;
-    return { address, owner, hasScope, target: toTarget(object, input, owner) };
+    const parent = parentIn(cluster, context);
+    // The garbage collector must not delete what this resource would leave.
+    const mayStay =
+      context.retained === true || input.policy === "keep" || isCrd(object) || isNamespace(object);
+    const reference = mayStay ? undefined : parent?.ownerReference(object);
+    if (reference) object.metadata.ownerReferences = [...(object.metadata.ownerReferences ?? []), reference];
+    const track: Resolved["track"] = (request) =>
+      parent ? parent.track(object, request, signal) : request();
+    return { address, owner, hasScope, track, target: toTarget(object, input, owner) };
   }
 
   const apply = (input: ObjectInput, context: ResourceContext, prior?: PriorObject) =>
@@ -141,6 +154,7 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
       else {
         if (decision.step === "create" || (prior && input.recreate)) await context.saveCheckpoint?.(location);
         const { action, live } = await applyObject(operation, decision, owner);
+        await resolved.track(() => Promise.resolve(live));
         report(operation, { ...ref, action });
         const digests = `${target.hash} ${fingerprint(live, target.object, owner.manager)}`;
         // A weak password could be guessed from its digest.
@@ -164,6 +178,9 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
       const objects = Array.from(live.values(), (object) => ({ live: object }));
       const onGone = (ref: ObjectRef) => report(operation, { ...refOf(ref), action: "deleted" });
       await deleteObjects(operation, objects, { labels: {}, force: false, onGone });
+      const parent = parentIn(operation.cluster, context);
+      for (const { live } of objects)
+        await parent?.track(live, () => Promise.resolve(undefined), operation.signal);
     });
 
   return {
@@ -266,14 +283,19 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
   };
 }
 
+const parentIn = (
+  { server }: Operation["cluster"],
+  { extensions }: ResourceContext,
+): ObjectParent | undefined => extensions(objectParents).find((parent) => parent.server === server);
+
 const checkpointOf = ({ checkpoint }: ResourceContext) => checkpoint as Checkpoint | undefined;
 
 async function decideOn(
   { cluster, signal }: Operation,
-  { target, owner }: Resolved,
+  { target, owner, track }: Resolved,
   prior?: PriorObject,
 ): Promise<Decision> {
-  const live = await cluster.get(target.ref, { signal });
+  const live = await track(() => cluster.get(target.ref, { signal }));
   const [hash, seen] = reveal(prior?.output.fingerprint ?? "").split(" ");
   return decide(target, live, prior && { ...target.ref, uid: prior.output.uid, hash, seen }, owner);
 }

@@ -58,7 +58,7 @@ export async function inSession<T>(
   async function work(held?: LockedState): Promise<T> {
     const entries = held?.entries ?? (await store.read(name, { signal }));
     const codec = createCodec(name, stack.cipher ?? defaultCipher(store, warn), options);
-    const secrets = createStackSecrets(codec);
+    const secrets = createStackSecrets(codec, options.redactor);
     let writeError: unknown;
     const onWriteError = (error: unknown) => {
       writeError ??= error;
@@ -72,6 +72,7 @@ export async function inSession<T>(
       leaks: secrets.leaks,
       onWriteError,
     });
+    options.redactor?.add(codec.secrets);
     const settings = {
       stack: name,
       preview,

@@ -15,8 +15,11 @@ export interface StackSecrets {
 /** A shorter value that equals a secret, such as a replica count, is much more likely to do so by coincidence. */
 const MIN_CONCEALED_LENGTH = 6;
 
-export function createStackSecrets({ secrets, unsealed }: Pick<Codec, "secrets" | "unsealed">): StackSecrets {
-  const known = createRedactor();
+export function createStackSecrets(
+  { secrets, unsealed }: Pick<Codec, "secrets" | "unsealed">,
+  shared?: Redactor,
+): StackSecrets {
+  const known = shared ?? createRedactor();
   const unsearched: unknown[] = [secrets];
 
   function redactor(): Redactor {
@@ -42,8 +45,14 @@ export function createStackSecrets({ secrets, unsealed }: Pick<Codec, "secrets" 
   }
 
   const mustConceal = (value: unknown) => leaks(value) && String(value).length >= MIN_CONCEALED_LENGTH;
+  function add(tree: unknown): void {
+    unsearched.push(tree);
+    // Its owner may use it at any moment.
+    if (shared) redactor();
+  }
+
   return {
-    add: (tree) => void unsearched.push(tree),
+    add,
     redactor,
     leaks,
     conceal: (outputs) => wrapMatches(outputs, mustConceal, secret),
