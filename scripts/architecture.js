@@ -40,7 +40,7 @@ export const architecture = {
   },
   operator: {
     imports: ["core", "waiter", "kube", "engine"],
-    layers: ["server", "controller", "reconcile", "status", "manifests"],
+    layers: ["server", "controller", "reconcile", "status", "manifests", "config"],
   },
   testing: {
     imports: ["core", "waiter", "kube", "lock"],

@@ -1,2 +1,2 @@
 export type * from "@longshore/operator";
-export { operatorFor, terminal } from "@longshore/operator";
+export { combineOperators, operatorFor, terminal } from "@longshore/operator";

@@ -1,6 +1,6 @@
 import { definePlugin } from "@longshore/core";
 import { describe, expect, test } from "vitest";
-import { operatorFor } from "./index.js";
+import { combineOperators, operatorFor } from "./index.js";
 
 // `build()` makes no request, so a cluster that would refuse any will do.
 const refuse = () => Promise.reject(new Error("No request was expected."));
@@ -40,12 +40,13 @@ describe("build()", () => {
     [{ namespace: "a" }, "did you mean namespaces?"],
     [{ namespaces: [] }, "expected at least one"],
     [{ name: "a..b" }, "expected a DNS name"],
-    [{ concurrency: 0 }, "from 1 up"],
+    [{ concurrency: 0 }, "expected a positive integer"],
     [{ resync: "often" }, "options.resync: expected milliseconds"],
     [{ leaseDuration: 10 }, "options.leaseDuration: expected from 1 second"],
     [{ leaseDuration: Infinity }, "options.leaseDuration: expected from 1 second"],
     [{ resync: 0 }, "give Infinity to turn it off"],
     [{ backoff: { jitter: 10 } }, "options.backoff.jitter: expected a number from 0 to 1"],
+    [{ shard: "A" }, "options.shard: expected a DNS label"],
     [{ endpoints: {} }, "options.endpoints.port: is required"],
   ])("refuses the options %j", ([options, message]) =>
     expect(() => shops.withOptions(options).build()).toThrow(message),
@@ -97,4 +98,42 @@ describe("rbac()", () => {
     expect(new Set(lines.map((line) => line.split(" ")[0]))).toEqual(new Set(["a", "b", "system"]));
     expect(lines).toEqual(expect.arrayContaining(["a services: patch", "b services: patch"]));
   });
+});
+
+describe("combineOperators()", () => {
+  const banks = operatorFor(cluster)
+    .for({ ...shop, kind: "Bank" })
+    .withProgram(() => {});
+
+  test("gives one role for all kinds, with no rule twice, and their CRDs", () => {
+    const combined = combineOperators([shops.build(), banks.build()], { name: "town" });
+    const roles = combined.rbac({ serviceAccount: "town" }).filter(({ rules }) => rules);
+    expect(
+      roles.map(({ metadata, rules }) => [metadata.name, rules.flatMap(({ resources }) => resources)]),
+    ).toEqual([
+      ["longshore:town", ["shops", "shops/status", "events", "banks", "banks/status"]],
+      ["longshore:town", ["secrets", "leases"]],
+    ]);
+    expect(combined.crds().map(({ metadata }) => metadata.name)).toEqual([
+      "shops.example.com",
+      "banks.example.com",
+    ]);
+  });
+
+  test.for([
+    ["expected at least one", []],
+    ["an operator from build()", [shops]],
+    ["two have the same name", [shops.build(), shops.build()]],
+    ["the same shard", [shops.build(), banks.withOptions({ shard: "a" }).build()]],
+    [
+      "the same cluster",
+      [
+        banks.build(),
+        operatorFor({ ...cluster })
+          .for(shop)
+          .withProgram(() => {})
+          .build(),
+      ],
+    ],
+  ])("refuses with %j", ([message, operators]) => expect(() => combineOperators(operators)).toThrow(message));
 });

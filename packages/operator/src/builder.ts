@@ -1,12 +1,10 @@
 import { invalidInput, type Plugin } from "@longshore/core";
 import type { Cluster } from "@longshore/kube";
-import type { ChildWatch } from "./children.js";
-import type { KindDefinition } from "./kind.js";
-import { createOperator, type Operator } from "./operator.js";
-import type { OperatorOptions } from "./options.js";
-import type { OperatorProgram } from "./program.js";
-import type { Recipe } from "./settings.js";
-import type { StatusCallback } from "./status.js";
+import type { ChildWatch, KindDefinition } from "./config/kind.js";
+import type { OperatorOptions } from "./config/options.js";
+import { createOperator, type Operator, type OperatorDefinition } from "./operator.js";
+import type { OperatorProgram } from "./reconcile/context.js";
+import type { StatusCallback } from "./status/status.js";
 
 /** A builder that has yet to be told its kind. */
 export interface KindBuilder {
@@ -25,12 +23,12 @@ export interface ProgramBuilder<Spec, Plugins extends readonly Plugin[]> {
 
 /** A builder that has all it needs. Each call gives a new builder, and leaves this one as it is. */
 export interface OperatorBuilder<Spec, Outputs> {
-  /** Runs an object at once when one of its children of this kind changes. */
+  /** Reconciles an object when one of its children of this kind changes. Not needed for a `kubernetes.object`. */
   watches(kind: ChildWatch): OperatorBuilder<Spec, Outputs>;
-  withStatus(shape: StatusCallback<Outputs>): OperatorBuilder<Spec, Outputs>;
+  withStatus(callback: StatusCallback<Outputs>): OperatorBuilder<Spec, Outputs>;
   /** Adds to the options so far. */
   withOptions(options: OperatorOptions): OperatorBuilder<Spec, Outputs>;
-  /** Checks all that was given, and throws `INVALID_INPUT` with every fault. It makes no request. */
+  /** Checks all that was given, and throws `INVALID_INPUT` with every validation error. It makes no request. */
   build(): Operator<Outputs>;
 }
 
@@ -40,20 +38,23 @@ export function operatorFor(cluster: Cluster): KindBuilder {
 }
 
 // The stages exist only in the types, so that JavaScript gets `build()`'s error and not "is not a function".
-function builder(recipe: Partial<Recipe> & Pick<Recipe, "plugins" | "watches" | "options">): object {
+function builder(
+  definition: Partial<OperatorDefinition> & Pick<OperatorDefinition, "plugins" | "watches" | "options">,
+): object {
   function once(part: "kind" | "program" | "status", value: unknown): object {
-    if (recipe[part] !== undefined)
+    if (definition[part] !== undefined)
       throw invalidInput("an operator", [{ path: part, message: "was given twice" }]);
-    return builder({ ...recipe, [part]: value });
+    return builder({ ...definition, [part]: value });
   }
   return {
     for: (kind: unknown) => once("kind", kind),
     withProgram: (program: unknown) => once("program", program),
-    withStatus: (shape: unknown) => once("status", shape),
-    withPlugins: (...plugins: Plugin[]) => builder({ ...recipe, plugins: [...recipe.plugins, ...plugins] }),
-    watches: (kind: ChildWatch) => builder({ ...recipe, watches: [...recipe.watches, kind] }),
+    withStatus: (callback: unknown) => once("status", callback),
+    withPlugins: (...plugins: Plugin[]) =>
+      builder({ ...definition, plugins: [...definition.plugins, ...plugins] }),
+    watches: (kind: ChildWatch) => builder({ ...definition, watches: [...definition.watches, kind] }),
     withOptions: (options: OperatorOptions) =>
-      builder({ ...recipe, options: { ...recipe.options, ...options } }),
-    build: () => createOperator(recipe as Recipe),
+      builder({ ...definition, options: { ...definition.options, ...options } }),
+    build: () => createOperator(definition as OperatorDefinition),
   };
 }

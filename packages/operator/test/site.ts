@@ -95,7 +95,7 @@ async function createSite({ testCluster, admin, group }, { onTestFinished }, mor
       ended.catch(() => undefined);
       const stop = () => (stopping.abort("the test is over"), ended);
       onTestFinished(() => stop().catch(() => undefined));
-      return { ...heard(events), ended, stop };
+      return { ...eventLog(events), ended, stop };
     },
 
     /** Runs the shop operator in a process of its own. */
@@ -111,13 +111,13 @@ async function createSite({ testCluster, admin, group }, { onTestFinished }, mor
       child.stderr.on("data", (chunk) => (stderr += chunk));
       const ended = once(child, "close").then(([code, signal]) => ({ code, signal, stderr }));
       onTestFinished(() => (child.kill("SIGKILL"), ended));
-      return { ...heard(events), child, ended };
+      return { ...eventLog(events), child, ended };
     },
   };
   return site;
 }
 
-function heard(events) {
+function eventLog(events) {
   const all = (type, name?) =>
     events.filter(
       (event) => event.type === `operator.${type}` && (!name || event.subject.endsWith(`/${name}`)),

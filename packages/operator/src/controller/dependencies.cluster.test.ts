@@ -1,0 +1,266 @@
+import { reveal } from "@longshore/core";
+import { kubernetes } from "@longshore/deployer";
+import { connectCluster } from "@longshore/kube";
+import { combineOperators, operatorFor, terminal } from "@longshore/operator";
+import { sharedCluster } from "@longshore/testing";
+import { afterAll, describe, expect, test, vi } from "vitest";
+import { shopKind } from "../../test/shop.js";
+import { condition, eventually, installShops } from "../../test/site.ts";
+
+const testCluster = sharedCluster();
+const shops = await installShops(testCluster);
+const { admin, group } = shops;
+afterAll(shops.close);
+
+const CONFIG_MAP = { apiVersion: "v1", kind: "ConfigMap" };
+const SECRET = { apiVersion: "v1", kind: "Secret" };
+/** So that only a watch can start a run. */
+const noTimers = { resync: Infinity, backoff: { initial: "1h", max: "1h" } };
+
+const withProgram = (cluster, program) =>
+  operatorFor(cluster).for(shopKind(group)).withPlugins(kubernetes({ cluster })).withProgram(program);
+const put = ({ namespace }, kind, name, content = {}) =>
+  admin.apply({ ...kind, metadata: { name, namespace }, ...content }, { force: true });
+const readyMessage = (site, name, text) =>
+  eventually(async () => condition(await site.get(name), "Ready")?.message.includes(text), text);
+const outputs = (site, name, expected) =>
+  eventually(
+    async () => JSON.stringify((await site.get(name)).status?.outputs) === JSON.stringify(expected),
+    JSON.stringify(expected),
+  );
+
+describe.concurrent("a program's reads", () => {
+  test("run it again when the object appears, changes or goes, through one watch for all readers", async (context) => {
+    const site = await shops.site(context, noTimers);
+    const watch = vi.fn(site.cluster.watch);
+    const program = async (_scope, _shop, { get }) =>
+      (await get({ ...CONFIG_MAP, name: "colour" }))?.data.is ?? "none";
+    site.start(withProgram({ ...site.cluster, watch }, program));
+    const both = (expected) => Promise.all(["a", "b"].map((name) => outputs(site, name, expected)));
+    await Promise.all(["a", "b"].map((name) => site.put(name, {})));
+    await both("none");
+
+    for (const is of ["red", "blue"]) {
+      await put(site, CONFIG_MAP, "colour", { data: { is } });
+      await both(is);
+    }
+    await admin.delete({ ...CONFIG_MAP, namespace: site.namespace, name: "colour" });
+    await both("none");
+    expect(watch.mock.calls.filter(([{ kind }]) => kind === "ConfigMap")).toHaveLength(1);
+  });
+
+  test("wait for a Secret and its key by name, end a stall, and show its value nowhere", async (context) => {
+    const site = await shops.site(context, noTimers);
+    const operator = site.start(
+      withProgram(admin, async (_scope, _shop, { readSecret }) => {
+        const password = reveal(await readSecret({ name: "login", key: "password" }));
+        if (password.startsWith("weak")) throw terminal(`${password} is too weak.`);
+        return { url: `db://app:${password}@db`, length: password.length };
+      }),
+    );
+    await site.put("books", {});
+    await readyMessage(site, "books", `Waiting for Secret ${site.namespace}/login, which does not exist.`);
+    await put(site, SECRET, "login");
+    await readyMessage(site, "books", 'to have the key "password"');
+    await put(site, SECRET, "login", { stringData: { password: "weak-hunter2" } });
+    await readyMessage(site, "books", "[secret] is too weak.");
+    await put(site, SECRET, "login", { stringData: { password: "strong-hunter2" } });
+    await outputs(site, "books", { length: 14 });
+
+    const events = await admin.list({ apiVersion: "v1", kind: "Event", namespace: site.namespace });
+    const errors = operator.all("failed").map(({ error }) => error.stack);
+    expect(JSON.stringify([operator.events, errors, events, await site.get("books")])).not.toContain(
+      "hunter2",
+    );
+  });
+
+  test.for([[["get"]], [["get", "list"]]])(
+    "fall back to resync with one warning, where RBAC allows only %j",
+    async ([verbs], context) => {
+      const site = await shops.site(context, { resync: 100 });
+      const rules = [{ apiGroups: [""], resources: ["serviceaccounts"], verbs }];
+      const cluster = await connectCluster({
+        kubeconfig: await testCluster.kubeconfigFor({
+          serviceAccount: "operator",
+          namespace: site.namespace,
+          rules,
+        }),
+      });
+      context.onTestFinished(() => cluster.close());
+      const account = { apiVersion: "v1", kind: "ServiceAccount" };
+      const operator = site.start(
+        withProgram(cluster, async (_scope, _shop, { get }) =>
+          Boolean(await get({ ...account, name: "late" })),
+        ),
+      );
+      await site.put("books", {});
+      await operator.next("warning");
+      await put(site, account, "late");
+      await outputs(site, "books", true);
+      expect(operator.all("warning")).toMatchObject([
+        { message: expect.stringContaining("Cannot watch ServiceAccount objects") },
+      ]);
+    },
+  );
+
+  test("a change that `watches` maps to an object cuts its backoff short", async (context) => {
+    const site = await shops.site(context, noTimers);
+    const program = async () => {
+      if (!(await site.cluster.get({ ...CONFIG_MAP, name: "gate" }))) throw new Error("No gate.");
+    };
+    const operator = site.start(
+      withProgram(site.cluster, program).watches({
+        ...CONFIG_MAP,
+        owners: ({ metadata }) => (metadata.name === "gate" ? [{ name: "books" }] : []),
+      }),
+    );
+    await site.put("books", {});
+    await operator.next("failed");
+    await site.open("gate");
+    expect(condition(await site.when("books"), "Ready").status).toBe("True");
+  });
+});
+
+const page = ({ kubernetes }, { metadata: { name, namespace }, spec }, id = "home", options = {}) =>
+  kubernetes.object(
+    id,
+    {
+      manifest: {
+        ...CONFIG_MAP,
+        metadata: { name: `${name}-${id}`, namespace },
+        data: { text: spec.pages.home },
+      },
+    },
+    options,
+  );
+const withPage = async (scope, shop) => void (await page(scope, shop));
+const child = ({ namespace }, name) => ({ ...CONFIG_MAP, namespace, name });
+
+describe.concurrent("a kubernetes.object", () => {
+  test("is repaired with no `watches`, also after a restart, and the operator's own write starts no run", async (context) => {
+    const site = await shops.site(context, noTimers);
+    const first = site.start(withProgram(admin, withPage));
+    for (const home of ["Hi", "Hello"]) {
+      await site.put("books", { pages: { home } });
+      await site.when("books");
+    }
+    await admin.delete(child(site, "books-home"));
+    await eventually(() => first.all("reconciled").filter(({ changes }) => changes.length > 0).length === 3);
+    await first.stop();
+    expect(first.all("reconciled")).toHaveLength(3);
+
+    await site.start(withProgram(admin, withPage)).next("reconciled");
+    await admin.patch(child(site, "books-home"), { data: null });
+    await eventually(async () => (await site.page("books-home")) === "Hello");
+  });
+
+  test("gets an owner reference on request, unless it is to outlive its owner or is in another namespace", async (context) => {
+    const [site, elsewhere] = await Promise.all([
+      shops.site(context, { ownerReferences: true }),
+      testCluster.createNamespace("far"),
+    ]);
+    site.start(
+      withProgram(admin, async (scope, shop) => {
+        await page(scope, shop);
+        await page(scope, shop, "kept", { retainOnDelete: true });
+        await page(scope, { ...shop, metadata: { name: "books", namespace: elsewhere } }, "far");
+      }),
+    );
+    const { metadata } = await site.put("books", { pages: { home: "Hello" } });
+    await site.when("books");
+    const children = [
+      child(site, "books-home"),
+      child(site, "books-kept"),
+      child({ namespace: elsewhere }, "books-far"),
+    ];
+    expect(
+      await Promise.all(children.map(async (ref) => (await admin.get(ref)).metadata.ownerReferences)),
+    ).toEqual([
+      [{ apiVersion: `${group}/v1`, kind: "Shop", name: "books", uid: metadata.uid, controller: true }],
+      undefined,
+      undefined,
+    ]);
+  });
+});
+
+describe.concurrent("waiting", () => {
+  test("holds no worker, and the status names what is awaited", async (context) => {
+    const site = await shops.site(context, { ...noTimers, concurrency: 1 });
+    let answer;
+    site.start(
+      withProgram(admin, async ({ kubernetes }, { metadata: { name, namespace } }, { waiting }) => {
+        if (name === "resource")
+          await kubernetes.wait("login", { objects: [{ ...SECRET, namespace, name: "login" }] });
+        if (name === "own")
+          return waiting("the bank to answer", () => new Promise((resolve) => (answer = resolve)));
+      }),
+    );
+    await Promise.all(["resource", "own"].map((name) => site.put(name, {})));
+    await readyMessage(site, "resource", `Secret ${site.namespace}/login`);
+    await readyMessage(site, "own", "Waiting for the bank to answer.");
+    await site.put("healthy", {});
+    await site.when("healthy");
+
+    answer("yes");
+    await put(site, SECRET, "login");
+    await site.when("resource");
+    expect((await site.when("own")).status.outputs).toBe("yes");
+  });
+
+  test("for a child's finalizer holds no worker either", async (context) => {
+    const site = await shops.site(context, { ...noTimers, concurrency: 1 });
+    site.start(withProgram(admin, withPage));
+    await site.put("books", { pages: { home: "Hello" } });
+    await site.when("books");
+    await admin.patch(child(site, "books-home"), { metadata: { finalizers: ["example.com/hold"] } });
+    await admin.delete(site.ref("books"));
+    await readyMessage(site, "books", `ConfigMap ${site.namespace}/books-home`);
+    await site.put("healthy", { pages: { home: "Hello" } });
+    await site.when("healthy");
+    await admin.patch(child(site, "books-home"), { metadata: { finalizers: null } });
+    await eventually(async () => !(await site.get("books")));
+    expect(await site.page("books-home")).toBeUndefined();
+  });
+});
+
+test.concurrent("several kinds run under one Lease, with one set of endpoints and watches", async (context) => {
+  const site = await shops.site(context, noTimers);
+  const watch = vi.fn(admin.watch);
+  const cluster = { ...admin, watch };
+  const bank = { apiVersion: `${group}/v1`, kind: "Bank" };
+  const program = async (_scope, _object, { require }) =>
+    (await require({ ...CONFIG_MAP, name: "colour" })).data.is;
+  const operators = [shopKind(group), bank].map((kind) =>
+    operatorFor(cluster)
+      .for(kind)
+      .withProgram(program)
+      .withOptions({ ...site.options, installCrd: kind === bank })
+      .build(),
+  );
+  const events = [];
+  const stop = new AbortController();
+  const options = {
+    name: "town",
+    endpoints: { port: 0, host: "127.0.0.1" },
+    onEvent: (event) => events.push(event),
+  };
+  const running = combineOperators(operators, options).run({ signal: stop.signal });
+  context.onTestFinished(() => (stop.abort(), running));
+  await eventually(() => events.some(({ type }) => type === "operator.started"));
+  await put(site, CONFIG_MAP, "colour", { data: { is: "red" } });
+  await Promise.all([site.put("books", {}), eventually(() => put(site, bank, "main"))]);
+  await eventually(() => events.filter(({ type }) => type === "operator.reconciled").length >= 2);
+
+  const leases = await admin.list({
+    apiVersion: "coordination.k8s.io/v1",
+    kind: "Lease",
+    namespace: site.namespace,
+  });
+  expect(leases.map(({ metadata }) => metadata.name)).toEqual(["longshore.leader.town"]);
+  expect(watch.mock.calls.map(([{ kind }]) => kind).sort()).toEqual(["Bank", "ConfigMap", "Shop"]);
+  const metrics = await (await fetch(`http://127.0.0.1:${events[0].port}/metrics`)).text();
+  for (const name of ["shop", "bank"])
+    expect(metrics).toMatch(
+      new RegExp(`reconcile_total{controller="${name}.${group}",result="success"} [1-9]`),
+    );
+});

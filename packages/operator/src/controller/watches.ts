@@ -1,0 +1,117 @@
+import { abortable, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { linkAbort } from "@longshore/core/internal";
+import { describeObject, type LiveObject, type ObjectSelector } from "@longshore/kube";
+import { type Environment, warn } from "../config/options.js";
+
+/** What a watch calls. */
+export interface EventHandler {
+  change(object: LiveObject, type: "added" | "modified" | "deleted"): void;
+  /** The watch has failed for good. */
+  end(error: unknown): void;
+}
+
+export type WatchSelector = ObjectSelector & { metadataOnly?: boolean };
+
+/** The watches of one process. Each method resolves once the watch has its first list. */
+export interface Watches {
+  /** Opens a watch for this handler alone, which is therefore told of every object that exists. */
+  open(selector: WatchSelector, handler: EventHandler): Promise<void>;
+  /** Adds the handler to the one watch with this selector. It may be told only of later changes. */
+  share(selector: WatchSelector, handler: EventHandler): Promise<void>;
+  /**
+   * As `share`, for a watch that the operator can do without. It tries the selectors in turn, and resolves to false,
+   * with a warning, if RBAC forbids them all.
+   */
+  tryShare(selectors: readonly WatchSelector[], handler: EventHandler): Promise<boolean>;
+}
+
+/** How long a watch that was forbidden is not tried again. */
+const FORBIDDEN_FOR = 60_000;
+
+/** All watches end when the signal fires. */
+export function createWatches({ cluster, clock, emit }: Environment, signal: AbortSignal): Watches {
+  const shared = new Map<string, { handlers: Set<EventHandler>; synced: Promise<void> }>();
+  const forbidden = new Map<string, { at: number; error: unknown; reported?: boolean }>();
+
+  function open({ metadataOnly, ...selector }: WatchSelector, handler: EventHandler, optional = false) {
+    const stop = linkAbort(signal);
+    const synced = new Promise<void>((resolve, reject) => {
+      async function follow(): Promise<never> {
+        const events = cluster.watch(selector, {
+          metadataOnly,
+          signal: stop.signal,
+          onEvent({ type, message }) {
+            // Listing a whole kind every second is too much for a watch that nobody asked for.
+            if (optional && type === "kube.polling")
+              stop.abort(new LongshoreError("KUBE_FORBIDDEN", message.replace(/^Polling .*?\. /, "")));
+          },
+        });
+        for await (const event of events) {
+          if (event.type === "synced") resolve();
+          else handler.change(event.object, event.type);
+        }
+        throw stop.signal.aborted
+          ? stop.signal.reason
+          : new Error("The connection to the cluster was closed.");
+      }
+      const following = follow().finally(stop.release);
+      following.catch((error: unknown) => signal.aborted || handler.end(error));
+      following.catch(reject);
+    });
+    return abortable(synced, signal);
+  }
+
+  function share(selector: WatchSelector, handler: EventHandler, optional = false): Promise<void> {
+    const id = watchId(selector, optional);
+    const running = shared.get(id);
+    running?.handlers.add(handler);
+    if (running) return running.synced;
+
+    const handlers = new Set([handler]);
+    const all: EventHandler = {
+      change: (object, type) => handlers.forEach((each) => each.change(object, type)),
+      end(error) {
+        shared.delete(id);
+        if (isLongshoreError(error, "KUBE_FORBIDDEN"))
+          forbidden.set(id, { ...forbidden.get(id), at: clock.now(), error });
+        for (const each of handlers) each.end(error);
+      },
+    };
+    const synced = open(selector, all, optional);
+    shared.set(id, { handlers, synced });
+    return synced;
+  }
+
+  async function tryShare(
+    [selector, ...narrower]: readonly WatchSelector[],
+    handler: EventHandler,
+  ): Promise<boolean> {
+    if (!selector) return false;
+    const id = watchId(selector, true);
+    if (clock.now() >= (forbidden.get(id)?.at ?? -Infinity) + FORBIDDEN_FOR) {
+      try {
+        await share(selector, handler, true);
+        return true;
+      } catch {
+        // The read that follows meets any other failure itself, such as an unknown kind.
+      }
+    }
+    const refusal = forbidden.get(id);
+    if (narrower.length > 0) return tryShare(narrower, handler);
+    if (refusal && !refusal.reported) {
+      refusal.reported = true;
+      const subject = describeObject(selector);
+      warn(
+        emit,
+        subject,
+        `Cannot watch ${subject}, so their changes are noticed only at each resync. Grant list and watch on them. ${messageOf(refusal.error)}`,
+      );
+    }
+    return false;
+  }
+
+  return { open, share, tryShare };
+}
+
+const watchId = ({ apiVersion, kind, namespace, labels, metadataOnly }: WatchSelector, optional: boolean) =>
+  JSON.stringify([apiVersion, kind, namespace, labels, metadataOnly, optional]);
