@@ -83,6 +83,13 @@ describe("keepGoing", () => {
     expect([...live.keys()]).toEqual(["dead"]);
   });
 
+  test("it does not go past a protected resource", async () => {
+    const { stack, live } = setUp();
+    await stack.up(({ notes }) => notes.note("namespace", {}).then(() => notes.note("db", {}, { protect: true })));
+    await expect(stack.destroy({ keepGoing: true })).rejects.toThrow("is protected");
+    expect(live.size).toBe(2);
+  });
+
   test("a failed refresh does not keep the others from being repaired, and nothing is deleted", async () => {
     const { up, live } = setUp({
       read: async (_, { id }) => (id === "dead" ? Promise.reject(new Error("unreachable")) : live.get(id)),

@@ -1,5 +1,5 @@
 import { type Change, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
-import { type Limiter, plural } from "@longshore/core/internal";
+import { codeOf, type Limiter, plural } from "@longshore/core/internal";
 import type { Clock } from "@longshore/waiter";
 import type { ResourceName } from "../address.js";
 import type { StackEvent } from "../events.js";
@@ -61,8 +61,12 @@ export function fail(run: Run, address: string, thrown: unknown): void {
   run.emit?.({ type: "stack.failed", level: "warning", subject: address, message, error });
 }
 
+/** These say that something must stay, so whatever it depends on must stay too, even with `keepGoing`. */
+const REFUSALS: unknown[] = ["STACK_PROTECTED", "STACK_REFUSED", "STACK_PLAN_MISMATCH", "STACK_ENDED"];
+
 /** Whether a failure keeps the run from starting its next phase. */
-export const mustStop = (run: Run): boolean => run.failures.length > 0 && !run.keepGoing;
+export const mustStop = ({ failures, keepGoing }: Run): boolean =>
+  failures.some(({ error }) => !keepGoing || REFUSALS.includes(codeOf(error)));
 
 function describe({ address, error }: Failure): string {
   const message = messageOf(error);

@@ -71,7 +71,7 @@ export function createCodec(stack: string, cipher: Cipher, { keyOptional = false
     }
     const value = fromJson(parse(plaintext), (nested) => nested, bad);
     if (type === "sealed") {
-      for (const part of isPlainObject(value) ? Object.entries(value).flat() : [value]) unsealed.add(part);
+      for (const part of isPlainObject(value) ? Object.keys(value) : [value]) unsealed.add(part);
       return value;
     }
     const hidden = secret(value);
