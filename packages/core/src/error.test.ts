@@ -35,7 +35,7 @@ test("a subclass matches only its own instances", () => {
   expect(new LongshoreError("X", "")).not.toBeInstanceOf(DnsError);
 });
 
-test("bad input is reported with every fault and its path", () => {
+test("bad input is reported with every problem and its path", () => {
   const port = { path: "connection.port", message: "must be a number" };
   expect(invalidInput("ssh.file", [port]).message).toBe(
     "Invalid input for ssh.file: connection.port: must be a number",

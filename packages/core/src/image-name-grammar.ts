@@ -1,8 +1,8 @@
 // The grammar of distribution/reference, as its regexp.go has it. Names are split by hand and each pattern
-// can match a text in only one way, so no input makes them backtrack.
+// can match a string in only one way, so no input makes them backtrack.
 
 /** What is wrong with one part of an image name, or undefined if nothing is. */
-export type Fault = string | undefined;
+export type Problem = string | undefined;
 
 const MAX_REPOSITORY = 255;
 const MAX_TAG = 128;
@@ -20,7 +20,7 @@ export function looksLikeRegistry(segment: string): boolean {
   return segment === "localhost" || /[.:A-Z]/.test(segment);
 }
 
-export function registryFault(registry: string): Fault {
+export function registryProblem(registry: string): Problem {
   const colon = registry.indexOf(":", registry.startsWith("[") ? registry.indexOf("]") : 0);
   const host = colon === -1 ? registry : registry.slice(0, colon);
   const port = colon === -1 ? undefined : registry.slice(colon + 1);
@@ -33,7 +33,7 @@ export function registryFault(registry: string): Fault {
   return `the registry ${quote(host)} is not a host name. Use letters, digits, dots and inner dashes, or an IPv6 address in brackets`;
 }
 
-export function repositoryFault(repository: string): Fault {
+export function repositoryProblem(repository: string): Problem {
   if (repository === "") return "the repository is empty. Name one, as in ghcr.io/acme/web";
   if (repository.length > MAX_REPOSITORY) {
     return `the repository has ${repository.length} characters, and the limit is ${MAX_REPOSITORY}`;
@@ -49,7 +49,7 @@ export function repositoryFault(repository: string): Fault {
   return `the repository's segment ${quote(bad)} must be letters and digits, joined by one ".", one or two "_", or dashes`;
 }
 
-export function tagFault(tag: string): Fault {
+export function tagProblem(tag: string): Problem {
   if (tag === "") return 'the tag is empty. Write one after the ":", or remove the ":"';
   if (tag.length > MAX_TAG) return `the tag has ${tag.length} characters, and the limit is ${MAX_TAG}`;
   const stray = /[^\w.-]/u.exec(tag)?.[0];
@@ -59,7 +59,7 @@ export function tagFault(tag: string): Fault {
   return /^\w/.test(tag) ? undefined : `the tag ${quote(tag)} must start with a letter, a digit or "_"`;
 }
 
-export function digestFault(digest: string): Fault {
+export function digestProblem(digest: string): Problem {
   if (digest === "") return 'the digest is empty. Write one after the "@", or remove the "@"';
   const colon = digest.indexOf(":");
   if (colon === -1) {

@@ -127,7 +127,7 @@ describe("changing a name", () => {
     expect(formatImageName(withImageDigest(name, undefined))).toBe("q.test/app:1");
   });
 
-  test("parts are checked as a text is", () => {
+  test("parts are checked as a string is", () => {
     expect(() => withImageTag(name, "a/b")).toThrow('a tag may not hold "/"');
     expect(() => withImageTag(name, 2 as never)).toThrow("must be a string");
     expect(() => withImageDigest(name, "latest")).toThrow("must be a digest");

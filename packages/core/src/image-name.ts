@@ -1,11 +1,11 @@
 import { LongshoreError } from "./error.js";
 import {
-  digestFault,
-  type Fault,
+  digestProblem,
+  type Problem,
   looksLikeRegistry,
-  registryFault,
-  repositoryFault,
-  tagFault,
+  registryProblem,
+  repositoryProblem,
+  tagProblem,
 } from "./image-name-grammar.js";
 
 /** The parts of an image's name, with Docker Hub's defaults filled in. */
@@ -22,7 +22,7 @@ export interface ImageName {
 
 interface Refusal {
   part: "name" | keyof ImageName;
-  fault: string;
+  problem: string;
 }
 
 const HUB = "docker.io";
@@ -38,7 +38,7 @@ export function parseImageName(text: string): ImageName {
 /** Like {@link parseImageName}, but gives undefined for a name that is not valid. */
 export function tryParseImageName(text: string): ImageName | undefined {
   const result = read(text);
-  return "fault" in result ? undefined : result;
+  return "problem" in result ? undefined : result;
 }
 
 /** The name in full, `docker.io/library/nginx:1.27`, or with `short` as people write it, `nginx:1.27`. */
@@ -59,7 +59,7 @@ export function withImageDigest(name: ImageName | string, digest: string | undef
   return partsOf({ ...partsOf(name), digest });
 }
 
-/** Whether two names ask the same registry for the same thing, however they are spelt. */
+/** Whether two names ask the same registry for the same thing, however they are written. */
 export function sameImageName(a: ImageName | string, b: ImageName | string): boolean {
   return identity(partsOf(a)) === identity(partsOf(b));
 }
@@ -93,8 +93,8 @@ function isParts(name: unknown): name is ImageName {
 
 function read(text: unknown): ImageName | Refusal {
   if (typeof text !== "string") return refuse("name", "it must be a string, such as nginx:1.27");
-  const fault = wholeFault(text);
-  if (fault) return refuse("name", fault);
+  const problem = wholeProblem(text);
+  if (problem) return refuse("name", problem);
 
   const at = text.indexOf("@");
   const named = at === -1 ? text : text.slice(0, at);
@@ -110,7 +110,7 @@ function read(text: unknown): ImageName | Refusal {
   });
 }
 
-function wholeFault(text: string): Fault {
+function wholeProblem(text: string): Problem {
   if (text === "") return "it is empty. Write a name such as nginx:1.27";
   if (text.length > MAX_NAME) return `it has ${text.length} characters, and the limit is ${MAX_NAME}`;
   const scheme = /^[a-z][a-z\d+.-]*:\/\//i.exec(text)?.[0];
@@ -131,29 +131,29 @@ function endOfLogin(text: string): number {
 function complete({ registry: host, repository: path, tag, digest }: ImageName): ImageName | Refusal {
   const registry = host === "index.docker.io" ? HUB : host;
   const repository = registry === HUB && !path.includes("/") ? OFFICIAL + path : path;
-  const faults: [keyof ImageName, Fault][] = [
-    ["registry", registryFault(registry)],
-    ["repository", repositoryFault(path) ?? repositoryFault(repository)],
-    ["tag", optional(tag, "tag", tagFault)],
-    ["digest", optional(digest, "digest", digestFault)],
+  const problems: [keyof ImageName, Problem][] = [
+    ["registry", registryProblem(registry)],
+    ["repository", repositoryProblem(path) ?? repositoryProblem(repository)],
+    ["tag", optional(tag, "tag", tagProblem)],
+    ["digest", optional(digest, "digest", digestProblem)],
   ];
-  for (const [part, fault] of faults) if (fault) return refuse(part, fault);
+  for (const [part, problem] of problems) if (problem) return refuse(part, problem);
   return { registry, repository, ...(tag && { tag }), ...(digest && { digest }) };
 }
 
-function optional(value: unknown, part: string, faultOf: (text: string) => Fault): Fault {
+function optional(value: unknown, part: string, problemOf: (text: string) => Problem): Problem {
   if (value === undefined) return undefined;
-  return typeof value === "string" ? faultOf(value) : `the ${part} must be a string`;
+  return typeof value === "string" ? problemOf(value) : `the ${part} must be a string`;
 }
 
-const refuse = (part: Refusal["part"], fault: string): Refusal => ({ part, fault });
+const refuse = (part: Refusal["part"], problem: string): Refusal => ({ part, problem });
 
 function accept(result: ImageName | Refusal, given: unknown): ImageName {
-  if (!("fault" in result)) return result;
+  if (!("problem" in result)) return result;
   const text = String(given);
   const login = endOfLogin(text);
   const safe = login > 0 ? `...${text.slice(login)}` : text;
   const subject = safe.length > 200 ? `${safe.slice(0, 197)}...` : safe;
-  const message = `${JSON.stringify(subject)} is not an image name: ${result.fault}.`;
+  const message = `${JSON.stringify(subject)} is not an image name: ${result.problem}.`;
   throw new LongshoreError("INVALID_IMAGE_NAME", message, { subject, details: { part: result.part } });
 }

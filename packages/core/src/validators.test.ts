@@ -7,7 +7,7 @@ const options = is.object(
   "host",
 );
 
-test("gives every fault with its path", () => {
+test("gives every problem with its path", () => {
   expect(options({ timeout: "soon", ports: [22, 0], labels: { "a.b": 1 } }, "")).toEqual([
     { path: "host", message: "is required" },
     { path: "timeout", message: 'expected milliseconds, or a duration such as "1m30s"' },
@@ -32,7 +32,7 @@ test.for(["deadline", "toString"])("lists the options when given %s", (key) => {
   );
 });
 
-test("refines only a value that has the shape", () => {
+test("refines only a value that the validator accepts", () => {
   const even = is.refined(is.integer, (value: number) => value % 2 === 1 && "expected an even number");
   expect([even(2, ""), even(3, ""), even("3", "")].map((issues) => issues[0]?.message)).toEqual([
     undefined,
@@ -42,6 +42,6 @@ test("refines only a value that has the shape", () => {
 });
 
 test("a secret of an unset variable is not a password", () => {
-  const faults = ["a", secret("a"), secret(undefined)].map((value) => is.stringOrSecret(value, "").length);
-  expect(faults).toEqual([0, 0, 1]);
+  const problems = ["a", secret("a"), secret(undefined)].map((value) => is.stringOrSecret(value, "").length);
+  expect(problems).toEqual([0, 0, 1]);
 });

@@ -15,8 +15,11 @@ const kind = (n: number) => `kind${n}: defineResource({
 })`;
 
 const mistakes = {
-  "a misspelt input": [`scope.p7.kind3("a", { target: "x", siez3: 1 })`, "'siez3' does not exist"],
-  "a misspelt input of a schema": [`scope.p7.kind5("a", { taget: "x" })`, "Did you mean to write 'target'?"],
+  "a misspelled input": [`scope.p7.kind3("a", { target: "x", siez3: 1 })`, "'siez3' does not exist"],
+  "a misspelled input of a schema": [
+    `scope.p7.kind5("a", { taget: "x" })`,
+    "Did you mean to write 'target'?",
+  ],
   "an unknown kind": [`scope.p7.record("a", {})`, "Property 'record' does not exist"],
   "a missing plugin": [`scope.dns.record("a", {})`, "Property 'dns' does not exist"],
   "an unknown output": [`(await scope.p7.kind3("a", { target: "x" })).ip`, "Property 'ip' does not exist"],

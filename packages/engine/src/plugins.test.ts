@@ -20,17 +20,20 @@ test.each<[string, unknown]>([
   ],
   ["valibot", v.object({ host: v.string(), ports: v.array(v.number()), ttl: v.optional(v.number(), 60) })],
   ["arktype", type({ host: "string", ports: "number[]", ttl: "number = 60" })],
-])("a %s schema reports every fault with its path, and its defaults reach the resource", async (_, check) => {
-  const { up, live, calls } = setUp({ check: check as NoteKind["check"] });
-  const { cause } = await failureOf(up({ a: { ports: [80, "443"] } }));
-  expect(cause).toMatchObject({
-    code: "INVALID_INPUT",
-    details: { issues: [{ path: "host" }, { path: "ports[1]" }] },
-  });
-  expect(calls).toEqual([]);
-  await up({ a: { host: "h", ports: [] } });
-  expect(live.get("a")).toEqual({ host: "h", ports: [], ttl: 60 });
-});
+])(
+  "a %s schema reports every problem with its path, and its defaults reach the resource",
+  async (_, check) => {
+    const { up, live, calls } = setUp({ check: check as NoteKind["check"] });
+    const { cause } = await failureOf(up({ a: { ports: [80, "443"] } }));
+    expect(cause).toMatchObject({
+      code: "INVALID_INPUT",
+      details: { issues: [{ path: "host" }, { path: "ports[1]" }] },
+    });
+    expect(calls).toEqual([]);
+    await up({ a: { host: "h", ports: [] } });
+    expect(live.get("a")).toEqual({ host: "h", ports: [], ttl: 60 });
+  },
+);
 
 test("a plugin built on another installed copy of core shares secrets, errors and extension points", async () => {
   const copy = scratch();

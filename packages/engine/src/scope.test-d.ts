@@ -63,7 +63,7 @@ const { outputs } = await stack.up(async (scope) => {
   await scope.dns.arktype("a", { port: "80" });
   // @ts-expect-error a missing input
   await scope.dns.plain("a", {});
-  // @ts-expect-error a misspelt option
+  // @ts-expect-error a misspelled option
   await scope.dns.plain("a", { target: "x" }, { protected: true });
   return scope.backup.plain("a", { target: "x" });
 });

@@ -1,5 +1,5 @@
 import { type Duration, is, isSecret, parseDuration, secret } from "@longshore/core";
-import { backoffShape } from "@longshore/waiter/internal";
+import { backoffValidator } from "@longshore/waiter/internal";
 import type { ApiResource, Cluster, ConnectOptions, ObjectSelector, RequestOptions } from "./cluster.js";
 import { loadRestConfig } from "./config/rest-config.js";
 import { type Api, openApi } from "./http/api.js";
@@ -93,7 +93,7 @@ const connectOptions = is.object({
   retry: is.object({
     attempts: (value, path) => (value === Infinity ? [] : is.positiveInteger(value, path)),
     timeout: is.duration,
-    backoff: backoffShape,
+    backoff: backoffValidator,
   } satisfies is.Validators<NonNullable<ConnectOptions["retry"]>>),
   onEvent: is.func,
   clock: is.clock,

@@ -1,7 +1,7 @@
 import { type Duration, holdsPlaceholder, is, isLongshoreError, isSecret, reveal } from "@longshore/core";
 import { isRecord, joinPath } from "@longshore/core/internal";
 import type { HostOptions, NetworkOptions } from "@longshore/net";
-import { backoffShape } from "@longshore/waiter/internal";
+import { backoffValidator } from "@longshore/waiter/internal";
 import { type CredentialsOption, credentialsValidator } from "./auth/credentials.js";
 import type { RegistryEvent } from "./events.js";
 import { parsePlatform, type PlatformOption } from "./oci/platform.js";
@@ -102,7 +102,7 @@ const networkValidators: is.Validators<NetworkOptions> = {
   stallTimeout: is.duration,
   retry: is.object({
     attempts: is.positiveInteger,
-    backoff: backoffShape,
+    backoff: backoffValidator,
   }),
   env: is.anyObject,
   clock: is.clock,

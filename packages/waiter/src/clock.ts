@@ -1,5 +1,5 @@
 import { type Duration, parseDuration } from "@longshore/core";
-import { abortError, onAbort } from "@longshore/core/internal";
+import { abortError, linkAbort, onAbort } from "@longshore/core/internal";
 
 /** Tells the time and sleeps, so that a test can replace both. */
 export interface Clock {
@@ -25,6 +25,21 @@ export function sleepOn(timer: Timer): Clock["sleep"] {
         if (signal) reject(abortError(signal));
       });
     });
+}
+
+/** `setTimeout` on any clock. It never fires once the signal has, or once the function returned has been called. */
+export function startTimer(
+  clock: Clock,
+  duration: Duration,
+  fire: () => void,
+  parent?: AbortSignal,
+): () => void {
+  const { signal, abort, release } = linkAbort(parent);
+  clock.sleep(duration, { signal }).then(() => {
+    release();
+    if (!signal.aborted) fire();
+  }, release);
+  return () => abort("the timer was cancelled");
 }
 
 // setTimeout fires at once when given more than this.

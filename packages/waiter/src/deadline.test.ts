@@ -51,7 +51,7 @@ test("once closed it holds no timer and does not fire", async () => {
   expect(deadline.signal.aborted).toBe(false);
 });
 
-test("a misspelt option is refused", () => {
+test("a misspelled option is refused", () => {
   expect(() => createDeadline("1m", { singal: undefined })).toThrow("did you mean signal?");
 });
 

@@ -1,6 +1,6 @@
 import { abortable, type Duration, formatDuration, is, LongshoreError, parseDuration } from "@longshore/core";
-import { isRecord, linkAbort, throwIfAborted } from "@longshore/core/internal";
-import { type Clock, systemClock } from "./clock.js";
+import { isRecord, linkAbort, stateTooNew, throwIfAborted } from "@longshore/core/internal";
+import { type Clock, startTimer, systemClock } from "./clock.js";
 
 /** A deadline as JSON, to be resumed after a restart. */
 export interface StoredDeadline {
@@ -38,7 +38,7 @@ export interface Deadline {
   close(): void;
 }
 
-const optionsShape = is.object({
+const validOptions = is.object({
   subject: is.nonEmptyString,
   resume: is.anything,
   signal: is.signal,
@@ -47,7 +47,7 @@ const optionsShape = is.object({
 
 /** Starts a deadline. Close it when the work is over. */
 export function createDeadline(timeout: Duration, options: DeadlineOptions = {}): Deadline {
-  is.assert("createDeadline", options, optionsShape);
+  is.assert("createDeadline", options, validOptions);
   const { clock = systemClock, subject, resume } = options;
   const limit = parseDuration(timeout);
   if (resume !== undefined) checkStored(resume);
@@ -56,7 +56,6 @@ export function createDeadline(timeout: Duration, options: DeadlineOptions = {})
   let checkpoint = resume?.checkpoint;
 
   const { signal, abort, release } = linkAbort(options.signal);
-  const timer = linkAbort(signal);
   const elapsed = () => clock.now() - startedAt;
   const remaining = () => Math.max(0, limit - elapsed());
 
@@ -76,7 +75,7 @@ export function createDeadline(timeout: Duration, options: DeadlineOptions = {})
     return remaining();
   }
 
-  if (limit !== Infinity) clock.sleep(remaining(), { signal: timer.signal }).then(expire, () => undefined);
+  const cancelTimer = limit === Infinity ? undefined : startTimer(clock, remaining(), expire, signal);
 
   return {
     signal,
@@ -89,17 +88,15 @@ export function createDeadline(timeout: Duration, options: DeadlineOptions = {})
     },
     toJSON: () => ({ version: 1, startedAt, ...(checkpoint === undefined ? {} : { checkpoint }) }),
     close() {
-      timer.abort("the deadline was closed");
+      cancelTimer?.();
       release();
     },
   };
 }
 
 function checkStored(stored: unknown): void {
-  if (isRecord(stored) && typeof stored.version === "number" && stored.version > 1) {
-    const message = `The stored deadline has version ${stored.version}, and this release reads version 1. Upgrade Longshore.`;
-    throw new LongshoreError("STATE_TOO_NEW", message);
-  }
+  if (isRecord(stored) && typeof stored.version === "number" && stored.version > 1)
+    throw stateTooNew("the deadline", stored.version);
   if (!isRecord(stored) || stored.version !== 1 || !Number.isFinite(stored.startedAt)) {
     throw new LongshoreError(
       "STATE_CORRUPT",

@@ -60,7 +60,7 @@ test("jitter spreads pauses below the limit, after any number of failures", () =
 
 test.for([
   [{ retries: 3 }, "retries: unknown option"],
-  [{ attempts: Number.NaN }, "attempts: expected a number from 1 up"],
+  [{ attempts: Number.NaN }, "attempts: expected a number of at least 1"],
   [{ backoff: { jitter: 25 } }, "backoff.jitter: expected a number from 0 to 1"],
   [{ backoff: { max: "soon" } }, "backoff.max: expected milliseconds"],
 ])("%j is refused before the first try", async ([options, message]) => {

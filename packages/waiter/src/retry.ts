@@ -1,6 +1,6 @@
 import { type Duration, is, isLongshoreError, parseDuration } from "@longshore/core";
 import { throwIfAborted } from "@longshore/core/internal";
-import { type Backoff, backoffDelay, backoffShape } from "./backoff.js";
+import { type Backoff, backoffDelay, backoffValidator } from "./backoff.js";
 import { type Clock, systemClock } from "./clock.js";
 
 /** When and how often {@link retry} tries again. */
@@ -20,10 +20,10 @@ export interface RetryOptions {
   clock?: Clock;
 }
 
-const optionsShape = is.object({
-  attempts: is.rule((value) => typeof value === "number" && value >= 1, "a number from 1 up"),
+const validOptions = is.object({
+  attempts: is.rule((value) => typeof value === "number" && value >= 1, "a number of at least 1"),
   timeout: is.duration,
-  backoff: backoffShape,
+  backoff: backoffValidator,
   retryIf: is.func,
   retryAfter: is.func,
   onRetry: is.func,
@@ -39,7 +39,7 @@ export async function retry<T>(
   task: (attempt: number) => T | Promise<T>,
   options: RetryOptions = {},
 ): Promise<T> {
-  is.throwIfInvalid("retry", [...is.func(task, "task"), ...optionsShape(options, "")]);
+  is.throwIfInvalid("retry", [...is.func(task, "task"), ...validOptions(options, "")]);
   const { clock = systemClock, retryIf = isTransient, signal, timeout } = options;
   const attempts = options.attempts ?? (timeout === undefined ? 5 : Infinity);
   const end = clock.now() + parseDuration(timeout ?? Infinity);

@@ -10,11 +10,11 @@ export interface Schedule {
   next(after: number): number;
 }
 
-const specShape = is.object({ cron: is.nonEmptyString, timeZone: is.nonEmptyString, every: is.duration });
+const validSpec = is.object({ cron: is.nonEmptyString, timeZone: is.nonEmptyString, every: is.duration });
 
 /** Checks a schedule, rejecting with `INVALID_INPUT`. `cron` also takes `@daily` and `@every 5m`. */
 export async function createSchedule(spec: ScheduleSpec): Promise<Schedule> {
-  is.assert("the schedule", spec, specShape);
+  is.assert("the schedule", spec, validSpec);
   const { cron, every, timeZone = "UTC" } = spec as { cron?: string; every?: Duration; timeZone?: string };
   if (every !== undefined && cron === undefined) return checked("every", () => interval(every));
   if (cron === undefined || every !== undefined) {
@@ -34,7 +34,7 @@ function interval(every: Duration): Schedule {
 }
 
 async function crontab(line: string, timezone: string): Promise<Schedule> {
-  // croner would read a text with a colon as one date.
+  // croner would read a string with a colon as one date.
   if (line.includes(":")) throw new Error(`"${line}" is not a crontab line such as "0 3 * * *"`);
   const { Cron } = await import("croner");
   const cron = new Cron(line, { timezone });

@@ -73,7 +73,7 @@ test("an abort is not a timeout", async () => {
 });
 
 test.for([
-  ["a misspelt option", () => true, { timout: "1s" }, "did you mean timeout?"],
+  ["a misspelled option", () => true, { timout: "1s" }, "did you mean timeout?"],
   ["a promise in place of a check", Promise.resolve(true), {}, "check: expected a function"],
   ["an async `until`", () => 1, { until: async () => false }, "until: returned a promise"],
 ])("%s is refused at once", async ([, check, options, message]) => {

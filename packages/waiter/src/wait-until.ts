@@ -29,7 +29,7 @@ export interface WaitUntilOptions<T> {
   clock?: Clock;
 }
 
-const optionsShape = is.object({
+const validOptions = is.object({
   until: is.func,
   timeout: is.duration,
   interval: is.duration,
@@ -63,7 +63,7 @@ export async function waitUntil<T>(
   check: (signal: AbortSignal) => T | Promise<T>,
   options: WaitUntilOptions<T> = {},
 ): Promise<Waited<T>> {
-  is.throwIfInvalid("waitUntil", [...is.func(check, "check"), ...optionsShape(options, "")]);
+  is.throwIfInvalid("waitUntil", [...is.func(check, "check"), ...validOptions(options, "")]);
   const { clock = systemClock, until = Boolean, retryIf = isTransient, subject } = options;
   const timeout = parseDuration(options.timeout ?? "2m");
   const interval = parseDuration(options.interval ?? 250);

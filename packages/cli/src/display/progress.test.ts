@@ -4,25 +4,25 @@ import { expect, test } from "vitest";
 import { createProgress } from "./progress.js";
 import { painter } from "./style.js";
 
-function boardWith(...addresses: string[]) {
+function progressWith(...addresses: string[]) {
   const progress = createProgress(painter({}, {}));
   const update = (type: string, subject: string, more = {}) =>
     progress.update({ type, subject, message: `Creating ${subject}`, ...more } as StackEvent, 0);
   for (const address of addresses) update("stack.started", address);
-  const tell = (address: string, event: LongshoreEvent) =>
+  const report = (address: string, event: LongshoreEvent) =>
     update("stack.progress", address, { event, level: event.level, transfer: event.transfer });
-  return { draw: progress.draw, update, tell };
+  return { draw: progress.draw, update, report };
 }
 
 test("each resource shows what it still moves or waits for, until it ends", () => {
-  const { draw, update, tell } = boardWith("a", "b");
-  tell("a", { type: "kube.pending", subject: "web", message: "0 of 3" });
-  tell("a", { type: "kube.pending", subject: "db", message: "starting" });
-  tell("a", { type: "kube.pending", subject: "web", message: "1 of 3\nmore" });
-  tell("a", { type: "kube.ready", subject: "db", message: "ready" });
-  tell("a", { type: "kube.request", subject: "api", message: "GET", level: "debug" });
-  tell("a", { type: "x.sent", subject: "one", message: "done", transfer: { done: 5, total: 5 } });
-  tell("a", { type: "x.sent", subject: "two", message: "stream", transfer: { done: 2048 } });
+  const { draw, update, report } = progressWith("a", "b");
+  report("a", { type: "kube.pending", subject: "web", message: "0 of 3" });
+  report("a", { type: "kube.pending", subject: "db", message: "starting" });
+  report("a", { type: "kube.pending", subject: "web", message: "1 of 3\nmore" });
+  report("a", { type: "kube.ready", subject: "db", message: "ready" });
+  report("a", { type: "kube.request", subject: "api", message: "GET", level: "debug" });
+  report("a", { type: "x.sent", subject: "one", message: "done", transfer: { done: 5, total: 5 } });
+  report("a", { type: "x.sent", subject: "two", message: "stream", transfer: { done: 2048 } });
   update("stack.finished", "b");
   expect(draw(64_000, { columns: 80, rows: 24 })).toEqual([
     "⠋ Creating a 1m4s",
@@ -33,8 +33,8 @@ test("each resource shows what it still moves or waits for, until it ends", () =
 
 test("it never outgrows the terminal", () => {
   const addresses = Array.from({ length: 30 }, (_, index) => `${"long".repeat(20)}${index}`);
-  const { draw, tell } = boardWith(...addresses);
-  for (const subject of addresses) tell(subject, { type: "x.wait", subject, message: subject });
+  const { draw, report } = progressWith(...addresses);
+  for (const subject of addresses) report(subject, { type: "x.wait", subject, message: subject });
   for (const rows of [5, 24, 40]) {
     const lines = draw(0, { columns: 40, rows });
     expect(lines.length).toBeLessThan(rows);

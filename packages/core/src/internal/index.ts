@@ -11,5 +11,6 @@ export { runCheck, runDiff } from "../resource-calls.js";
 export { MASK } from "../secret.js";
 export { sha256 } from "../sha256.js";
 export { type LinkedAbort, linkAbort, onAbort } from "../signals.js";
+export { stateCorrupt, stateLocked, stateTooNew } from "../state-errors.js";
 export { snapshot } from "../storable.js";
 export { canonicalJson, groupBy, isRecord, mapValues, own } from "../values.js";

@@ -85,7 +85,9 @@ describe("keepGoing", () => {
 
   test("it does not go past a protected resource", async () => {
     const { stack, live } = setUp();
-    await stack.up(({ notes }) => notes.note("namespace", {}).then(() => notes.note("db", {}, { protect: true })));
+    await stack.up(({ notes }) =>
+      notes.note("namespace", {}).then(() => notes.note("db", {}, { protect: true })),
+    );
     await expect(stack.destroy({ keepGoing: true })).rejects.toThrow("is protected");
     expect(live.size).toBe(2);
   });

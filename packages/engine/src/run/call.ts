@@ -1,7 +1,8 @@
 import { resolve, sep } from "node:path";
 import { isLongshoreError, type ResourceContext, type Sibling } from "@longshore/core";
-import { abortError, linkAbort, onAbort, snapshot, throwIfAborted } from "@longshore/core/internal";
+import { abortError, onAbort, snapshot, throwIfAborted } from "@longshore/core/internal";
 import { createDeadline } from "@longshore/waiter";
+import { startTimer } from "@longshore/waiter/internal";
 import { parseAddress } from "../address.js";
 import { type Instance, instancesOf } from "../state/records.js";
 import type { Declared, Run, Subject } from "./run.js";
@@ -94,12 +95,8 @@ function withGracePeriod<T>(run: Run, work: Promise<T>, signal: AbortSignal): Pr
   return new Promise((resolve, reject) => {
     let stopWaiting: (() => void) | undefined;
     const stopListening = onAbort(signal, () => {
-      const timer = linkAbort();
-      stopWaiting = timer.abort;
-      run.clock.sleep(run.signal.aborted ? GRACE_AFTER_CANCEL : GRACE_AFTER_TIMEOUT, timer).then(
-        () => reject(abortError(signal)),
-        () => undefined,
-      );
+      const period = run.signal.aborted ? GRACE_AFTER_CANCEL : GRACE_AFTER_TIMEOUT;
+      stopWaiting = startTimer(run.clock, period, () => reject(abortError(signal)));
     });
     void work.then(resolve, reject).then(() => {
       stopListening();

@@ -1,7 +1,7 @@
 import { isPlainObject, isSecret, type Json, knownAfterApply, type Secret, secret } from "@longshore/core";
-import { ignoreCodes, mapConcurrent, mapValues } from "@longshore/core/internal";
+import { ignoreCodes, mapConcurrent, mapValues, stateCorrupt } from "@longshore/core/internal";
 import type { Cipher } from "./cipher.js";
-import { cipherFailed, corrupt } from "./errors.js";
+import { cipherFailed } from "./errors.js";
 
 /** Turns storable values into JSON and back. What JSON lacks is written `{ "$": type, "value": … }`. */
 export interface Codec {
@@ -104,7 +104,8 @@ export function createCodec(stack: string, cipher: Cipher, { keyOptional = false
     },
 
     async decode(values) {
-      const bad = (type: string) => corrupt(`stack "${stack}"`, `it has a malformed value of type "${type}"`);
+      const bad = (type: string) =>
+        stateCorrupt(`stack "${stack}"`, `it has a malformed value of type "${type}"`);
       // The first pass finds the ciphertexts, and is the only pass when there are none.
       const found = new Map<string, string>();
       const find = (ciphertext: string, type: string) => found.set(ciphertext, type);

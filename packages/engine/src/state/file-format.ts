@@ -1,6 +1,5 @@
 import type { Json } from "@longshore/core";
-import { isRecord } from "@longshore/core/internal";
-import { corrupt, tooNew } from "./errors.js";
+import { isRecord, stateCorrupt, stateTooNew } from "@longshore/core/internal";
 
 /** A state file, read. Its first line is a snapshot, and each further line is one write. */
 export interface StateFile {
@@ -36,11 +35,11 @@ export function parseStateFile(path: string, content: Buffer): StateFile {
   const snapshotBytes = content.indexOf(NEWLINE) + 1;
   const snapshot = parseLine(content, 0, snapshotBytes || content.length);
   if (isRecord(snapshot) && typeof snapshot.version === "number" && snapshot.version > 1) {
-    throw tooNew(path, snapshot.version);
+    throw stateTooNew(path, snapshot.version);
   }
   if (snapshotBytes === 0 || !isRecord(snapshot) || snapshot.version !== 1 || !isPairs(snapshot.entries)) {
     const advice = "Restore it from a backup, or move it away to start afresh and lose track of what it held";
-    throw corrupt(path, "its first line is not a whole snapshot", advice);
+    throw stateCorrupt(path, "its first line is not a whole snapshot", advice);
   }
 
   const entries = new Map<string, Json>();
@@ -52,7 +51,7 @@ export function parseStateFile(path: string, content: Buffer): StateFile {
     const changes = parseLine(content, bytes, end);
     if (!isPairs(changes)) {
       const advice = `Restore it from a backup, or cut it off before line ${line} to go back to the state of that time`;
-      throw corrupt(path, `line ${line} is not a list of changes`, advice);
+      throw stateCorrupt(path, `line ${line} is not a list of changes`, advice);
     }
     applyChanges(entries, changes);
     bytes = end;

@@ -1,8 +1,8 @@
 import { mkdir, readdir, readFile, rename, rm, rmdir, stat, utimes, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { codeOf, throwIfAborted } from "@longshore/core/internal";
+import { codeOf, stateLocked, throwIfAborted } from "@longshore/core/internal";
 import { currentProcess, holderState, type ProcessIdentity, startHeartbeat } from "@longshore/lock";
-import { locked, lockLost } from "./errors.js";
+import { lockLost } from "./errors.js";
 
 /**
  * A lock is a directory that contains one owner directory. Renaming a directory onto the lock succeeds only while
@@ -113,7 +113,7 @@ async function tryTakeOver({ path, stack, holder, expiry }: LockRequest, id: str
     const owner = await readOwner(theirs, theirId);
     const { mtimeMs: renewedAt } = await stat(theirs);
     if (holderState({ process: owner?.process, renewedAt, expiry }) === "alive")
-      throw locked(stack, owner?.holder ?? "another run");
+      throw stateLocked(stack, owner?.holder ?? "another run");
     // Writing first also renews the directory, so that it never looks expired under its new name.
     await writeOwner(theirs, id, holder);
     await rename(theirs, join(path, id));

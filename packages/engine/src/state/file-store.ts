@@ -22,7 +22,7 @@ export interface FileStateOptions {
   leaseDuration?: Duration;
 }
 
-const optionsShape = is.object({
+const validOptions = is.object({
   leaseDuration: is.refined<Duration>(
     is.duration,
     (value) => parseDuration(value) < 1000 && "expected 1s or more",
@@ -33,7 +33,7 @@ const optionsShape = is.object({
 export function fileState(directory: string, options: FileStateOptions = {}): StateStore {
   is.throwIfInvalid("fileState", [
     ...is.nonEmptyString(directory, "directory"),
-    ...optionsShape(options, ""),
+    ...validOptions(options, ""),
   ]);
   const root = resolve(directory);
   const expiry = parseDuration(options.leaseDuration ?? "30s");

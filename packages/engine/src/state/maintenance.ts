@@ -1,8 +1,8 @@
 // Work on a stack's state as a whole. Each operation is one write, so a kill leaves the old state or the new.
 import { is, type Json, type LockedState, LongshoreError } from "@longshore/core";
-import { isRecord, sameValue } from "@longshore/core/internal";
+import { isRecord, sameValue, stateTooNew } from "@longshore/core/internal";
 import type { Cipher } from "./cipher.js";
-import { cipherFailed, tooNew } from "./errors.js";
+import { cipherFailed } from "./errors.js";
 import { checkEntries, isAddress, VERSION_KEY } from "./records.js";
 
 /** A stack's state as plain JSON, with its secrets still encrypted. */
@@ -50,7 +50,7 @@ export async function importState(
   { cipher, force }: { cipher: Cipher; force: boolean },
 ): Promise<void> {
   const version: unknown = exported.version;
-  if (typeof version === "number" && version > 1) throw tooNew("the export", version);
+  if (typeof version === "number" && version > 1) throw stateTooNew("the export", version);
   is.assert("the exported state", exported, validExport);
   let entries = new Map(Object.entries(exported.entries));
   checkEntries(exported.stack, entries);

@@ -1,10 +1,10 @@
 import type { Json, LockedState, StateStore } from "@longshore/core";
-import { throwIfAborted } from "@longshore/core/internal";
-import { locked, lockLost } from "./errors.js";
+import { stateLocked, throwIfAborted } from "@longshore/core/internal";
+import { lockLost } from "./errors.js";
 
 /** State that lasts as long as the value returned, for tests and throwaway runs. */
 export function memoryState(): StateStore {
-  // Kept as text, so that nothing a caller holds is part of the store.
+  // Kept as JSON, so that nothing a caller holds is part of the store.
   const stacks = new Map<string, Map<string, string>>();
   const holders = new Map<string, string>();
 
@@ -13,7 +13,7 @@ export function memoryState(): StateStore {
 
   function lock(stack: string, holder: string): LockedState {
     const other = holders.get(stack);
-    if (other !== undefined) throw locked(stack, other);
+    if (other !== undefined) throw stateLocked(stack, other);
     holders.set(stack, holder);
     let released = false;
     return {
@@ -22,12 +22,12 @@ export function memoryState(): StateStore {
       write: (changes) =>
         promised(undefined, () => {
           if (released) throw lockLost(stack);
-          const texts = stacks.get(stack) ?? new Map<string, string>();
+          const stored = stacks.get(stack) ?? new Map<string, string>();
           for (const [key, value] of changes) {
-            if (value === undefined) texts.delete(key);
-            else texts.set(key, JSON.stringify(value));
+            if (value === undefined) stored.delete(key);
+            else stored.set(key, JSON.stringify(value));
           }
-          if (texts.size > 0) stacks.set(stack, texts);
+          if (stored.size > 0) stacks.set(stack, stored);
           else stacks.delete(stack);
         }),
       release: () =>

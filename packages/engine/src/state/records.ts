@@ -1,8 +1,7 @@
 import type { Json, Prior } from "@longshore/core";
-import { isRecord, mapValues, snapshot } from "@longshore/core/internal";
+import { isRecord, mapValues, snapshot, stateCorrupt, stateTooNew } from "@longshore/core/internal";
 import { parseAddress } from "../address.js";
 import type { StoredResource } from "../results.js";
-import { corrupt, tooNew } from "./errors.js";
 
 /** Version 2 only adds fields to version 1, which is read as it is. A release that ignored them would delete too much. */
 export const VERSION = 2;
@@ -101,12 +100,12 @@ export function checkEntries(stack: string, entries: ReadonlyMap<string, Json>):
   if (entries.size === 0) return;
   const subject = `stack "${stack}"`;
   const version = entries.get(VERSION_KEY);
-  if (typeof version === "number" && version > VERSION) throw tooNew(subject, version, VERSION);
-  if (version !== 1 && version !== VERSION) throw corrupt(subject, "it has no version");
+  if (typeof version === "number" && version > VERSION) throw stateTooNew(subject, version, VERSION);
+  if (version !== 1 && version !== VERSION) throw stateCorrupt(subject, "it has no version");
   entries.forEach((value, key) => {
     if (!isAddress(key) || (/^[^.:]+\.[^.:]+:/.test(key) && isResourceRecord(value))) return;
     const advice = "Restore it from a backup, or fix or remove that entry";
-    throw corrupt(subject, `the entry "${key}" is not a resource's record`, advice);
+    throw stateCorrupt(subject, `the entry "${key}" is not a resource's record`, advice);
   });
 }
 

@@ -3,7 +3,7 @@ import type { Cipher, ResourceChange, StackEvent } from "@longshore/engine";
 import type { Cluster } from "@longshore/kube";
 import { leaseDurationValidator } from "@longshore/kube/internal";
 import type { Backoff, Clock } from "@longshore/waiter";
-import { backoffShape } from "@longshore/waiter/internal";
+import { backoffValidator } from "@longshore/waiter/internal";
 import { type KindDefinition, selectorValidator } from "./kind.js";
 
 /** What an operator reports. The `subject` is an object, such as `Shop retail/books`, or the operator's name. */
@@ -99,7 +99,7 @@ export const optionValidators = {
   concurrency: is.positiveInteger,
   resync: period,
   timeout: period,
-  backoff: backoffShape,
+  backoff: backoffValidator,
   leaseDuration: leaseDurationValidator,
   shutdownGrace: is.duration,
   holder: is.nonEmptyString,

@@ -194,7 +194,7 @@ test("the resource gets its id and the contributions", async () => {
   expect(seen[0]).toEqual(["mine", [7]]);
 });
 
-test("a misspelt option is refused", async () => {
+test("a misspelled option is refused", async () => {
   const options = { input: { key: "a", value: "1" }, change: [] };
   await expect(checkResource(entry(new Map()), options)).rejects.toThrow("did you mean changes?");
 });

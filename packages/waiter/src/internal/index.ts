@@ -1,2 +1,3 @@
 // Shared between Longshore's own packages, which pin each other's exact version. Not a public API.
-export { backoffShape } from "../backoff.js";
+export { backoffValidator } from "../backoff.js";
+export { startTimer } from "../clock.js";
