@@ -83,8 +83,8 @@ function cannotStart(command: string, error: unknown): LongshoreError {
 
 function missing(command: string, problem: string, cause?: unknown): LongshoreError {
   const message =
-    `Charts are rendered by helm, 3.14 or later, and "${command}" ${problem}. Install it (\`brew install helm\`, ` +
+    `helmRenderer() and LONGSHORE_HELM need helm 3.14 or later, and "${command}" ${problem}. Install it (\`brew install helm\`, ` +
     "`winget install Helm.Helm`, or see https://helm.sh/docs/intro/install), or give its path as " +
-    "LONGSHORE_HELM or `renderer: helmRenderer({ command })`. Manifests need no helm.";
+    "LONGSHORE_HELM or `renderer: helmRenderer({ command })`. With neither of the two, charts need no helm.";
   return new LongshoreError("CHART_HELM_MISSING", message, { subject: command, cause });
 }

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { isLongshoreError, LongshoreError } from "@longshore/core";
 import { packChart } from "@longshore/helm/internal";
 import { type ClusterView, serveClusterView } from "./cluster-view.js";
-import { probesFor, readProbed } from "./helm-probes.js";
+import { lostWhiteSpace, paddingFor, probesFor, readProbed } from "./helm-probes.js";
 import { helmMajor, runHelm } from "./helm-program.js";
 import { clusterReads } from "./reads.js";
 import type { ChartRenderer, RenderRequest, RenderResult } from "./renderer.js";
@@ -42,15 +42,23 @@ export function helmTemplate(command: string): ChartRenderer {
 const SCHEMA = /^(charts\/[^/]+\/)*values\.schema\.json$/;
 
 async function template(
-  { command, flags, folder, view }: { command: string; flags: string[]; folder: string; view?: ClusterView },
-  { files, values, release, skipSchemaValidation, signal }: RenderRequest,
+  invocation: { command: string; flags: string[]; folder: string; view?: ClusterView },
+  request: RenderRequest,
+  padded = false,
 ): Promise<RenderResult> {
+  const { command, flags, folder, view } = invocation;
+  const { files, values, release, skipSchemaValidation, signal } = request;
   const chart = join(folder, "chart.tgz");
   const kubeconfig = join(folder, "kubeconfig");
   // Helm has a flag for this only from 3.16 on.
   const given = [...files].filter(([path]) => !(skipSchemaValidation && SCHEMA.test(path)));
   await Promise.all([
-    writeFile(chart, await packChart([...given, ...probesFor(files, release.revision)])),
+    writeFile(
+      chart,
+      await packChart(
+        new Map([...given, ...probesFor(files, release.revision), ...(padded ? paddingFor(files) : [])]),
+      ),
+    ),
     writeFile(kubeconfig, JSON.stringify(view ? kubeconfigFor(view.url) : {}), { mode: 0o600 }),
   ]);
 
@@ -76,7 +84,7 @@ async function template(
   });
 
   const result = readProbed(stdout);
-  if (result) return result;
+  if (result) return lostWhiteSpace(stdout) ? template(invocation, request, true) : result;
   // An old helm fails on our flags, or on the probes, in words that would not help.
   await helmMajor(command, signal);
   throw renderError(view ? stderr.replaceAll(view.url, "/") : stderr, view?.failure);

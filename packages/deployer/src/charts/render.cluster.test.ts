@@ -85,6 +85,18 @@ describe.concurrent.each(renderers)("with $title", ({ command, run }) => {
     ]);
   });
 
+  it("notes run once, and a block at the end of a template keeps its white space", async (context) => {
+    const block = (name: string) => `${configMap(name, { runs: ".Values.runs" })}  text: |+\n    > \n\n`;
+    const rendered = await render(context, {
+      "templates/NOTES.txt": '{{ $_ := set .Values "runs" (add1 .Values.runs) }}Hello',
+      ...Object.fromEntries(
+        [..."ABCDEF"].map((name) => [`templates/${name}.yaml`, block(name.toLowerCase())]),
+      ),
+    });
+    expect(Object.values(dataOf(rendered))).toEqual(Array(6).fill({ runs: "1", text: "> \n\n\n" }));
+    expect(rendered.notes).toBe("Hello");
+  });
+
   it("layers of values merge as helm's do, and null removes a default", async (context) => {
     const layers = {
       "1.yaml":
@@ -242,7 +254,7 @@ describe.concurrent.each(renderers)("with $title", ({ command, run }) => {
     );
     expect(error).toMatchObject({
       code: "CHART_RENDER_FAILED",
-      message: expect.stringMatching(/templates\/a\.yaml:6.*nobody/s),
+      message: expect.stringMatching(/^(?=.*templates\/a\.yaml:6).*nobody/s),
     });
   });
 
@@ -251,13 +263,13 @@ describe.concurrent.each(renderers)("with $title", ({ command, run }) => {
       "a failing template",
       { "templates/a.yaml": '\n{{ required "give a host" .Values.host }}' },
       "CHART_RENDER_FAILED",
-      /templates\/a\.yaml:2.*give a host$/s,
+      /^(?=.*templates\/a\.yaml:2).*give a host$/ms,
     ],
     [
       "failing notes",
       { "templates/NOTES.txt": '{{ fail "no way" }}' },
       "CHART_RENDER_FAILED",
-      /NOTES\.txt:1.*no way$/s,
+      /^(?=.*NOTES\.txt:1).*no way$/ms,
     ],
     [
       "output that is not YAML",
