@@ -1,4 +1,5 @@
 // The operator beside its own API writes sent bare, on a real API server.
+import { EventEmitter, once } from "node:events";
 import { mapConcurrent } from "@longshore/core/internal";
 import { kubernetes } from "@longshore/deployer";
 import { type Cluster, connectCluster } from "@longshore/kube";
@@ -10,6 +11,8 @@ import { heapInUse, recordWrites, replay, type Write } from "./operator/measure.
 
 const SHOP = { apiVersion: "bench.example.com/v1", kind: "Shop" };
 const CONCURRENCY = 16;
+/** `LONGSHORE_BENCH_SCALE=0.1` makes every case a tenth of its size. */
+const scaled = (count: number) => Math.ceil(count * Number(process.env.LONGSHORE_BENCH_SCALE ?? 1));
 
 const servers = await startCluster();
 const admin = await connectCluster({ kubeconfig: servers.kubeconfig });
@@ -18,19 +21,22 @@ const shops = (cluster: Cluster) =>
   operatorFor(cluster)
     .for(SHOP)
     .withPlugins(kubernetes({ cluster }))
-    .withProgram(async (scope, { metadata: { name, namespace } }, { labels }) => {
+    .withProgram(async (scope, { metadata: { name, namespace } }, { readSecret }) => {
+      const missing = { apiVersion: "v1", kind: "Secret", namespace, name: `missing-${name}` };
+      if (name.startsWith("waits")) await scope.kubernetes.wait("login", { objects: [missing] });
+      if (name.startsWith("reads")) await readSecret({ name: missing.name, key: "password" });
+      if (name.startsWith("fails")) throw new Error("This shop always fails.");
       const child = (id: string) =>
         scope.kubernetes.object(id, {
           manifest: {
             apiVersion: "v1",
             kind: "ConfigMap",
-            metadata: { name: `${name}-${id}`, namespace, labels },
+            metadata: { name: `${name}-${id}`, namespace, labels: { child: "true" } },
             data: { id },
           },
         });
       return { children: (await Promise.all(["a", "b", "c"].map(child))).length };
-    })
-    .watches({ apiVersion: "v1", kind: "ConfigMap" });
+    });
 
 async function populate(count: number): Promise<{ namespace: string; names: string[] }> {
   const namespace = await servers.createNamespace("bench");
@@ -80,7 +86,7 @@ async function converge(count: number) {
     apiVersion: "v1",
     kind: "ConfigMap",
     namespace,
-    labels: "longshore.dev/child-of",
+    labels: "child",
   });
   if (children.length !== 3 * count)
     throw new Error(`Expected ${3 * count} children, found ${children.length}.`);
@@ -97,69 +103,114 @@ async function converge(count: number) {
   return { namespace, ours, bare, writes: ofObjects(writes).length / count };
 }
 
+/** The median time from creating a healthy object to its success: alone, and beside objects that wait or fail. */
+async function besideStalled(count: number) {
+  const namespace = await servers.createNamespace("bench");
+  const create = (name: string) => admin.create({ ...SHOP, metadata: { name, namespace }, spec: {} });
+  const successes = new EventEmitter();
+  const stop = new AbortController();
+  const onEvent: OperatorOptions["onEvent"] = ({ type, subject }) =>
+    void (type === "operator.reconciled" && successes.emit(subject));
+  const running = shops(admin)
+    .withOptions({ namespaces: [namespace], stateNamespace: namespace, shutdownGrace: 0, onEvent })
+    .build()
+    .run({ signal: stop.signal });
+
+  async function latency(prefix: string): Promise<number> {
+    const samples: number[] = [];
+    for (let index = 0; index < 21; index++) {
+      const name = `${prefix}${index}`;
+      samples.push(
+        await time(() => Promise.all([once(successes, `Shop ${namespace}/${name}`), create(name)])),
+      );
+    }
+    return samples.sort((a, b) => a - b)[10] ?? 0;
+  }
+
+  await latency("warm");
+  const alone = await latency("alone");
+  const names = Array.from(
+    { length: count },
+    (_, index) => `${["waits", "reads", "fails"][index % 3] ?? ""}${index}`,
+  );
+  await mapConcurrent(names, CONCURRENCY, create);
+  await waitUntil(async () => (await admin.list({ ...SHOP, namespace })).every(({ status }) => status), {
+    interval: "2s",
+    timeout: "5m",
+  });
+  const beside = await latency("beside");
+  const rss = process.memoryUsage.rss();
+  stop.abort();
+  await running;
+  return { alone, beside, rss };
+}
+
+const thousands = (count: number) => scaled(count).toLocaleString("en");
+
 try {
   await admin.apply(shops(admin).build().crd());
   await waitUntil(() => admin.discover(SHOP));
-  await converge(30);
+  // First, since a process rarely gives memory back.
+  const stalled = await besideStalled(scaled(1000));
   // So short a run is noisy, so the middle one of three counts.
-  const tries = [await converge(100), await converge(100), await converge(100)];
+  const tries = [await converge(scaled(100)), await converge(scaled(100)), await converge(scaled(100))];
   const small = tries.sort((a, b) => a.ours / a.bare - b.ours / b.bare)[1] as (typeof tries)[0];
-  const large = await converge(1000);
+  const medium = await converge(scaled(1000));
 
   const resting = recordWrites(admin);
   const heap: number[] = [];
-  let rss = 0;
-  await serve(resting.cluster, large.namespace, 10_000, { resync: 1 }, (run) => {
-    if (run % 100 === 0) rss = Math.max(rss, process.memoryUsage.rss());
-    if (run === 2000 || run === 10_000) heap.push(heapInUse());
+  await serve(resting.cluster, medium.namespace, scaled(5000), { resync: 1 }, (run) => {
+    if (run === scaled(2000) || run === scaled(5000)) heap.push(heapInUse());
   });
   const [early = 0, late = 0] = heap;
+  const large = await converge(scaled(5000));
 
-  const versusBare = (name: string, { ours, bare }: typeof small): Row => ({
-    case: name,
+  const versusBare = (count: number, { ours, bare }: typeof small): Row => ({
+    case: `${thousands(count)} objects of three children`,
     ours: ms(ours),
     peer: `the same writes, bare: ${ms(bare)}`,
     result: `${times(ours / bare)} the time`,
-    target: "≤ 2×",
-    met: ours <= 2 * bare,
+    target: "≤ 1.3×",
+    met: ours <= 1.3 * bare,
   });
-  const growth = large.ours / small.ours;
   const atRest = ofObjects(resting.writes).length;
   report("Operator", [
-    versusBare("100 objects of three children", small),
-    versusBare("1,000 objects of three children", large),
-    {
-      case: "From 100 to 1,000 objects",
-      ours: "",
-      result: `${times(growth)} the time`,
-      target: "linear",
-      met: growth <= 12,
-    },
+    versusBare(100, small),
+    versusBare(1000, medium),
+    versusBare(5000, large),
     {
       case: "Writes for each new object, its three children included",
       ours: "",
       result: large.writes.toFixed(1),
     },
     {
-      case: "Writes in 10,000 runs at rest, the Lease aside",
+      case: `One new object beside ${thousands(1000)} that wait or fail`,
+      ours: ms(stalled.beside),
+      peer: `alone: ${ms(stalled.alone)}`,
+      result: `${times(stalled.beside / stalled.alone)} the time`,
+      target: "≤ 2×",
+      met: stalled.beside <= 2 * stalled.alone,
+    },
+    {
+      case: "Memory of the process meanwhile",
+      ours: "",
+      result: mib(stalled.rss),
+      target: "< 300 MiB",
+      met: stalled.rss < 300 * 2 ** 20,
+    },
+    {
+      case: `Writes in ${thousands(5000)} runs at rest, the Lease aside`,
       ours: "",
       result: String(atRest),
       target: "0",
       met: atRest === 0,
     },
     {
-      case: "Heap after 2,000 and 10,000 runs",
+      case: `Heap after ${thousands(2000)} and ${thousands(5000)} runs`,
       ours: `${mib(early)}, ${mib(late)}`,
       result: times(late / early),
       target: "flat",
       met: late <= 1.1 * early,
-    },
-    {
-      case: "Peak memory of the process in those runs",
-      ours: "",
-      result: mib(rss),
-      target: "< 300 MiB",
-      met: rss < 300 * 2 ** 20,
     },
   ]);
 } finally {
