@@ -146,6 +146,17 @@ async function refusedByLint(
   return new Set(reports.map((report) => Number.parseInt(report)));
 }
 
+async function inFolder<T>(work: (root: string) => Promise<T>): Promise<T> {
+  const root = await mkdtemp(join(tmpdir(), "longshore-templates-"));
+  return work(root).finally(() => rm(root, { recursive: true }));
+}
+
+export async function renderWithHelm(template: string, fixture: Fixture = {}): Promise<string> {
+  const outcome = (await inFolder((root) => helmOutcomes(root, new Map([[0, template]]), fixture))).get(0);
+  if (!outcome || "error" in outcome) throw new Error(outcome?.error);
+  return outcome.output;
+}
+
 export interface Comparison {
   /** The templates whose output is not helm's, or that only one of the two refuses. */
   differences: { template: string; ours: Outcome; helm: Outcome | undefined }[];
@@ -161,8 +172,7 @@ export async function compareWithHelm(
   const ours: Outcome[] = [];
   for (const template of templates) ours.push(await ourOutcome(template, fixture));
   const failed = new Map([...templates.entries()].filter(([index]) => "error" in (ours[index] as Outcome)));
-  const root = await mkdtemp(join(tmpdir(), "longshore-templates-"));
-  try {
+  return inFolder(async (root) => {
     const agreed = await refusedByLint(root, failed, fixture);
     const rest = new Map([...templates.entries()].filter(([index]) => !agreed.has(index)));
     const theirs = await helmOutcomes(root, rest, fixture);
@@ -177,7 +187,13 @@ export async function compareWithHelm(
       differences: differences.filter((each) => outputOf(each.ours) !== outputOf(each.helm)),
       refused: [...failed.values()],
     };
-  } finally {
-    await rm(root, { recursive: true });
-  }
+  });
 }
+
+/** One template for each line, with backslashes as they are written. */
+export const lines = (text: TemplateStringsArray): string[] =>
+  text.raw
+    .join("")
+    .trim()
+    .split("\n")
+    .map((line) => line.trim());

@@ -23,7 +23,10 @@ export function resolvePlain(text: string): string | number | bigint | boolean |
   if (word !== undefined) return word;
   if (!/^[-+.\d]/.test(text) || (text.startsWith(".") && !FRACTION.test(text))) return text;
 
-  const digits = text.replaceAll("_", "");
+  // go-yaml also takes a sign after `0b`.
+  const digits = text
+    .replaceAll("_", "")
+    .replace(/^0b([-+])(?=[01]+$)/, (_prefix, sign: string) => `${sign}0b`);
   const integer = parseInteger(digits);
   if (integer !== undefined) return String(Number(integer)) === String(integer) ? Number(integer) : integer;
   return FLOAT.test(digits) && Number.isFinite(Number(digits)) ? Number(digits) : text;

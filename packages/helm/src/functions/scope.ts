@@ -201,13 +201,14 @@ export function capabilitiesValue({ kubeVersion, apiVersions }: Capabilities, dr
   };
   const kubeVersionType: GoType = {
     name: "common.KubeVersion",
-    methods: { GitVersion: method([], kube("version")), String: method([], kube("normalized")) },
+    pointerMethods: { GitVersion: method([], kube("version")), String: method([], kube("normalized")) },
   };
   return new Struct({ name: "*common.Capabilities", methods: { Copy: method([], (self: Struct) => self) } }, [
     field(
       "KubeVersion",
       new Struct(kubeVersionType, [
         { name: "Version", read: kube("version") },
+        { name: "normalizedVersion", read: kube("normalized"), unexported: true },
         { name: "Major", read: kube("major") },
         { name: "Minor", read: kube("minor") },
       ]),

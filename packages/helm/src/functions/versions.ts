@@ -42,6 +42,7 @@ const increment = (next: (version: Version) => Partial<Version>): Func =>
 
 const VALUE: GoType = {
   name: "semver.Version",
+  isPartial: true,
   methods: {
     String: getter(formatVersion),
     Major: getter(({ major }) => uint64(major)),
@@ -61,6 +62,7 @@ const VALUE: GoType = {
 
 const POINTER: GoType = {
   name: "*semver.Version",
+  isPartial: true,
   methods: {
     ...VALUE.methods,
     Original: getter(({ original }) => original),

@@ -1,6 +1,6 @@
 import { resolvePlain } from "@longshore/yaml";
-import { isAscii, toBytes, toText, toValidUtf8 } from "../go/bytes.js";
-import { encodeNumber, jsonView } from "../go/json.js";
+import { countRunes, isAscii, toBytes, toText, toValidUtf8 } from "../go/bytes.js";
+import { encodeJson, encodeNumber, jsonView } from "../go/json.js";
 import { checkTree } from "../go/limits.js";
 import { formatFloat, MAX_UINT64, MIN_INT64 } from "../go/strconv.js";
 import { Time } from "../go/time.js";
@@ -28,6 +28,8 @@ export interface Dialect {
   view(value: Value): Node;
   /** The ordinary text of a string, or undefined if it is written as `!!binary`. */
   text(bytes: string): string | undefined;
+  /** Throws for a key that cannot be written. */
+  checkKey?(bytes: string): void;
 }
 
 /** `toYaml`: sigs.k8s.io/yaml, which writes JSON, reads that as YAML, and writes it again with go-yaml 2. */
@@ -55,6 +57,11 @@ export const THROUGH_JSON: Dialect = {
       const breaks = run.replaceAll(" ", "").length;
       return breaks === 0 ? run : "\n".repeat(breaks - 1) || " ";
     });
+  },
+  checkKey(bytes) {
+    // To be read as YAML, a key of the JSON must fit on one line of 1024 characters.
+    const isLong = bytes.length > 128 && countRunes(encodeJson(bytes)) > 1024;
+    if (isLong || bytes.includes("\xc2\x85")) throw new Error("yaml: did not find expected ',' or '}'");
   },
 };
 
@@ -130,7 +137,7 @@ export function emitYaml(root: Value, dialect: Dialect): string {
         column: column + space.length,
         indent: indent + 2,
         width: dialect.width,
- tabsInBlocks: dialect.tabsInBlocks,
+        tabsInBlocks: dialect.tabsInBlocks,
         isKey: false,
       });
       output += space + written;
@@ -159,6 +166,7 @@ export function emitYaml(root: Value, dialect: Dialect): string {
   };
 
   const member = (key: string, value: Value, indent: number): void => {
+    dialect.checkKey?.(key);
     if (key.length <= MAX_SIMPLE_KEY_BYTES && !LINE_BREAK.test(dialect.text(key) ?? "")) {
       const written = scalar(key, { column: indent, indent, width: Infinity, isKey: true });
       output += `${written}:`;

@@ -24,7 +24,8 @@ const NOT_PLAIN = /^(?:[ #,[\]{}&*!|>'"%@`]|[-?](?: |$)|---|\.\.\.)|:(?: |$)| #|
 /** `isAmbiguous` says whether the text, unquoted, would be read as something other than a string. */
 export function formatString(text: string, isAmbiguous: boolean, placement: Placement): string {
   const keepsTabs = placement.tabsInBlocks && text.includes("\n");
-  if (UNPRINTABLE.test(keepsTabs ? text.replaceAll("\t", "") : text) || / [\n\u2028\u2029]/.test(text)) return doubleQuoted(text, placement);
+  if (UNPRINTABLE.test(keepsTabs ? text.replaceAll("\t", "") : text) || / [\n\u2028\u2029]/.test(text))
+    return doubleQuoted(text, placement);
   if (text.includes("\n"))
     return text.endsWith(" ") || placement.isKey ? doubleQuoted(text, placement) : literal(text, placement);
   if (isAmbiguous || /[\u2028\u2029] /.test(text)) return doubleQuoted(text, placement);

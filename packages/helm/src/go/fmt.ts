@@ -217,7 +217,7 @@ function formatComposite(value: Value, directive: Directive): string {
   };
   if (value instanceof Struct) {
     const isNamed = goSyntax || directive.fieldNames;
-    const fields = value.fields.map(({ name, read }) => (isNamed ? `${name}:` : "") + each(read()));
+    const fields = value.allFields.map(({ name, read }) => (isNamed ? `${name}:` : "") + each(read()));
     if (goSyntax) return `${type.replace("*", "&")}{${fields.join(", ")}}`;
     return `${type.startsWith("*") ? "&" : ""}{${fields.join(" ")}}`;
   }

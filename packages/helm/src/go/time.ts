@@ -146,6 +146,7 @@ const rounding = (round: (value: bigint, unit: bigint) => bigint): Func =>
 
 const TIME: GoType = {
   name: "time.Time",
+  isPartial: true,
   methods: {
     String: ofTime((time) => formatTime("2006-01-02 15:04:05.999999999 -0700 MST", time)),
     Format: method(["string"], function (time: Time, layout) {

@@ -23,6 +23,10 @@ export interface GoType {
   readonly name: string;
   /** Each takes its receiver as the first argument. `fmt` uses `String`, if there is one. */
   readonly methods?: Readonly<Record<string, Func>>;
+  /** Those with a pointer receiver. See {@link Addressable}. */
+  readonly pointerMethods?: Readonly<Record<string, Func>>;
+  /** Whether Go has methods for it that are missing here. */
+  readonly isPartial?: boolean;
 }
 
 export interface IntegerType extends GoType {
@@ -76,19 +80,36 @@ export interface StructField {
   /** Its key in JSON, if that is not its name. */
   readonly json?: string;
   readonly omitEmpty?: boolean;
+  /** Only `fmt` sees an unexported field. */
+  readonly unexported?: boolean;
   readonly read: () => Value;
 }
 
 /** A struct, or a pointer to one if the name of its type starts with `*`. */
 export class Struct {
+  /** The exported ones. */
+  readonly fields: readonly StructField[];
+
   constructor(
     readonly type: GoType,
-    readonly fields: readonly StructField[] = [],
-  ) {}
+    readonly allFields: readonly StructField[] = [],
+  ) {
+    this.fields = allFields.filter((field) => !field.unexported);
+  }
 
   /** What `MarshalText` gives, for a type that has it. */
   marshalText(): string | undefined {
     return undefined;
+  }
+}
+
+/**
+ * A struct that was reached as a field, and so has its pointer methods. A function gets the plain struct. That is why
+ * `.Capabilities.KubeVersion` prints as a version, and `toString` of it prints its fields.
+ */
+export class Addressable extends Struct {
+  constructor(readonly target: Struct) {
+    super({ name: target.type.name, methods: target.type.pointerMethods }, target.allFields);
   }
 }
 

@@ -40,8 +40,8 @@ const STEPS_PER_LOOKUP = 2000;
 const MAX_DEPTH = 10_000;
 /** Helm's limit on the `include`s of one name inside each other. */
 const MAX_INCLUDE_DEPTH = 1001;
-/** At this interval of depth a template starts on an empty JavaScript stack, so that recursion cannot overflow it. */
-const DEPTH_PER_STACK = 32;
+/** Beyond this much nesting a template starts on an empty JavaScript stack, so that recursion cannot overflow it. */
+const NESTING_PER_STACK = 300;
 const STEPS_BETWEEN_CLOCK_READS = 500;
 const MILLISECONDS_BETWEEN_PAUSES = 10;
 
@@ -157,10 +157,14 @@ export class Execution implements Runtime {
     const depth = (caller?.depth ?? 0) + 1;
     if (depth > MAX_DEPTH) throw new LimitError(`templates that call each other more than ${MAX_DEPTH} deep`);
     this.spend(STEPS_PER_TEMPLATE);
+    const own = template.definition.nesting + 3;
+    const below = caller?.stacked ?? 0;
+    const unwinds = below + own > NESTING_PER_STACK;
     const frame: Frame = {
       runtime: this,
       caller,
       depth,
+      stacked: unwinds ? own : below + own,
       template,
       set,
       variables: [data],
@@ -170,9 +174,9 @@ export class Execution implements Runtime {
       callee: undefined,
     };
     this.frame = frame;
-    const body = compile(template.definition);
-    const wait = this.pause() ?? (depth % DEPTH_PER_STACK === 0 ? Promise.resolve() : undefined);
-    return andThen(wait ? wait.then(() => body(frame, data)) : body(frame, data), () => {
+    const body = () => compile(template.definition)(frame, data);
+    const wait = this.pause() ?? (unwinds ? Promise.resolve() : undefined);
+    return andThen(wait ? wait.then(body) : body(), () => {
       this.frame = caller;
       return frame.output;
     });

@@ -5,6 +5,7 @@ import { andThen, type Argument, type Func, type MaybePromise, type Parameter } 
 import { checkBytes, checkItems } from "../go/limits.js";
 import { isInt64 } from "../go/strconv.js";
 import {
+  Addressable,
   ANY_MAP,
   ANY_SLICE,
   entriesOf,
@@ -18,6 +19,7 @@ import {
   typeOf,
   type Value,
 } from "../go/value.js";
+import { HELM_RENDERER_ADVICE } from "./errors.js";
 import { fail, type Frame, type Result, type Scope } from "./frame.js";
 import type { Command, FieldChain, NumberLiteral, Operand, Pipeline } from "./syntax.js";
 
@@ -151,7 +153,7 @@ function numberAs(parameter: Parameter, { float, integer, isFloat }: NumberLiter
 function assign(parameter: Parameter, value: Result): Argument | undefined {
   switch (parameter) {
     case "any":
-      return value ?? null;
+      return value instanceof Addressable ? value.target : (value ?? null);
     case "string":
       return typeof value === "string" ? value : undefined;
     case "int":
@@ -313,7 +315,10 @@ function fieldOf(frame: Frame, position: number, receiver: Value, name: string):
   if (receiver instanceof Map) return receiver.get(name) ?? null;
   if (receiver === null) return fail(frame, position, `nil pointer evaluating interface {}.${name}`);
   const field = receiver instanceof Struct ? receiver.fields.find((each) => each.name === name) : undefined;
-  return field
-    ? field.read()
-    : fail(frame, position, `can't evaluate field ${name} in type ${typeOf(receiver)}`);
+  if (!field) {
+    const advice = receiver instanceof Struct && receiver.type.isPartial ? `. ${HELM_RENDERER_ADVICE}` : "";
+    return fail(frame, position, `can't evaluate field ${name} in type ${typeOf(receiver)}${advice}`);
+  }
+  const value = field.read();
+  return value instanceof Struct && value.type.pointerMethods ? new Addressable(value) : value;
 }

@@ -35,6 +35,8 @@ export interface Frame {
   readonly runtime: Runtime;
   readonly caller: Frame | undefined;
   readonly depth: number;
+  /** The nesting of this template and of those below it on the JavaScript stack. */
+  readonly stacked: number;
   readonly template: Template;
   readonly set: TemplateSet;
   /** By slot. `$` is the first. */

@@ -49,6 +49,8 @@ class Parser {
   private variables = ["$"];
   private inRange = false;
   private nesting = 0;
+  /** The most that `nesting` has been in the current definition. */
+  private deepest = 0;
 
   constructor(private readonly source: string) {
     this.lexer = new Lexer(source);
@@ -89,7 +91,8 @@ class Parser {
   }
 
   private descend(): void {
-    if (++this.nesting > MAX_NESTING) this.fail(`blocks or parentheses nest more than ${MAX_NESTING} deep`);
+    this.deepest = Math.max(this.deepest, ++this.nesting);
+    if (this.nesting > MAX_NESTING) this.fail(`blocks or parentheses nest more than ${MAX_NESTING} deep`);
   }
 
   /** Reads up to the word of an `{{end}}` or `{{else}}`, or to the end of the source. */
@@ -174,21 +177,21 @@ class Parser {
   }
 
   private defineBody(name: string): void {
-    const { variables, inRange } = this;
+    const { variables, inRange, deepest } = this;
     const { position } = this.token;
-    [this.variables, this.inRange] = [["$"], false];
+    [this.variables, this.inRange, this.deepest] = [["$"], false, 0];
     this.descend();
     const definition = this.definition(position, this.statements());
     this.end();
     this.nesting--;
-    [this.variables, this.inRange] = [variables, inRange];
+    [this.variables, this.inRange, this.deepest] = [variables, inRange, deepest];
     if (this.defines.get(name)?.isEmpty ?? true) this.defines.set(name, definition);
     else if (!definition.isEmpty) this.fail(`multiple definition of template "${name}"`, position);
   }
 
   private definition(position: number, body: Statement[]): Definition {
     const isEmpty = body.every((statement) => typeof statement === "string" && trimSpace(statement) === "");
-    return { source: this.source, position, body, isEmpty };
+    return { source: this.source, position, body, isEmpty, nesting: this.deepest };
   }
 
   private pipeline(context: string, end: "}}" | ")"): Pipeline {

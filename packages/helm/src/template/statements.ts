@@ -166,7 +166,9 @@ function compileRange({ pipeline, body, otherwise }: Branch, scope: Scope): Step
     if (storeKey && integerOf(value) !== undefined) {
       fail(frame, position, "can't use an integer to iterate over more than one variable");
     }
-    if (sequence.length <= 0) return whenEmpty(frame, dot);
+    // Go lets a `break` in the `else` end this loop, and not the one around it.
+    if (sequence.length <= 0)
+      return andThen(whenEmpty(frame, dot), (jump) => (jump === "break" ? undefined : jump));
     if (entriesOf(value)) frame.runtime.spend(sequence.length); // For the sorting, even if the loop breaks early.
     frame.rangeKeys.push(null);
     for (let index = 0; index < sequence.length; index++) {

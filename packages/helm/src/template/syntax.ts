@@ -73,6 +73,8 @@ export interface Definition {
   readonly body: readonly Statement[];
   /** Whether it has only white space and comments. Such a definition does not replace another. */
   readonly isEmpty: boolean;
+  /** How deep its blocks and parentheses nest, which decides how much stack it needs. */
+  readonly nesting: number;
 }
 
 export interface ParsedFile {
