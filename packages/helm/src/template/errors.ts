@@ -33,7 +33,7 @@ export function renderError(message: string, chain: readonly Location[], cause?:
   const file = toText(chain.at(-1)?.file ?? "the chart");
   return new LongshoreError(
     "CHART_RENDER_FAILED",
-    [`Cannot render ${file}: ${message}`, ...lines].join("\n    "),
+    [message, ...lines].join("\n    "),
     {
       subject: file,
       retryable: isLongshoreError(cause) && cause.retryable,

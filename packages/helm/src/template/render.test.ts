@@ -39,7 +39,7 @@ describe("an error", () => {
     });
     expect(await messageOf(rendering)).toBe(
       [
-        "CHART_RENDER_FAILED Cannot render c/templates/t.yaml: nil pointer evaluating interface {}.tag",
+        "CHART_RENDER_FAILED nil pointer evaluating interface {}.tag",
         '    at c/templates/_helpers.tpl:2:6 in "inner"',
         "    at (tpl string):1:4",
         '    at c/templates/_helpers.tpl:3:24 in "outer"',
@@ -49,7 +49,7 @@ describe("an error", () => {
   });
 
   it.each([
-    ['\n{{ required "Give a café" .Values.x }}', "t.yaml: Give a café\n    at c/templates/t.yaml:2:4"],
+    ['\n{{ required "Give a café" .Values.x }}', "FAILED Give a café\n    at c/templates/t.yaml:2:4"],
     ["{{ div 1 0 }}", "error calling div: integer divide by zero"],
     ["\n\n{{ if 1 }}{{ $x }}", 'parse error: undefined variable "$x"\n    at c/templates/t.yaml:3:14'],
     [
