@@ -36,7 +36,7 @@ export interface ResourceContext extends CheckContext {
   readonly checkpoint?: unknown;
   /**
    * In `create` and `update`: stores a value durably, such as the parts that were found absent and are about to be
-   * made. It is kept until a call for this resource succeeds.
+   * made. It is kept until a call for this resource succeeds, or undefined is saved.
    */
   readonly saveCheckpoint?: (value: unknown) => Promise<void>;
   /** Reports progress. */

@@ -7,7 +7,7 @@ import type { AnyResource } from "../plugins.js";
 import { call } from "../run/call.js";
 import { storeIntent } from "../run/intent.js";
 import { fail, mustStop, type Run, warn } from "../run/run.js";
-import { dropInstance, instancesOf, isFinished, priorOf } from "../state/records.js";
+import { dropInstance, type Instance, instancesOf, isFinished, priorOf } from "../state/records.js";
 import type { Pass } from "./pass.js";
 import { announce, perform } from "./perform.js";
 
@@ -41,14 +41,20 @@ export async function prune(run: Run, pass: Pass): Promise<string[]> {
   for (const [, peers] of [...groupBy(unwanted, ({ instance }) => instance.rank)].sort(([a], [b]) => b - a)) {
     // What a surviving resource may depend on must survive too.
     if (mustStop(run)) break;
-    const removals = peers.map((thing) =>
-      run
-        .limit(async () => remove(run, pass, thing, await planRemoval(run, thing, twinsOf)), run.signal)
+    const removals = new Map<Instance, Promise<void>>();
+    for (const thing of peers) {
+      // Two resources that stand for one thing must not work on it at the same time.
+      const earlier = twinsOf(thing).flatMap(({ instance }) => removals.get(instance) ?? []);
+      const removal = Promise.all(earlier)
+        .then(() =>
+          run.limit(async () => remove(run, pass, thing, await planRemoval(run, thing, twinsOf)), run.signal),
+        )
         .catch((error: unknown) => {
           if (error !== run.signal.reason) fail(run, thing.name.address, error);
-        }),
-    );
-    await Promise.all(removals);
+        });
+      removals.set(thing.instance, removal);
+    }
+    await Promise.all(removals.values());
     throwIfAborted(run.signal);
   }
   return left();

@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import { definePlugin, LongshoreError } from "@longshore/core";
 import { createStack, memoryState } from "@longshore/engine";
 import { describe, expect, test } from "vitest";
@@ -210,6 +211,16 @@ describe("a thing that is still wanted is not deleted", () => {
       1,
     ]);
     expect([await up({}), databases.size]).toEqual([["delete d"], 0]);
+  });
+
+  test("two resources of one thing are deleted one after the other", async () => {
+    const calls = [];
+    const { stack } = setUp({
+      delete: () => (calls.push("start"), setTimeout(20).then(() => void calls.push("end"))),
+    });
+    await stack.up(({ pg }) => Promise.all(["a", "b"].map((id) => pg.database(id, { name: "db" }))));
+    await stack.destroy();
+    expect(calls).toEqual(["start", "end", "start", "end"]);
   });
 
   test("two resources can swap their things", async () => {
