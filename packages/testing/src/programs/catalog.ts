@@ -88,7 +88,8 @@ export const catalog = new Map<string, Source>([
     { conda: { name: "skopeo", versions: ["1.22.0"] }, debian: "skopeo", versionArgs: ["--version"] },
   ],
   ["sshd", openssh("openssh-server")],
-  ...["ssh", "ssh-keygen", "ssh-agent", "ssh-add", "ssh-keyscan", "scp", "sftp"].map(
+  ["ssh", { ...openssh("openssh-client"), versionArgs: ["-V"] }],
+  ...["ssh-keygen", "ssh-agent", "ssh-add", "ssh-keyscan", "scp", "sftp"].map(
     (name) => [name, openssh("openssh-client")] as const,
   ),
   ["docker-registry", { debian: "docker-registry" }],
@@ -96,6 +97,7 @@ export const catalog = new Map<string, Source>([
   ["ctr", { debian: "containerd" }],
   ["runc", { debian: "runc" }],
   ["busybox", { debian: "busybox-static" }],
+  ["dropbear", { debian: "dropbear-bin" }],
   ["socat", { debian: "socat" }],
   ["ip", { debian: "iproute2" }],
   ["iptables", { debian: "iptables" }],

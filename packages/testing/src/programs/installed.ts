@@ -42,8 +42,12 @@ export async function findInstalled(
 
 /** The version that a program of the catalog prints, such as `1.34.3`. Empty if it prints none. */
 export async function versionOf(name: string, path: string): Promise<string> {
-  const output = await run([path, ...(catalog.get(name)?.versionArgs ?? [])]).catch(() => "");
-  return /\d+\.\d+\.\d+/.exec(output)?.[0] ?? "";
+  const command = [path, ...(catalog.get(name)?.versionArgs ?? [])] as const;
+  // OpenSSH prints its version, such as 10.5p1, on standard error.
+  const output = await run(name === "ssh" ? ["sh", "-c", '"$0" "$@" 2>&1', ...command] : command).catch(
+    () => "",
+  );
+  return /\d+\.\d+[.p]\d+/.exec(output)?.[0] ?? "";
 }
 
 /** Whether a path is a file that this user may run. */
