@@ -44,6 +44,9 @@ importers:
       diff:
         specifier: ^10.0.1
         version: 10.0.1
+      ignore:
+        specifier: ^7.0.18
+        version: 7.0.18
       jiti:
         specifier: ^2.7.0
         version: 2.7.0
@@ -66,7 +69,7 @@ importers:
         specifier: ^2.8.11
         version: 2.8.11
       ssh2:
-        specifier: ^1.17.0
+        specifier: 1.17.0
         version: 1.17.0
       tar:
         specifier: ^7.5.24
@@ -495,8 +498,11 @@ importers:
       '@longshore/waiter':
         specifier: workspace:*
         version: link:../waiter
+      ignore:
+        specifier: ^7.0.18
+        version: 7.0.18
       ssh2:
-        specifier: ^1.17.0
+        specifier: 1.17.0
         version: 1.17.0
     devDependencies:
       '@types/ssh2':

@@ -1,15 +1,15 @@
 import { is } from "@longshore/core";
-import { createLinks } from "./connection/links.js";
+import { mapConcurrent } from "@longshore/core/internal";
 import {
   asConnection,
-  connectionShapes,
-  destination,
-  poolShapes,
+  connectionFields,
+  connectionValidator,
+  poolValidators,
   type SshConnection,
   type SshPoolOptions,
 } from "./connection/options.js";
-import type { SshHost } from "./host.js";
-import { openHost } from "./open-host.js";
+import { createConnectionPool } from "./connection/pool.js";
+import { openHost, type SshHost } from "./host.js";
 
 /** The options of {@link connect}. */
 export interface ConnectOptions extends SshConnection, SshPoolOptions {
@@ -24,11 +24,15 @@ export async function connect(options: ConnectOptions | string): Promise<SshHost
     "connect",
     given,
     is.object(
-      { ...connectionShapes, ...poolShapes, signal: is.signal } satisfies is.Validators<ConnectOptions>,
+      {
+        ...connectionFields,
+        ...poolValidators,
+        signal: is.signal,
+      } satisfies is.Validators<ConnectOptions>,
       "host",
     ),
   );
-  return openHost(createLinks(given), given, given);
+  return openHost(createConnectionPool(given), given, given);
 }
 
 /** Connections that are shared: one for each host and login, jump hosts included. */
@@ -41,13 +45,13 @@ export interface SshPool {
 
 /** Makes a pool, which opens nothing until it is asked for a host. */
 export function createSshPool(options: SshPoolOptions = {}): SshPool {
-  is.assert("createSshPool", options, is.object(poolShapes));
-  const links = createLinks(options);
+  is.assert("createSshPool", options, is.object(poolValidators));
+  const pool = createConnectionPool(options);
   const hosts = new Set<SshHost>();
   return {
     async connect(connection, { signal } = {}) {
-      is.assert("connect", connection, destination);
-      const host = await openHost(links, asConnection(connection), { onEvent: options.onEvent, signal });
+      is.assert("connect", connection, connectionValidator);
+      const host = await openHost(pool, asConnection(connection), { onEvent: options.onEvent, signal });
       hosts.add(host);
       return { ...host, close: () => host.close().finally(() => hosts.delete(host)) };
     },
@@ -55,7 +59,74 @@ export function createSshPool(options: SshPoolOptions = {}): SshPool {
       const open = [...hosts];
       hosts.clear();
       await Promise.all(open.map((host) => host.close()));
-      links.close();
+      pool.close();
     },
   };
+}
+
+/** The options of {@link fanOut}. */
+export interface FanOutOptions extends SshPoolOptions {
+  /** How many hosts at once. 1 makes a rolling update. Default: 10. */
+  concurrency?: number;
+  /** Once this many hosts have failed, no more are started. Default: no limit. */
+  stopAfterFailures?: number;
+  /** Cancels the calls under way, whose hosts then count as failed, and skips the rest. */
+  signal?: AbortSignal;
+}
+
+/** What became of one host. `host` and `port` are as they were given, and no credential is repeated. */
+export type HostResult<T> = { host: string; port?: number } & (
+  | { status: "done"; value: T }
+  | { status: "failed"; error: unknown }
+  | { status: "skipped" }
+);
+
+const optionsValidator = is.object({
+  ...poolValidators,
+  concurrency: (value, path) => (value === Infinity ? [] : is.positiveInteger(value, path)),
+  stopAfterFailures: is.positiveInteger,
+  signal: is.signal,
+} satisfies is.Validators<FanOutOptions>);
+
+/** Connects to each host, runs `task` and closes it. A host's failure is its result, in the order of `hosts`. */
+export async function fanOut<T>(
+  hosts: readonly (SshConnection | string)[],
+  task: (host: SshHost, index: number) => Promise<T>,
+  options: FanOutOptions = {},
+): Promise<HostResult<T>[]> {
+  is.throwIfInvalid("fanOut", [
+    ...is.arrayOf(connectionValidator)(hosts, "hosts"),
+    ...is.func(task, "task"),
+    ...optionsValidator(options, ""),
+  ]);
+  const { concurrency = 10, stopAfterFailures = Infinity, signal } = options;
+  const pool = createConnectionPool(options, { keepJumpHosts: true });
+  let failures = 0;
+
+  async function runOn(connection: SshConnection, index: number): Promise<T> {
+    const host = await openHost(pool, connection, { onEvent: options.onEvent, signal, lifetime: signal });
+    try {
+      return await task(host, index);
+    } finally {
+      await host.close();
+    }
+  }
+
+  try {
+    return await mapConcurrent(hosts.map(asConnection), concurrency, async (connection, index) => {
+      const which = {
+        host: connection.host,
+        ...(connection.port !== undefined && { port: connection.port }),
+      };
+      if (failures >= stopAfterFailures || signal?.aborted) return { ...which, status: "skipped" };
+      try {
+        return { ...which, status: "done", value: await runOn(connection, index) };
+      } catch (error) {
+        failures++;
+        return { ...which, status: "failed", error };
+      }
+    });
+  } finally {
+    pool.close();
+  }
 }

@@ -1,11 +1,16 @@
-export { type Argument, type Command, type ShellTemplate, sh } from "./commands/command.js";
-export type { CommandSettings, ExecOptions, ExecResult } from "./commands/exec-options.js";
-export type { Sudo } from "./commands/sudo.js";
-export { type ConnectOptions, connect, createSshPool, type SshPool } from "./connect.js";
-export type { SshConnection, SshPoolOptions, SshPrompt } from "./connection/options.js";
-export type { Content } from "./content.js";
-export type { SshEvent } from "./events.js";
-export { type FanOutOptions, fanOut, type HostResult } from "./fan-out.js";
+export { type Argument, type Command, sh, type ShellTemplate } from "./commands/command.js";
+export type { Content } from "./commands/content.js";
+export type { CommandSettings, ExecOptions, ExecResult, Sudo } from "./commands/options.js";
+export {
+  connect,
+  type ConnectOptions,
+  createSshPool,
+  fanOut,
+  type FanOutOptions,
+  type HostResult,
+  type SshPool,
+} from "./connect.js";
+export type { SshConnection, SshEvent, SshPoolOptions, SshPrompt } from "./connection/options.js";
 export type {
   DownloadOptions,
   FileSettings,
@@ -17,7 +22,7 @@ export type {
   UploadSource,
 } from "./files/options.js";
 export type { SshHost } from "./host.js";
-export { type SshPlugin, type SshPluginOptions, ssh } from "./plugin.js";
+export { ssh, type SshPlugin, type SshPluginOptions } from "./plugin.js";
 export type {
   CopyOutput,
   DeclareSshExec,

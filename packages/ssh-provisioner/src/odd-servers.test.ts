@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Attributes, Session } from "ssh2";
 import { expect, test } from "vitest";
 import { failure, login, scratch, sftpServer, sshd } from "../test/hosts.js";
-import { startOddServer } from "../test/odd-server.js";
+import { closeUnanswered, startOddServer } from "../test/odd-server.js";
 import { names, plant, read } from "../test/trees.js";
 
 const attributes = (mode: number): Attributes => ({ mode, size: 1, uid: 0, gid: 0, atime: 0, mtime: 0 });
@@ -71,6 +71,22 @@ test("a session that ends with no exit status is not a success", async () => {
   expect((await failure(host.exec("anything", { shell: false, exitCodes: "any" }))).code).toBe(
     "SSH_CONNECTION_LOST",
   );
+});
+
+test("a session that is closed before its request is answered may have run, and is not repeated", async () => {
+  let requests = 0;
+  const server = await startOddServer((session, client) =>
+    session.on("exec", (accept) => {
+      requests++;
+      closeUnanswered(client, accept);
+    }),
+  );
+  const error = await failure((await login(server)).exec("anything"));
+  expect([error.code, error.message, requests]).toEqual([
+    "SSH_CONNECTION_LOST",
+    expect.stringContaining("may have run"),
+    1,
+  ]);
 });
 
 test("a server that cannot rename over a file still replaces it, with a warning", async () => {

@@ -1,14 +1,14 @@
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { inspect } from "node:util";
-import { isSecret, type LongshoreEvent, secret } from "@longshore/core";
+import { isSecret, type LongshoreEvent, reveal, secret } from "@longshore/core";
 import { createStack, fileState, memoryState } from "@longshore/engine";
 import { checkResource } from "@longshore/testing";
 import { describe, expect, test } from "vitest";
 import { failure, later, run, scratch, sshd } from "../test/hosts.js";
 import { startRelay } from "../test/relay.js";
 import { names, plant, read, survey } from "../test/trees.js";
-import { type SshDirectoryInput, type SshExecInput, type SshFileInput, sh, ssh } from "./index.js";
+import { sh, ssh, type SshDirectoryInput, type SshExecInput, type SshFileInput } from "./index.js";
 
 const server = await sshd({ config: ["MaxSessions 2"] });
 const other = await sshd({
@@ -140,7 +140,7 @@ describe.concurrent("ssh.file", () => {
     );
   });
 
-  test("that failed for a mistake in its connection is created once that is mended", async () => {
+  test("that failed for a mistake in its connection is created once that is fixed", async () => {
     const { file } = newStack();
     const dest = join(scratch(), "file");
     await failure(file({ content: "x", dest, connection: { ...connection, hostKey: other.hostKey } }));
@@ -210,7 +210,7 @@ describe.concurrent("ssh.directory", () => {
     expect(survey(dest)).toEqual(before);
   });
 
-  test("names what has drifted, and mends it", async () => {
+  test("names what has drifted, and repairs it", async () => {
     const { directory, stack } = newStack();
     const input = {
       source: plant({ a: "a", b: "b", c: "c" }),
@@ -252,7 +252,7 @@ describe.concurrent("ssh.exec", () => {
     expect(await exec(input)).toBe("create");
   });
 
-  test("that failed runs neither its old commands nor its delete commands once it is mended or dropped", async () => {
+  test("that failed runs neither its old commands nor its delete commands once it is fixed or dropped", async () => {
     const { exec, stack, events } = newStack();
     const input = { cwd: scratch(), delete: log("down") };
     await failure(exec({ ...input, commands: [...log("first"), "false"] }));
@@ -313,7 +313,7 @@ describe.concurrent("ssh.exec", () => {
   });
 });
 
-test("a preview knows a file's hash and connects nowhere, and a run makes one connection", async () => {
+test("a preview of a host that is not up yet tries it once and goes on, and a run makes one connection", async () => {
   const { stack } = newStack();
   const relay = await startRelay(server.port);
   const [there, dest] = [{ ...connection, port: relay.port }, join(scratch(), "conf")];
@@ -321,13 +321,22 @@ test("a preview knows a file's hash and connects nowhere, and a run makes one co
     const conf = await ssh.file("conf", { connection: there, dest, content: "x" });
     await ssh.exec("reload", { connection: there, commands: ["true"], triggers: [conf.sha256] });
   };
+  relay.target = undefined;
   expect(await stack.preview(program)).toMatchObject({
     partial: false,
-    changes: [{ id: "conf" }, { id: "reload" }],
+    changes: [{ id: "conf", unchecked: [expect.stringContaining("Cannot reach")] }, { id: "reload" }],
   });
-  expect(relay.connections).toBe(0);
-  await stack.up(program);
   expect(relay.connections).toBe(1);
+  relay.target = server.port;
+  await stack.up(program);
+  expect(relay.connections).toBe(2);
+});
+
+test("a short secret of a command leaves its output as it is", async () => {
+  const { outputs } = await newStack().stack.up(({ ssh }) =>
+    ssh.exec("it", { connection, commands: ["echo 10.0.0.1"], env: { DB: secret("0") } }),
+  );
+  expect(outputs.stdout).toBe("10.0.0.1\n");
 });
 
 test("credentials and secrets show in no output, event or state, also when given as plain text", async () => {
@@ -354,9 +363,9 @@ test("credentials and secrets show in no output, event or state, also when given
     }),
   }));
   const { file, masked, hidden } = result.outputs;
-  expect([isSecret(file.sha256), masked.stdout, hidden.stdout.reveal()]).toEqual([
+  expect([isSecret(file.sha256), reveal(masked.stdout), hidden.stdout.reveal()]).toEqual([
     true,
-    "[secret] [secret]\n",
+    "argument-word env-word\n",
     "made-word",
   ]);
   const stored = names(folder)

@@ -1,9 +1,13 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { Transform } from "node:stream";
 import { later } from "./hosts.js";
 
-/** A link to a local port that a test can break. */
-export async function startRelay(target: number) {
+const delayed = (latency: number) =>
+  new Transform({ transform: (data: Buffer, _, done) => void setTimeout(() => done(null, data), latency) });
+
+/** A TCP relay to a local port, which a test can break. `latency` delays the server's answers. */
+export async function startRelay(target: number, { latency = 0 } = {}) {
   const sockets = new Set<Socket>();
   const relay = {
     port: 0,
@@ -27,7 +31,8 @@ export async function startRelay(target: number) {
     ] as const) {
       sockets.add(from);
       from.on("error", () => to.destroy()).on("close", () => sockets.delete(from));
-      from.on("end", () => sockets.delete(to)).pipe(to);
+      from.on("end", () => sockets.delete(to));
+      (latency > 0 && from === far ? from.pipe(delayed(latency)) : from).pipe(to);
       from.on("data", (data: Buffer) => {
         if ((relay.budget -= data.length) > 0) return;
         relay.budget = Infinity;

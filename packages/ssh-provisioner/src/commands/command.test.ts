@@ -1,10 +1,10 @@
 import { execFileSync } from "node:child_process";
-import { secret } from "@longshore/core";
-import { redact } from "@longshore/core/internal";
+import { createRedactor, secret } from "@longshore/core";
+
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { describeCommand, scriptOf, sh } from "./command.js";
-import { createMaskedStream, redactTail } from "./output.js";
+import { describeCommand, toScript, sh } from "./command.js";
+import { createMaskedStream } from "./output.js";
 
 const textOf = (alphabet: string, minLength = 0) =>
   fc.string({ unit: fc.constantFrom(...alphabet), minLength });
@@ -12,7 +12,7 @@ const textOf = (alphabet: string, minLength = 0) =>
 test("a template's value stays text, whatever quotes it stands in", () => {
   const values = fc.sample(textOf("ab '\"\\$`()*;\n#!{}é"), { seed: 1, numRuns: 200 });
   const script = values.map((value) =>
-    scriptOf(sh`printf '%s\0' ${value} "<${value}>" '<${value}>' \"${value} # it's
+    toScript(sh`printf '%s\0' ${value} "<${value}>" '<${value}>' \"${value} # it's
     printf '%s\0' ${value}`),
   );
   const printed = execFileSync("sh", { input: script.join("\n"), encoding: "utf8" });
@@ -22,7 +22,7 @@ test("a template's value stays text, whatever quotes it stands in", () => {
 });
 
 test("a value is not run even where the quotes are nested", () => {
-  const script = scriptOf(sh`echo "$(echo "${"$(echo ran)"}")" "\${UNSET_HERE:-fallback}"`);
+  const script = toScript(sh`echo "$(echo "${"$(echo ran)"}")" "\${UNSET_HERE:-fallback}"`);
   expect(execFileSync("sh", ["-c", script], { encoding: "utf8" })).toBe("$(echo ran) fallback\n");
 });
 
@@ -30,7 +30,7 @@ test.for(["sh", "bash"])(
   "a value stays one word in a substitution, and whole in a here-document, under %s",
   (shell) => {
     const value = `a  * 'b' "c" $d \\`;
-    const script = scriptOf(sh`# it's a comment
+    const script = toScript(sh`# it's a comment
 printf '%s %s %s\n' "$(printf '[%s]' ${value} "${value}" '${value}' ${""})" "\`printf '[%s]' ${value}\`" $((1 << 2))
 cat <<EOF; cat <<-'END'
 it's ${value} '${value}'
@@ -67,20 +67,17 @@ test("a command is described without its secrets", () => {
 test("a stream is masked as its whole text would be, wherever it is split", () => {
   const property = fc.property(
     textOf("abé\n"),
-    fc.array(textOf("abé\n", 2), { maxLength: 2 }),
+    fc.array(textOf("abé", 6), { maxLength: 2 }),
     fc.integer({ min: 1, max: 4 }),
     (text, secrets, step) => {
       let streamed = "";
-      const stream = createMaskedStream(secrets, (piece) => (streamed += piece));
+      const redactor = createRedactor(secret(secrets));
+      const stream = createMaskedStream(redactor, (piece) => (streamed += piece));
       const bytes = Buffer.from(text + secrets.join("") + text);
       for (let at = 0; at < bytes.length; at += step) stream.add(bytes.subarray(at, at + step));
       stream.end();
-      expect(streamed.replace(/(\[secret\])+/g, "[secret]")).toBe(redact(bytes.toString(), secrets));
+      expect(streamed.replace(/(\[secret\])+/g, "[secret]")).toBe(redactor.text(bytes.toString()));
     },
   );
   fc.assert(property, { seed: 1, numRuns: 500 });
-});
-
-test("a tail that begins inside a secret drops the rest of it", () => {
-  expect(redactTail("ter2 and hunter2", true, ["hunter2"])).toBe(" and [secret]");
 });

@@ -1,7 +1,7 @@
 import { invalidInput, is, isSecret, type MaybeSecret, reveal } from "@longshore/core";
 import { isRecord, MASK } from "@longshore/core/internal";
+import { userData } from "./content.js";
 import { quote } from "./quote.js";
-import { settingsOf } from "./template.js";
 
 /** A value that reaches a program as one argument, whatever it holds. */
 export type Argument = MaybeSecret | number;
@@ -15,11 +15,13 @@ export interface ShellTemplate {
 /** Shell text, a program with its arguments, or an {@link sh} template. */
 export type Command = MaybeSecret | readonly Argument[] | ShellTemplate;
 
-/** A text that can pass through a shell. */
-export const shellText = is.rule((value) => {
-  const text = reveal(value);
-  return typeof text === "string" && !text.includes("\0");
-}, "a text or a secret(), with no NUL in it");
+/** A string that can pass through a shell. */
+export const shellText = userData(
+  is.rule((value) => {
+    const text = reveal(value);
+    return typeof text === "string" && !text.includes("\0");
+  }, "a string or a secret(), with no NUL character"),
+);
 
 export const argument: is.Validator = (value, path) => (Number.isFinite(value) ? [] : shellText(value, path));
 
@@ -33,11 +35,11 @@ const template = is.refined<ShellTemplate>(
     "values",
   ),
   ({ text }) =>
-    settingsOf(text).includes("literal") &&
+    quotingContexts(text).includes("literal") &&
     "a here-document with a quoted delimiter cannot hold a value; drop the quotes, or pass the text as stdin",
 );
 
-export const commandShape: is.Validator = (value, path) => {
+export const commandValidator: is.Validator = (value, path) => {
   if (value === "" || (Array.isArray(value) && value.length === 0)) return [{ path, message: "is empty" }];
   if (Array.isArray(value)) return is.arrayOf(argument)(value, path);
   return (isRecord(value) && !isSecret(value) ? template : shellText)(value, path);
@@ -57,8 +59,11 @@ export function sh(text: TemplateStringsArray, ...values: (Argument | readonly A
 const isList = (value: unknown): value is readonly Argument[] => Array.isArray(value);
 const word = (value: Argument) => quote(String(reveal(value)));
 
+export const hasSecret = (command: Command): boolean =>
+  (typeof command === "object" && "text" in command ? command.values : [command]).flat().some(isSecret);
+
 /** The command as a POSIX script. */
-export function scriptOf(command: Command): string {
+export function toScript(command: Command): string {
   if (isList(command)) return command.map(word).join(" ");
   if (typeof command === "string" || !("text" in command)) return reveal(command);
 
@@ -70,7 +75,7 @@ export function scriptOf(command: Command): string {
     // Unlike "$name", this is one word both inside double quotes and outside of them.
     return `\${${name}+"$${name}"}`;
   };
-  const settings = settingsOf(command.text);
+  const settings = quotingContexts(command.text);
   const pieces = command.text.map((part, index) => {
     const items = [command.values[index] ?? []].flat().map(variable);
     const edge = settings[index] === "single-quoted" ? "'" : "";
@@ -91,4 +96,71 @@ export function describeCommand(command: Command): string {
   return command.text
     .map((part, index) => part + [command.values[index] ?? []].flat().map(shown).join(" "))
     .join("");
+}
+
+/** How the shell reads the place of a value: it expands a variable there, or only once a `'` is closed, or never. */
+export type QuotingContext = "expanding" | "single-quoted" | "literal";
+
+const VALUE = "\0";
+const HERE_DOCUMENT = /^<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|[^\s;&|<>()\0])+)/;
+
+/** The setting of each gap between the parts of a script (POSIX, Shell Command Language, 2.2, 2.6.3 and 2.7.4). */
+export function quotingContexts(parts: readonly string[]): QuotingContext[] {
+  const text = parts.join(VALUE);
+  const settings: QuotingContext[] = [];
+  /** What ends each construct that is open, the innermost last. */
+  const closers: string[] = [];
+  const documents: { word: string; indented: boolean }[] = [];
+  let at = 0;
+
+  /** Moves on to the next `end`, over text in which quotes mean nothing. */
+  function skipTo(end: string, setting: QuotingContext): string {
+    const skipped = text.slice(at + 1, `${text}${end}`.indexOf(end, at + 1));
+    settings.push(
+      ...skipped
+        .split(VALUE)
+        .slice(1)
+        .map(() => setting),
+    );
+    at += skipped.length + 1;
+    return skipped;
+  }
+
+  function skipDocuments(): void {
+    for (const { word, indented } of documents.splice(0)) {
+      const delimiter = word.replace(/['"\\]/g, "");
+      while (at < text.length) {
+        const line = skipTo("\n", word === delimiter ? "expanding" : "literal");
+        if ((indented ? line.replace(/^\t+/, "") : line) === delimiter) break;
+      }
+    }
+  }
+
+  for (; at < text.length; at++) {
+    const char = text.charAt(at);
+    if (char === VALUE) settings.push("expanding");
+    else if (char === "\\" && text[at + 1] !== VALUE) at++;
+    else if (char === closers.at(-1)) closers.pop();
+    else if (char === "`" || char === '"') closers.push(char);
+    else if (text.startsWith("$(", at)) {
+      closers.push(")");
+      at++;
+    } else if (closers.at(-1) === '"') continue;
+    else if (char === "(") closers.push(")");
+    else if (char === "'") skipTo("'", "single-quoted");
+    else if (char === "\n") skipDocuments();
+    else if (char === "#" && /^[\s;&|(]?$/.test(text.charAt(at - 1))) {
+      skipTo("\n", "expanding");
+      skipDocuments();
+    } else if (text.startsWith("<<<", at)) at += 2;
+    else if (char === "<") {
+      const [whole = char, dash, word] = HERE_DOCUMENT.exec(text.slice(at)) ?? [];
+      // In `$((1 << 2))` it is a shift.
+      const isShift = /\(\((?!.*\)\))[^\n]*$/.test(text.slice(0, at));
+      if (word === undefined || isShift) continue;
+      documents.push({ word, indented: dash === "-" });
+      at += whole.length - 1;
+    }
+  }
+  return settings;
 }

@@ -9,7 +9,7 @@ import { describe, expect, test } from "vitest";
 import { busyboxSshd, failure, isRunning, login, noBusybox, scratch, sshd, until } from "../../test/hosts.js";
 import { startRelay } from "../../test/relay.js";
 import { read } from "../../test/trees.js";
-import { type ExecOptions, type SshEvent, type SshHost, sh } from "../index.js";
+import { type ExecOptions, sh, type SshEvent, type SshHost } from "../index.js";
 
 const server = await sshd();
 const host = await login(server.connection);
@@ -230,6 +230,21 @@ describe.concurrent("secrets", () => {
       }),
     );
     expect(streamed).toBe("hunt");
+  });
+
+  test("that were turned into strings are refused, wherever they would reach the host", async () => {
+    const [text, dest] = [`PASSWORD=${String(secret("hunter2"))}`, `${scratch()}/env`];
+    const calls = [
+      host.exec(`echo ${text}`),
+      host.execAll([["echo", text]]),
+      host.exec("true", { env: { A: text } }),
+      host.exec("cat", { stdin: Buffer.from(text) }),
+      host.upload({ content: text }, dest),
+      login({ ...server.connection, password: text }),
+    ];
+    for (const error of await Promise.all(calls.map(failure))) expect(error.code).toBe("INVALID_INPUT");
+    await host.upload({ content: "[secret]\nkey=1\n" }, dest);
+    expect(read(dest)).toBe("[secret]\nkey=1\n");
   });
 
   test("secretOutput keeps all output out of events and errors", async () => {

@@ -1,71 +1,71 @@
 import {
   abortable,
+  createRedactor,
+  type Redactor,
+  secret,
   formatDuration,
   isLongshoreError,
+  LongshoreError,
   type MaybeSecret,
   messageOf,
-  reveal,
 } from "@longshore/core";
-import { linkAbort, onAbort, secretTexts, throwIfAborted } from "@longshore/core/internal";
+import { linkAbort, onAbort, throwIfAborted } from "@longshore/core/internal";
 import { createDeadline } from "@longshore/waiter";
-import type { Caller } from "../caller.js";
-import { lost, type Transport } from "../connection/dial.js";
-import { type Content, chunksOf } from "../content.js";
-import { capture } from "./capture.js";
-import { type Command, scriptOf } from "./command.js";
-import type { ExecOptions, ExecResult } from "./exec-options.js";
+import type { HostContext } from "../connection/pool.js";
+import { lost, type Transport } from "../connection/transport.js";
+import { type Command, describeCommand, hasSecret, toScript } from "./command.js";
+import { toChunks, type Content } from "./content.js";
 import { kill } from "./kill.js";
+import type { ExecOptions, ExecResult } from "./options.js";
+import { capture, type Capture } from "./output.js";
 import { type Exit, type RemoteProcess, startProcess } from "./process.js";
-import { failuresOf, type Place, showCommand } from "./report.js";
 
 const KILL_TIMEOUT = "10s";
 const DISCONNECT_TIMEOUT = "2m";
 
-/** Every text that the output of a command must not show. */
-export function secretsOf(
+/** Knows every secret that a command is given: in its text, `env` and `stdin`, and the passwords. */
+export function commandRedactor(
   login: { password?: MaybeSecret | undefined },
-  command: Command,
+  command: Command | readonly Command[],
   { env, sudo, stdin }: ExecOptions,
-): string[] {
+): Redactor {
   const passwords = [login.password, typeof sudo === "object" ? sudo.password : undefined];
-  return [...secretTexts([command, env, stdin]), ...passwords.flatMap((password) => reveal(password) ?? [])];
+  return createRedactor(command, env, stdin, passwords.map(secret));
 }
 
 /** Runs commands in turn, and stops at the first that fails. */
 export async function execAll(
-  caller: Caller,
+  host: HostContext,
   commands: readonly Command[],
   options: ExecOptions,
 ): Promise<ExecResult[]> {
   const results: ExecResult[] = [];
   for (const [index, command] of commands.entries()) {
     const expectDisconnect = options.expectDisconnect && index === commands.length - 1;
-    results.push(
-      await exec(caller, command, { ...options, expectDisconnect }, { index, of: commands.length }),
-    );
+    results.push(await exec(host, command, { ...options, expectDisconnect }, { index, of: commands.length }));
   }
   return results;
 }
 
 /** Runs a command, once. */
 export async function exec(
-  caller: Caller,
+  host: HostContext,
   command: Command,
   options: ExecOptions,
   place: Place = { index: 0, of: 1 },
 ): Promise<ExecResult> {
-  const { link, clock, emit } = caller;
-  const { subject } = link.route;
+  const { connection, clock, emit } = host;
+  const { subject } = connection.route;
   const { cwd, env, sudo, shell, exitCodes = [0], expectDisconnect } = options;
   const timeout = options.timeout ?? (expectDisconnect ? DISCONNECT_TIMEOUT : Infinity);
-  const secrets = secretsOf(link.route, command, options);
-  const shown = showCommand(command, secrets);
+  const redactor = commandRedactor(connection.route, command, options);
+  const shown = showCommand(command, redactor);
 
   const deadline = createDeadline(timeout, { signal: options.signal, clock });
   const stop = linkAbort(deadline.signal);
-  const output = capture(caller, options, secrets, stop.abort);
+  const output = capture(host, options, redactor, stop.abort);
   const exit: Exit = { code: null, signal: undefined };
-  const failure = failuresOf(subject, shown, place, output, exit);
+  const failure = commandErrors(subject, shown, place, output, exit);
   const accepted = () => exit.code !== null && (exitCodes === "any" || exitCodes.includes(exit.code));
   // A shell reports a child's death by signal as 128 and up, and a shutdown signals every process.
   const fitsShutdown = () => accepted() || (exit.code ?? 129) > 128;
@@ -76,13 +76,13 @@ export async function exec(
   let process: RemoteProcess | undefined;
   try {
     throwIfAborted(stop.signal);
-    transport = await link.connected(stop.signal);
+    transport = await connection.connected(stop.signal);
     emit?.({ type: "ssh.command", level: "debug", subject, command: shown, message: `${subject}: ${shown}` });
-    const script = scriptOf(command);
+    const script = toScript(command);
     // A reboot may drop the link before any answer gets out, so it is sent only to a shell that has answered.
-    const onInput = expectDisconnect === true || secretTexts(command).length > 0;
-    const job = shell === false ? script : { script, onInput, cwd, env, sudo, shell };
-    starting = startProcess(transport, link.route, job, output, { signal: stop.signal });
+    const onInput = expectDisconnect === true || hasSecret(command);
+    const spec = shell === false ? script : { script, onInput, cwd, env, sudo, shell };
+    starting = startProcess(transport, connection.route, spec, output, { signal: stop.signal });
     process = await abortable(starting, stop.signal);
     await abortable(process.started, stop.signal);
     feed(process, options.stdin, stop.signal).catch(stop.abort);
@@ -107,7 +107,7 @@ export async function exec(
 
     const fate =
       exit.code === null
-        ? await end(caller, transport, starting, options)
+        ? await end(host, transport, starting, options)
         : expectDisconnect
           ? "It had ended, but the connection did not drop."
           : "It had ended.";
@@ -132,7 +132,7 @@ export async function exec(
 /** A source that fails leaves the input open, so that the command cannot take a part for the whole. */
 async function feed(process: RemoteProcess, stdin: Content | undefined, signal: AbortSignal): Promise<void> {
   if (stdin !== undefined) {
-    for await (const chunk of chunksOf(stdin, signal)) {
+    for await (const chunk of toChunks(stdin, signal)) {
       await process.write(chunk);
       if (signal.aborted || !process.channel.writable) return;
     }
@@ -142,7 +142,7 @@ async function feed(process: RemoteProcess, stdin: Content | undefined, signal: 
 
 /** Ends a command that may be running, and says in a sentence what became of it. */
 async function end(
-  { link, clock }: Caller,
+  { connection, clock }: HostContext,
   transport: Transport | undefined,
   starting: Promise<RemoteProcess> | undefined,
   { sudo }: ExecOptions,
@@ -156,7 +156,7 @@ async function end(
       limit.signal,
     );
     if (!process) return transport.ended.aborted ? unsure : "It had not started.";
-    const gone = await kill(link, transport, process, sudo, limit.signal).finally(() =>
+    const gone = await kill(connection, transport, process, sudo, limit.signal).finally(() =>
       process.channel.resume().close(),
     );
     return gone ? "It was ended, with its children." : unsure;
@@ -169,3 +169,41 @@ async function end(
 
 const endOf = ({ ended }: Transport) =>
   new Promise<never>((_, reject) => onAbort(ended, () => reject(ended.reason as Error)));
+
+/** A command's place in its list. */
+export interface Place {
+  index: number;
+  of: number;
+}
+
+/** A command on one short line, without secrets. */
+export function showCommand(command: Command, redactor: Redactor): string {
+  const line = redactor
+    .text(describeCommand(command))
+    .trim()
+    .split("\n")
+    .map((part) => part.trim())
+    .join(" ⏎ ");
+  return line.length > 200 ? `${line.slice(0, 200)}…` : line;
+}
+
+/** Makes the errors of one command, which name it and end with its last words. `what` goes on from its name. */
+export function commandErrors(
+  subject: string,
+  command: string,
+  { index, of }: Place,
+  output: Capture,
+  exit: Exit,
+) {
+  const name = `${of > 1 ? `Command ${index + 1} of ${of}` : "The command"} \`${command}\``;
+  return (code: string, what: string, cause?: unknown): LongshoreError => {
+    const { stdout, stderr } = output.masked();
+    const lastLines = (stderr.trim() || stdout.trim()).slice(-2000).split("\n").slice(-20).join("\n");
+    return new LongshoreError(code, `${name} ${what}${lastLines && `\n${lastLines}`}`, {
+      subject,
+      cause,
+      retryable: isLongshoreError(cause) && cause.retryable,
+      details: { command, index, exitCode: exit.code, signal: exit.signal, stdout, stderr },
+    });
+  };
+}

@@ -1,8 +1,9 @@
 import { abortable } from "@longshore/core";
 import { onAbort } from "@longshore/core/internal";
-import type { Transport } from "../connection/dial.js";
-import type { Link } from "../connection/link.js";
-import type { Sudo } from "./sudo.js";
+import type { Connection } from "../connection/pool.js";
+import { sendSignal } from "../connection/ssh2.js";
+import type { Transport } from "../connection/transport.js";
+import type { Sudo } from "./options.js";
 import { type RemoteProcess, startProcess } from "./process.js";
 
 /**
@@ -39,7 +40,7 @@ exit 1`;
 
 /** Ends a process and its children, and says whether they are known to be gone. */
 export async function kill(
-  link: Link,
+  connection: Connection,
   transport: Transport,
   process: RemoteProcess,
   sudo: Sudo | undefined,
@@ -47,14 +48,14 @@ export async function kill(
 ): Promise<boolean> {
   const leader = await abortable(process.pid, signal);
   if (leader === undefined) {
-    sendSignal(process, "KILL");
+    sendSignal(transport.client, process.channel, "KILL");
     await abortable(process.exited, signal);
     return true;
   }
 
   const run = async (on: Transport) => {
     const deaf = { stdout: () => undefined, stderr: () => undefined };
-    const killer = await startProcess(on, link.route, { script: killScript(leader), sudo }, deaf, {
+    const killer = await startProcess(on, connection.route, { script: killScript(leader), sudo }, deaf, {
       urgent: true,
     });
     return (await killer.exited).code === 0;
@@ -63,20 +64,11 @@ export async function kill(
     return await abortable(run(transport), signal);
   } catch {
     // Every session may be taken, and sshd frees none before its command has ended.
-    const spare = await link.spare(signal);
+    const spare = await connection.spare(signal);
     const stop = onAbort(signal, () => spare.close());
     return await run(spare).finally(() => {
       stop();
       spare.close();
     });
   }
-}
-
-/** ssh2's own `signal()` does nothing once standard input is closed. */
-function sendSignal({ channel }: RemoteProcess, name: string): void {
-  const { _client, outgoing } = channel as unknown as {
-    _client: { _protocol: { signal(channel: number, name: string): void } };
-    outgoing: { id: number; state: string };
-  };
-  if (outgoing.state === "open" || outgoing.state === "eof") _client._protocol.signal(outgoing.id, name);
 }

@@ -1,5 +1,98 @@
 import { StringDecoder } from "node:string_decoder";
-import { redact, spellingsOf } from "@longshore/core/internal";
+import type { Redactor } from "@longshore/core";
+import type { HostContext } from "../connection/pool.js";
+import type { ExecOptions, ExecResult } from "./options.js";
+import type { Receiver } from "./process.js";
+
+/** Sends a command's output wherever the caller wants it. */
+export interface Capture extends Receiver {
+  /** Resolves when every listener has had all of it. */
+  flush(): Promise<void>;
+  result(exitCode: number | null): ExecResult;
+  /** What an error may show. */
+  masked(): { stdout: string; stderr: string };
+  close(): void;
+}
+
+const MAX_OUTPUT = 8 * 2 ** 20;
+
+/** `fail` is called if a listener or the caller's stream fails. */
+export function capture(
+  { connection, emit }: HostContext,
+  options: ExecOptions,
+  redactor: Redactor,
+  fail: (error: unknown) => void,
+): Capture {
+  const { onOutput, secretOutput, maxOutput = MAX_OUTPUT, stdout: sink } = options;
+  const { subject } = connection.route;
+  const announce = secretOutput ? undefined : emit;
+  let open = true;
+
+  function follow(stream: "stdout" | "stderr") {
+    const tail = createTail(maxOutput);
+    const deliver = (text: string) => {
+      try {
+        onOutput?.(text, stream);
+        announce?.({
+          type: "ssh.output",
+          level: "debug",
+          subject,
+          stream,
+          text,
+          message: `${subject}: ${text.trimEnd()}`,
+        });
+      } catch (error) {
+        fail(error);
+      }
+    };
+    const live = (onOutput ?? announce) && createMaskedStream(redactor, deliver);
+    return {
+      ...tail,
+      add: (data: Buffer): undefined => {
+        if (!open) return;
+        tail.add(data);
+        live?.add(data);
+      },
+      end: () => live?.end(),
+      masked: () => (secretOutput ? "" : redactor.text(tail.text(), { truncated: tail.truncated() })),
+    };
+  }
+
+  const out = follow("stdout");
+  const err = follow("stderr");
+  let written = Promise.resolve();
+  sink?.on("error", fail);
+
+  return {
+    stdout(data) {
+      if (!sink || !open) return out.add(data);
+      let done!: () => void;
+      written = new Promise((resolve) => (done = resolve));
+      const ready = sink.write(data, (error) => {
+        if (error) fail(error);
+        done();
+      });
+      return ready ? undefined : written;
+    },
+    stderr: err.add,
+    flush() {
+      out.end();
+      err.end();
+      return written;
+    },
+    result: (exitCode) => ({
+      stdout: out.text(),
+      stderr: err.text(),
+      exitCode,
+      ...((out.truncated() || err.truncated()) && { truncated: true }),
+    }),
+    masked: () => ({ stdout: out.masked(), stderr: err.masked() }),
+    close() {
+      open = false;
+      sink?.off("error", fail);
+    },
+  };
+}
 
 /** The last `limit` bytes of a stream. */
 export function createTail(limit: number) {
@@ -24,49 +117,13 @@ export function createTail(limit: number) {
   };
 }
 
-/** Masks the secrets in the tail of a stream, which may begin in the middle of one. */
-export function redactTail(text: string, truncated: boolean, secrets: readonly string[]): string {
-  let start = 0;
-  for (const spelling of truncated ? spellingsOf(secrets) : []) {
-    let length = spelling.length - 1;
-    while (length > start && !text.startsWith(spelling.slice(-length))) length--;
-    start = Math.max(start, length);
-  }
-  return redact(text.slice(start), secrets);
-}
-
-/** Turns bytes into masked text. It holds back half a character, and whatever may be the start of a secret. */
-export function createMaskedStream(secrets: readonly string[], deliver: (text: string) => void) {
+/** Turns bytes into masked text. It buffers an incomplete character, and whatever may be the start of a secret. */
+export function createMaskedStream(redactor: Redactor, deliver: (text: string) => void) {
   const decoder = new StringDecoder("utf8");
-  const spellings = spellingsOf(secrets);
-  let held = "";
-
-  /** Where a secret starts that runs, or may yet run, past `cut`. */
-  function startAcross(cut: number): number | undefined {
-    for (const spelling of spellings) {
-      for (let at = Math.max(0, cut - spelling.length + 1); at < cut; at++) {
-        if (held[at] === spelling[0] && spelling.startsWith(held.slice(at, at + spelling.length))) return at;
-      }
-    }
-    return undefined;
-  }
-
-  function release(cut: number): void {
-    const text = redact(held.slice(0, cut), secrets);
-    held = held.slice(cut);
-    if (text !== "") deliver(text);
-  }
-
+  const masked = redactor.stream();
+  const forward = (text: string) => (text === "" ? undefined : deliver(text));
   return {
-    add(data: Buffer): void {
-      held += decoder.write(data);
-      let cut = held.length;
-      for (let at = startAcross(cut); at !== undefined; at = startAcross(cut)) cut = at;
-      release(cut);
-    },
-    end(): void {
-      held += decoder.end();
-      release(held.length);
-    },
+    add: (data: Buffer) => forward(masked.write(decoder.write(data))),
+    end: () => forward(masked.write(decoder.end()) + masked.end()),
   };
 }

@@ -1,9 +1,11 @@
-import { abortable, LongshoreError } from "@longshore/core";
-import { redact } from "@longshore/core/internal";
+import { randomBytes } from "node:crypto";
+import { abortable, createRedactor, LongshoreError, type MaybeSecret, reveal, secret } from "@longshore/core";
+
 import type { ClientChannel } from "ssh2";
-import type { Transport } from "../connection/dial.js";
 import type { Route } from "../connection/route.js";
-import { type Job, type Launch, planLaunch } from "./launch.js";
+import type { Transport } from "../connection/transport.js";
+import { needsSudo, type Sudo } from "./options.js";
+import { quote, quoteForLoginShell, quotePath } from "./quote.js";
 
 /** How a process ended. With neither a code nor a signal, the server did not say. */
 export interface Exit {
@@ -43,23 +45,24 @@ export interface StartOptions {
 // Enough for a login banner and sudo's lecture.
 const MAX_PREAMBLE = 65_536;
 
-/** Starts a job. A string is given to the server as it is. */
+/** Starts a spec. A string is given to the server as it is. */
 export async function startProcess(
   transport: Transport,
   route: Route,
-  job: Job | string,
+  spec: ProcessSpec | string,
   receiver: Receiver,
   { signal, urgent }: StartOptions = {},
 ): Promise<RemoteProcess> {
-  const launch = typeof job === "string" ? undefined : planLaunch(job, route);
+  const launch =
+    typeof spec === "string" ? undefined : planLaunch(spec, route, transport.sessions.closesEarly);
   let process: RemoteProcess | undefined;
   const request = (opened: (error: Error | undefined, channel: ClientChannel) => void) =>
-    transport.client.exec(launch?.request ?? (job as string), (error, channel) => {
+    transport.client.exec(launch?.request ?? (spec as string), (error, channel) => {
       // At once, since the exit may be in the same read from the socket as this answer.
       if (!error) process = follow(channel, transport, route, launch, receiver);
       opened(error, channel);
     });
-  await (urgent ? transport.sessions.openNow(request) : transport.sessions.open(request, signal));
+  await transport.sessions.open(request, { signal, urgent, repeatable: launch?.gated });
   return process as RemoteProcess;
 }
 
@@ -77,6 +80,7 @@ function follow(
   const started = deferred<undefined>();
   let entered = false;
   let prompts = 0;
+  if (launch?.gated) channel.write("\n");
   if (!launch) {
     pid.resolve(undefined);
     started.resolve(undefined);
@@ -85,24 +89,24 @@ function follow(
   /** Plays our part in the launch, and returns what is the script's own output. */
   function sift(stream: "stdout" | "stderr", data: Buffer): Buffer | undefined {
     if (running[stream] || !launch) return data;
-    const { mark, line, password = "" } = launch;
+    const { marker, line, password = "" } = launch;
     const text = (before[stream] = before[stream].slice(-MAX_PREAMBLE) + data.toString("latin1"));
-    const leader = new RegExp(`${mark} pid (\\d+)\n`).exec(text)?.[1];
+    const leader = new RegExp(`${marker} pid (\\d+)\n`).exec(text)?.[1];
     if (leader) pid.resolve(Number(leader));
-    if (!entered && text.includes(`${mark} in\n`)) {
+    if (!entered && text.includes(`${marker} in\n`)) {
       entered = true;
       if (line !== undefined) channel.write(line);
     }
-    if (!entered && text.split(`${mark} password`).length - 1 > prompts) {
+    if (!entered && text.split(`${marker} password`).length - 1 > prompts) {
       // A second prompt means that the password was wrong. More tries could lock the account.
       if (prompts++ === 0) channel.write(`${password}\n`);
       else channel.end();
     }
-    const at = text.indexOf(`${mark} run\n`);
+    const at = text.indexOf(`${marker} run\n`);
     if (at === -1) return undefined;
     running[stream] = true;
     if (stream === "stdout") started.resolve(undefined);
-    const rest = text.slice(at + `${mark} run\n`.length);
+    const rest = text.slice(at + `${marker} run\n`.length);
     return rest === "" ? undefined : Buffer.from(rest, "latin1");
   }
 
@@ -179,21 +183,22 @@ function launchFailure(
   before: Record<"stdout" | "stderr", string>,
   prompts: number,
 ): LongshoreError {
-  const { mark, usesSudo, password = "" } = launch;
+  const { marker, usesSudo, password = "" } = launch;
   const printed = Buffer.from(`${before.stdout}\n${before.stderr}`, "latin1").toString();
-  const said = redact(printed, [password])
-    .replace(new RegExp(`${mark} \\w+( \\d+)?`, "g"), "")
+  const said = createRedactor(secret(password))
+    .text(printed)
+    .replace(new RegExp(`${marker} \\w+( \\d+)?`, "g"), "")
     .replace(/\s+/g, " ")
     .trim()
     .slice(-500);
   const failure = (code: string, message: string) => new LongshoreError(code, message, { subject });
 
-  if (!before.stdout.includes(`${mark} pid`))
+  if (!before.stdout.includes(`${marker} pid`))
     return failure(
       "SSH_NO_SHELL",
       `${subject} did not start a POSIX shell${said && ` ("${said}")`}. For a host that has none, pass shell: false.`,
     );
-  if (!usesSudo || before.stdout.includes(`${mark} in`))
+  if (!usesSudo || before.stdout.includes(`${marker} in`))
     return failure(
       "SSH_START_FAILED",
       `The command did not start on ${subject}: ${said}. Check cwd and shell.`,
@@ -214,4 +219,76 @@ function deferred<T>() {
   let reject!: (error: unknown) => void;
   const promise = new Promise<T>((...settlers) => ([resolve, reject] = settlers));
   return { promise, resolve, reject };
+}
+
+/** A script, and how to run it. */
+export interface ProcessSpec {
+  script: string;
+  /** Send the script once the shell runs, and not in the request, which shows in the process list. */
+  onInput?: boolean;
+  cwd?: string | undefined;
+  env?: Readonly<Record<string, MaybeSecret | number | undefined>> | undefined;
+  sudo?: Sudo | undefined;
+  shell?: string | undefined;
+}
+
+/**
+ * How a spec is started. On its way it prints lines that begin with `marker`: `pid N` from the first shell, `in`
+ * once it is past sudo, and `run`, on both streams, just before the script. So each failure is told from the
+ * script's own, and what login scripts and sudo print is told from its output.
+ */
+export interface Launch {
+  marker: string;
+  /** What the login shell is given. */
+  request: string;
+  /** The line to send on `in`. */
+  line: string | undefined;
+  /**
+   * The request does nothing until it is sent an empty line. Dropbear runs the request of a session that it has
+   * closed early, and drops the whole connection if that prints anything.
+   */
+  gated: boolean;
+  usesSudo: boolean;
+  /** What to answer when sudo prints `marker` and `password`. */
+  password: string | undefined;
+}
+
+// Far below the least that systems allow in one argument, and what fits in one SSH packet.
+const MAX_REQUEST = 8000;
+
+// zsh has a NUL at the end of its IFS, where `quote` expects the line feed.
+const RESET_IFS = "IFS=$(printf ' \\t\\n.'); IFS=${IFS%.}; ";
+
+function planLaunch(spec: ProcessSpec, route: Route, gated: boolean): Launch {
+  const marker = `longshore-${randomBytes(8).toString("hex")}`;
+  const sudo = spec.sudo === true ? {} : spec.sudo || undefined;
+  const user = sudo?.user ?? "root";
+  const usesSudo = needsSudo(sudo, route.username);
+  const password = usesSudo ? reveal(sudo?.password ?? route.password) : undefined;
+
+  const variables = Object.entries(spec.env ?? {}).flatMap(([name, value]) =>
+    value === undefined ? [] : `export ${name}=${quote(String(reveal(value)))}`,
+  );
+  const body = [
+    ...(spec.cwd === undefined ? [] : [`cd ${quotePath(spec.cwd)} || exit`]),
+    ...variables,
+    `echo ${marker} run >&2; echo ${marker} run; eval ${quote(spec.script)}`,
+  ].join("; ");
+
+  const prompt = password === undefined ? "-n" : `-S -p '${marker} password'`;
+  const program = `${usesSudo ? `sudo ${prompt} -H -u ${quote(user)} -- ` : ""}${quote(spec.shell ?? "sh")}`;
+  const requestFor = (inner: string) => {
+    const entered = `${spec.shell === undefined ? "" : RESET_IFS}echo ${marker} in; ${inner}`;
+    const rest = usesSudo || spec.shell !== undefined ? `exec ${program} -c ${quote(entered)}` : entered;
+    const gate = gated ? "read -r _longshore || exit; " : "";
+    return `exec sh -c ${quoteForLoginShell(`${gate}echo ${marker} pid $$; ${rest}`)}`;
+  };
+
+  // In the request, the script saves a round trip. On standard input, no process list or sudo log shows it.
+  const inline = spec.onInput || variables.length > 0 ? undefined : requestFor(body);
+  if (inline !== undefined && Buffer.byteLength(inline) <= MAX_REQUEST)
+    return { marker, request: inline, line: undefined, gated, usesSudo, password };
+  // `read` takes no byte past its line, so the rest of the input is the script's.
+  const request = requestFor('IFS= read -r _longshore && eval "$_longshore"');
+  return { marker, request, line: `${body}\n`, gated, usesSudo, password };
 }

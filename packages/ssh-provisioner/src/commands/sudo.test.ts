@@ -1,11 +1,12 @@
-import { statSync } from "node:fs";
+import { chmodSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "node:util";
 import { secret } from "@longshore/core";
+import { createStack, memoryState } from "@longshore/engine";
 import { beforeEach, describe, expect, test } from "vitest";
 import { failure, isRunning, login, noUsers, run, scratch, sshAgent, sshd, until } from "../../test/hosts.js";
 import { modeOf, names, plant, read, survey } from "../../test/trees.js";
-import { connect, type SshConnection, type SshPrompt } from "../index.js";
+import { connect, type SshConnection, type SshPrompt, ssh } from "../index.js";
 
 const password = "it's a $ecret";
 const users = [
@@ -196,4 +197,15 @@ test("a user who is not root can fill, change and empty read-only folders", asyn
   }
   await host.upload(scratch(), "~/site", { delete: true });
   expect(names(dest)).toEqual([]);
+});
+
+test("a resource that is refused for lack of sudo leaves nothing in state", async () => {
+  const stack = createStack({ name: "test", plugins: [ssh()], state: memoryState() });
+  const input = { connection: as("plain"), dest: join(scratch(), "new/file"), content: "x" };
+  expect((await failure(stack.up(({ ssh }) => ssh.file("it", input)))).message).toContain("sudo");
+  // Here the user may look, so it is the write that is refused.
+  const open = { ...input, dest: join(server.directory, "new/file") };
+  chmodSync(server.directory, 0o755);
+  expect((await failure(stack.up(({ ssh }) => ssh.file("it", open)))).message).toContain("sudo");
+  expect((await stack.destroy()).changes).toEqual([]);
 });

@@ -192,3 +192,16 @@ describe.concurrent("hostKey", () => {
     expect((await failure(host.exec("true"))).code).toBe("SSH_HOST_KEY_CHANGED");
   });
 });
+
+test("an entry without the port vouches for a key, unless one with the port exists, and is never a mismatch", async () => {
+  const [own, other] = [await sshd(), await sshd()];
+  const [right, wrong] = [own.hostKeys[0]?.publicKey, other.hostKeys[0]?.publicKey];
+  const attempt = (known: string) =>
+    login({ ...own.connection, hostKey: undefined, knownHosts: join(plant({ known }), "known") });
+  await attempt(`127.0.0.1 ${right}`);
+  expect((await failure(attempt(`127.0.0.1 ${wrong}`))).code).toBe("SSH_HOST_KEY_UNKNOWN");
+  const both = `127.0.0.1 ${right}\n[127.0.0.1]:${own.port} ${wrong}`;
+  expect((await failure(attempt(both))).code).toBe("SSH_HOST_KEY_CHANGED");
+  const revoked = `127.0.0.1 ${right}\n@revoked 127.0.0.1 ${right}`;
+  expect((await failure(attempt(revoked))).code).toBe("SSH_HOST_KEY_REVOKED");
+});

@@ -1,9 +1,8 @@
 import { LongshoreError } from "@longshore/core";
 import type { ServerHostKeyAlgorithm } from "ssh2";
-import type { Emit } from "../events.js";
-import { addKnownHost, findKnownHosts } from "./known-hosts.js";
-import { type KnownKey, type PublicKey, parsePin } from "./public-key.js";
-import { readRevokedKeys } from "./revoked-keys.js";
+import { type KnownKey, parsePin, type PublicKey } from "./keys.js";
+import { addKnownHost, findKnownHosts, readRevokedKeys } from "./known-hosts.js";
+import type { Emit } from "./options.js";
 import type { Route } from "./route.js";
 
 /** The keys that `accept-new` has trusted. */
@@ -45,11 +44,17 @@ export async function hostKeyPolicy(route: Route, trust: Trust, emit: Emit): Pro
   const { hostKey, keyName, subject } = route;
   if (hostKey === "any") return { algorithms: ALGORITHMS, anyType: false, verify: () => Promise.resolve() };
 
-  const lines = [
-    ...(await findKnownHosts([...route.knownHosts, ...route.systemKnownHosts], keyName)),
-    ...(await readRevokedKeys(route.revokedKeys)),
-  ];
-  const listed = lines.filter(({ marker }) => marker === undefined);
+  const files = [...route.knownHosts, ...route.systemKnownHosts];
+  const named = await findKnownHosts(files, keyName);
+  const listed = named.filter(({ marker }) => marker === undefined);
+  // As in OpenSSH, an entry without the port can vouch for a key, but another key there is no mismatch.
+  const portless =
+    listed.length === 0 && route.fallbackKeyName !== undefined && !Array.isArray(hostKey)
+      ? await findKnownHosts(files, route.fallbackKeyName)
+      : [];
+  const fallback = portless.filter(({ marker }) => marker === undefined).map(({ key }) => key);
+  const revokedThere = portless.filter(({ marker }) => marker === "@revoked");
+  const lines = [...named, ...revokedThere, ...(await readRevokedKeys(route.revokedKeys))];
   const pinned = Array.isArray(hostKey);
   const expected = (): { keys: KnownKey[]; source: string; remedy: string } => {
     const [first] = listed;
@@ -79,6 +84,7 @@ export async function hostKeyPolicy(route: Route, trust: Trust, emit: Emit): Pro
     const known = expected();
     if (known.keys.some((other) => other.fingerprint === fingerprint)) return;
     if (known.keys.length > 0) throw hostKeyChanged(subject, fingerprint, known);
+    if (fallback.some((other) => other.fingerprint === fingerprint)) return;
 
     if (lines.some(({ marker }) => marker === "@cert-authority")) {
       const message = `known_hosts vouches for ${subject} only through a certificate authority, and host certificates are not supported. Check its key, and pass hostKey: "${fingerprint}".`;
@@ -99,7 +105,8 @@ export async function hostKeyPolicy(route: Route, trust: Trust, emit: Emit): Pro
     });
   }
 
-  const types = expected().keys.map(({ type }) => type);
+  const { keys } = expected();
+  const types = (keys.length > 0 ? keys : fallback).map(({ type }) => type);
   const rank = (algorithm: string) => (types.includes(keyTypeOf(algorithm)) ? 0 : 1);
   return {
     algorithms: ALGORITHMS.toSorted((a, b) => rank(a) - rank(b)),

@@ -2,9 +2,8 @@ import { createHmac, randomBytes } from "node:crypto";
 import { appendFile, mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { LongshoreError, messageOf } from "@longshore/core";
-import { matchesList } from "./patterns.js";
-import { type PublicKey, parsePublicKey } from "./public-key.js";
-import { readUserFile } from "./user-files.js";
+import { matchesList, readUserFile } from "./config-syntax.js";
+import { parsePublicKey, type PublicKey } from "./keys.js";
 
 export interface KnownHost {
   key: PublicKey;
@@ -19,7 +18,7 @@ export const knownHostsName = (host: string, port: number): string =>
 
 /** The lines that are about `name` (sshd(8), SSH_KNOWN_HOSTS FILE FORMAT). Like OpenSSH, it skips damaged ones. */
 export async function findKnownHosts(files: readonly string[], name: string): Promise<KnownHost[]> {
-  const texts = await Promise.all(files.map(readUserFile));
+  const texts = await Promise.all(files.map((file) => readUserFile(file)));
   return files.flatMap((file, index) =>
     (texts[index] ?? "").split("\n").flatMap((text, at) => {
       const [, marker, hosts, rest = ""] = /^\s*(?:(@\S+)\s+)?([^#@\s]\S*)\s+(.*)/.exec(text) ?? [];
@@ -47,4 +46,28 @@ export async function addKnownHost(file: string, name: string, key: PublicKey, h
     const message = `Cannot remember the key of ${name} in ${file}: ${messageOf(cause)}. Set knownHosts to a file that can be written, or pin hostKey: "${key.fingerprint}".`;
     throw new LongshoreError("SSH_CONFIG_INVALID", message, { subject: file, cause });
   }
+}
+
+/** The keys in the files of `RevokedHostKeys`. As in OpenSSH, no host is trusted unless each file can be read. */
+export async function readRevokedKeys(files: readonly string[]): Promise<KnownHost[]> {
+  return (await Promise.all(files.map(readList))).flat();
+}
+
+async function readList(file: string): Promise<KnownHost[]> {
+  const refuse = (code: string, why: string) =>
+    new LongshoreError(code, `Cannot use ${file} as RevokedHostKeys: ${why}.`, { subject: file });
+  const text = await readUserFile(file);
+  if (text === undefined) throw refuse("SSH_CONFIG_INVALID", "there is no such file. Make it, if only empty");
+  if (text.startsWith("SSHKRL\n"))
+    throw refuse(
+      "SSH_UNSUPPORTED",
+      "a binary revocation list is not supported. List the public keys as text",
+    );
+
+  return text.split("\n").flatMap((entry, at) => {
+    if (/^\s*(#|$)/.test(entry)) return [];
+    const key = parsePublicKey(entry);
+    if (!key) throw refuse("SSH_CONFIG_INVALID", `line ${at + 1} is not a public key. Mend it`);
+    return [{ key, marker: "@revoked", file, line: at + 1 }];
+  });
 }

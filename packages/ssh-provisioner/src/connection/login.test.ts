@@ -1,5 +1,5 @@
 import { generateKeyPairSync, type KeyObject } from "node:crypto";
-import { appendFileSync } from "node:fs";
+import { appendFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { inspect } from "node:util";
 import { secret } from "@longshore/core";
@@ -121,7 +121,7 @@ test("a pool decrypts a key once", async () => {
   parse.mockRestore();
 });
 
-test("an agent's keys log in, and IdentitiesOnly keeps the others from using up the server's patience", async () => {
+test("an agent's keys log in, and IdentitiesOnly keeps the others from using up MaxAuthTries", async () => {
   const { agent, add } = await sshAgent();
   const good = await authorized("-t", "rsa", "-b", "1024");
   await add(good);
@@ -136,6 +136,19 @@ test("an agent's keys log in, and IdentitiesOnly keeps the others from using up 
       "config",
     ),
   });
+});
+
+test("the agent's copy of an IdentityFile goes first, and a key file is tried after too many agent keys", async () => {
+  const { agent, add } = await sshAgent();
+  const [inAgent, onDisk] = [await authorized("-t", "ed25519"), await authorized("-t", "ed25519")];
+  await add(...(await Promise.all(Array.from({ length: 6 }, () => keygen("-t", "ed25519")))), inAgent);
+  // Locked and with no .pub file, so only the public key inside it tells which of the agent's it is.
+  await run("ssh-keygen", "-q", "-p", "-a", "1", "-P", "", "-N", passphrase, "-f", inAgent);
+  rmSync(`${inAgent}.pub`);
+  for (const key of [inAgent, onDisk])
+    await logsIn({
+      config: join(plant({ config: `IdentityAgent ${agent}\nIdentityFile ${key}` }), "config"),
+    });
 });
 
 test("with no credentials given, the default keys are tried, past a dead agent and a locked key", async () => {

@@ -1,7 +1,6 @@
-import { type Duration, is, type MaybeSecret, parseDuration } from "@longshore/core";
+import { type Duration, is, type LongshoreEvent, type MaybeSecret, parseDuration } from "@longshore/core";
 import type { Clock } from "@longshore/waiter";
-import type { SshEvent } from "../events.js";
-import { parsePin } from "./public-key.js";
+import { parsePin } from "./keys.js";
 
 /** Where a host is and how to log in. What is not given comes from `~/.ssh/config`, then from OpenSSH's defaults. */
 export interface SshConnection {
@@ -55,7 +54,7 @@ export interface SshPoolOptions {
   clock?: Clock;
 }
 
-export const poolShapes = {
+export const poolValidators = {
   onPrompt: is.func,
   onEvent: is.func,
   clock: is.clock,
@@ -77,20 +76,25 @@ const word = is.refined<string>(
   (text) => /[\s\0]/.test(text) && "must not hold white space",
 );
 
-/** A connection, or its `host` alone. */
-export const destination: is.Validator = (value, path) =>
-  (typeof value === "string" ? word : is.object(connectionShapes, "host"))(value, path);
+const credential: is.Validator = (value, path) => [
+  ...is.stringOrSecret(value, path),
+  ...is.data(value, path),
+];
 
-export const connectionShapes: is.Validators<SshConnection> = {
+/** A connection, or its `host` alone. */
+export const connectionValidator: is.Validator = (value, path) =>
+  (typeof value === "string" ? word : is.object(connectionFields, "host"))(value, path);
+
+export const connectionFields: is.Validators<SshConnection> = {
   host: word,
   port: is.rule(
     (port) => Number.isInteger(port) && Number(port) > 0 && Number(port) < 65_536,
     "a port from 1 to 65535",
   ),
   username: is.nonEmptyString,
-  password: is.stringOrSecret,
-  privateKey: is.stringOrSecret,
-  passphrase: is.stringOrSecret,
+  password: credential,
+  privateKey: credential,
+  passphrase: credential,
   agent: is.rule(
     (value) => typeof value === "boolean" || (typeof value === "string" && value !== ""),
     "a socket's path, true or false",
@@ -101,7 +105,7 @@ export const connectionShapes: is.Validators<SshConnection> = {
     (value) => value === false || (typeof value === "string" && value !== ""),
     "a path, or false",
   ),
-  jump: is.oneOrMany(destination),
+  jump: is.oneOrMany(connectionValidator),
   timeout: is.duration,
   waitForLogin: is.boolean,
   keepalive: is.refined<Duration>(
@@ -113,3 +117,27 @@ export const connectionShapes: is.Validators<SshConnection> = {
 
 export const asConnection = (given: string | SshConnection): SshConnection =>
   typeof given === "string" ? { host: given } : given;
+
+/** What a connection reports. The subject is `user@host:port`. */
+export type SshEvent = LongshoreEvent &
+  (
+    | { type: "ssh.waiting"; attempt: number; delay: number }
+    | { type: "ssh.trusted" | "ssh.connected"; fingerprint: string }
+    | { type: "ssh.disconnected" | "ssh.warning" }
+    | { type: "ssh.command"; command: string }
+    | { type: "ssh.output"; stream: "stdout" | "stderr"; text: string }
+    | { type: "ssh.transfer"; path: string; transfer: { done: number; total?: number } }
+  );
+
+export type Emit = (event: SshEvent) => void;
+
+/** Splits `[ssh://][user@]host[:port]`, where an IPv6 address is bare or in brackets. */
+export function splitDestination(given: SshConnection): { host: string; port?: number; username?: string } {
+  const [, username, address = ""] = /^(?:ssh:\/\/)?(?:(.*)@)?(.*?)\/?$/.exec(given.host) ?? [];
+  const [, bracketed, plain, port] = /^(?:\[(.*)\]|([^:]*))(?::(\d+))?$/.exec(address) ?? [];
+  return {
+    host: bracketed ?? plain ?? address,
+    port: given.port ?? (port === undefined ? undefined : Number(port)),
+    username: given.username ?? username,
+  };
+}

@@ -5,7 +5,10 @@ import { createSessions } from "./sessions.js";
 
 // A real sshd gives this order of answers only when a close and a request happen to share one read.
 test("a refusal just after another session has closed does not lower the limit", async () => {
-  const sessions = createSessions("host", 2, new AbortController().signal);
+  const sessions = createSessions("host", 2, new AbortController().signal, {
+    closesEarly: false,
+    watchLastChannel: () => () => false,
+  });
   const asked: ((error: Error | undefined, channel: EventEmitter) => void)[] = [];
   const open = () => sessions.open<EventEmitter>((opened) => asked.push(opened));
   const next = () => until(() => asked.shift());

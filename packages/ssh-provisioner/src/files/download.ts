@@ -2,36 +2,35 @@ import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join, posix } from "node:path";
 import { createDeadline } from "@longshore/waiter";
-import type { Caller } from "../caller.js";
-import { type Entries, type Entry, entryOf, reachable, splitPath, under } from "./entry.js";
+import type { HostContext } from "../connection/pool.js";
+import { type Entries, type Entry, toEntry, reachable, splitPath, under } from "./entry.js";
 import { excluding } from "./exclude.js";
 import { type Chunks, type Item, localFailure, locally, scanLocal } from "./local.js";
-import { inFolder } from "./open-folder.js";
-import { type DownloadOptions, modeOf, type TransferResult } from "./options.js";
-import { extrasOf, obstacleIn, planChanges } from "./plan.js";
-import { trackProgress } from "./progress.js";
-import { type RemoteFolder, remoteFailure, type Step, unsafeName } from "./remote-folder.js";
+import { type DownloadOptions, parseMode, type TransferResult } from "./options.js";
+import { findExtraneous, findObstacle, planChanges } from "./plan.js";
+import { remoteFailure, type RemoteFolder, type Step, unsafeName } from "./remote-folder.js";
+import { withRemoteFolder, trackProgress } from "./transfer.js";
 import { equalFiles } from "./upload.js";
 
 const MAX_LINKS = 16;
 
 /** Copies a remote file or folder to `dest`. A link at `source` itself is followed. */
 export async function download(
-  caller: Caller,
+  host: HostContext,
   source: string,
   dest: string,
   options: DownloadOptions,
 ): Promise<TransferResult> {
-  const { subject } = caller.link.route;
+  const { subject } = host.connection.route;
   const limit = {
     subject: `The download of ${source} from ${subject}`,
     signal: options.signal,
-    clock: caller.clock,
+    clock: host.clock,
   };
   const deadline = createDeadline(options.timeout ?? Infinity, limit);
   const { signal } = deadline;
   const within = <T>(root: string, tree: boolean, work: (folder: RemoteFolder) => Promise<T>) =>
-    inFolder(caller, { root, tree, sudo: options.sudo, signal }, work);
+    withRemoteFolder(host, { root, tree, sudo: options.sudo, signal }, work);
 
   async function file(path: string, to: string, links: number): Promise<TransferResult> {
     const { folder: root, name } = splitPath(path);
@@ -40,10 +39,10 @@ export async function download(
       if (entry?.kind === "symlink" && links < MAX_LINKS) return entry.target ?? "";
       if (entry?.kind !== "file") throw remoteFailure(subject, source, "it is neither a file nor a folder");
       const stats = locally(to, () => fs.lstatSync(to, { throwIfNoEntry: false }));
-      const found = new Map(stats ? [[name, entryOf(name, stats)]] : []);
+      const found = new Map(stats ? [[name, toEntry(name, stats)]] : []);
       locally(dirname(to), (parent) => fs.mkdirSync(parent, { recursive: true }));
       return receive(
-        caller,
+        host,
         folder,
         { source, remote: new Map([[name, entry]]), found, locate: () => to },
         options,
@@ -63,7 +62,7 @@ export async function download(
       if (unsafe !== undefined) throw unsafeName(subject, unsafe);
       const found = await localEntries(dest, remote, options.delete === true, signal);
       return receive(
-        caller,
+        host,
         folder,
         { source, remote, found, locate: (path) => join(dest, path) },
         options,
@@ -102,15 +101,15 @@ interface Sides {
 }
 
 async function receive(
-  caller: Caller,
+  host: HostContext,
   folder: RemoteFolder,
   { source, remote, found, locate }: Sides,
   options: DownloadOptions,
   signal: AbortSignal,
 ): Promise<TransferResult> {
-  const excluded = excluding(remote.has("") ? options.exclude : []);
+  const excluded = await excluding(remote.has("") ? options.exclude : []);
   const modeFor = ({ path, kind, mode }: Entry) =>
-    modeOf(kind === "directory" ? options.directoryMode : options.mode) ??
+    parseMode(kind === "directory" ? options.directoryMode : options.mode) ??
     (path === "" ? found.get("")?.mode : undefined) ??
     mode & 0o777;
   const wanted = [...remote.values()]
@@ -120,9 +119,9 @@ async function receive(
     const entry = found.get(path);
     return entry ? { ...entry, file: locate(path) } : [];
   });
-  const extra = options.delete && remote.has("") ? extrasOf(found, wanted, excluded) : [];
+  const extra = options.delete && remote.has("") ? findExtraneous(found, wanted, excluded) : [];
   const comparison = { wanted, found, extra, equal: await equalFiles(folder, here, remote, signal) };
-  const obstacle = obstacleIn(comparison);
+  const obstacle = findObstacle(comparison);
   if (obstacle)
     throw localFailure(
       locate(obstacle.path),
@@ -150,7 +149,7 @@ async function receive(
   for (const { path, mode } of ofKind("directory")) makeFolder(path, mode);
   const files = ofKind("file");
   const progress = trackProgress(
-    caller,
+    host,
     "Downloaded",
     source,
     files.reduce((sum, { size }) => sum + size, 0),

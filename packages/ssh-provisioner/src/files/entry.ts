@@ -17,7 +17,7 @@ export type Entries = ReadonlyMap<string, Entry>;
 const KINDS: Record<number, Entry["kind"]> = { 0o10: "file", 0o04: "directory", 0o12: "symlink" };
 
 /** An entry from what `stat` gives. */
-export const entryOf = (path: string, { mode, size }: { mode: number; size: number }): Entry => ({
+export const toEntry = (path: string, { mode, size }: { mode: number; size: number }): Entry => ({
   path,
   kind: KINDS[mode >> 12] ?? "other",
   mode: mode & 0o7777,
@@ -46,12 +46,10 @@ export function reachable(entries: Iterable<Entry>): Map<string, Entry> {
   return kept;
 }
 
-/** `Map.groupBy`, which Node 20 lacks. */
-export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
+/** The paths and all their parent folders, without the root. */
+export function withParents(paths: Iterable<string>): string[] {
+  const all = new Set(paths);
+  for (const path of all) all.add(parentOf(path));
+  all.delete("");
+  return [...all];
 }

@@ -4,7 +4,7 @@ import { open } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
 import { LongshoreError, messageOf } from "@longshore/core";
 import { sha256, throwIfAborted } from "@longshore/core/internal";
-import { type Entry, entryOf, under } from "./entry.js";
+import { type Entry, toEntry, under } from "./entry.js";
 import type { Excluded } from "./exclude.js";
 
 export type Chunks = Iterable<Buffer> | AsyncIterable<Buffer>;
@@ -45,7 +45,7 @@ export async function scanLocal(root: string, excluded: Excluded, signal?: Abort
   const pace = pacer(signal);
   const entries = [
     portable(
-      entryOf(
+      toEntry(
         "",
         locally(root, (path) => statSync(path)),
       ),
@@ -56,7 +56,7 @@ export async function scanLocal(root: string, excluded: Excluded, signal?: Abort
     for (const name of locally(under(root, folder.path), (path) => readdirSync(path)).sort()) {
       const path = under(folder.path, name);
       const entry = portable(
-        entryOf(
+        toEntry(
           path,
           locally(under(root, path), (file) => lstatSync(file)),
         ),
@@ -154,7 +154,7 @@ export interface Item extends Entry {
   stream?: AsyncIterable<Buffer>;
 }
 
-export async function* contentOf({ file, data, stream, size }: Item): AsyncGenerator<Buffer> {
+export async function* readItem({ file, data, stream, size }: Item): AsyncGenerator<Buffer> {
   if (data) yield data;
   else if (stream) yield* stream;
   else if (file !== undefined) yield* readLocal(file, size);

@@ -1,9 +1,7 @@
 import { type Duration, is } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
-import { path } from "../commands/exec-options.js";
-import { type Sudo, sudoShape } from "../commands/sudo.js";
-import { type Content, contentShape, isStream } from "../content.js";
-import { excluding } from "./exclude.js";
+import { type Content, contentValidator, isStream } from "../commands/content.js";
+import { path, type Sudo, sudoValidator } from "../commands/options.js";
 
 /** The path of a local file or folder, a stream, or content. */
 export type UploadSource = string | AsyncIterable<string | Uint8Array> | { content: Content };
@@ -58,7 +56,7 @@ export interface TransferResult {
   bytes: number;
 }
 
-export const modeOf = (mode: Mode | undefined): number | undefined =>
+export const parseMode = (mode: Mode | undefined): number | undefined =>
   typeof mode === "string" ? Number.parseInt(mode, 8) : mode;
 
 const mode: is.Validator = (value, at) => {
@@ -87,43 +85,34 @@ const account = is.rule(
   "one name or id, with no colon",
 );
 
-const pattern = is.refined<string>(is.nonEmptyString, (text) => {
-  try {
-    excluding([text]);
-    return false;
-  } catch {
-    return "is not a valid pattern";
-  }
-});
-
-export const fileShapes = {
+export const fileValidators = {
   mode,
   owner: account,
   group: account,
-  sudo: sudoShape,
+  sudo: sudoValidator,
 } satisfies is.Validators<FileSettings>;
-export const folderShapes = {
-  exclude: is.arrayOf(pattern),
+export const folderValidators = {
+  exclude: is.arrayOf(path),
   delete: is.boolean,
   directoryMode: mode,
 } satisfies is.Validators<FolderSettings>;
-const transferShapes = { ...folderShapes, timeout: is.duration, signal: is.signal };
+const transferValidators = { ...folderValidators, timeout: is.duration, signal: is.signal };
 
-export const uploadShape = is.object({
-  ...fileShapes,
-  ...transferShapes,
+export const uploadValidator = is.object({
+  ...fileValidators,
+  ...transferValidators,
 } satisfies is.Validators<UploadOptions>);
-export const downloadShape = is.object({
+export const downloadValidator = is.object({
   mode,
-  sudo: sudoShape,
-  ...transferShapes,
+  sudo: sudoValidator,
+  ...transferValidators,
 } satisfies is.Validators<DownloadOptions>);
 
-export const sourceShape: is.Validator = (value, at) => {
+export const sourceValidator: is.Validator = (value, at) => {
   if (typeof value === "string") return path(value, at);
   if (isStream(value)) return [];
   if (isRecord(value) && "content" in value)
-    return is.object({ content: contentShape }, "content")(value, at);
+    return is.object({ content: contentValidator }, "content")(value, at);
   return [{ path: at, message: "expected a path, a stream, or { content }" }];
 };
 

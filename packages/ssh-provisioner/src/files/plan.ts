@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { type Entries, type Entry, parentOf } from "./entry.js";
 import type { Excluded } from "./exclude.js";
 import type { Item } from "./local.js";
@@ -23,7 +24,11 @@ export interface Plan {
 }
 
 /** What is found and not wanted, each folder after its content. A folder that keeps anything stays. */
-export function extrasOf(found: Entries, wanted: readonly Entry[], spared: Excluded): Entry[] {
+export function findExtraneous(
+  found: Entries,
+  wanted: readonly Pick<Entry, "path" | "kind">[],
+  spared: Excluded,
+): Entry[] {
   const kept = new Map(wanted.map(({ path, kind }) => [path, kind]));
   const occupied = new Set([""]);
   return [...found.values()].reverse().filter((entry) => {
@@ -37,7 +42,7 @@ export function extrasOf(found: Entries, wanted: readonly Entry[], spared: Exclu
 }
 
 /** A folder that is in the way of a file or a link, and may not be removed. */
-export function obstacleIn({ wanted, found, extra }: Comparison): Entry | undefined {
+export function findObstacle({ wanted, found, extra }: Comparison): Entry | undefined {
   const going = new Set(extra.map(({ path }) => path));
   return wanted.find(
     ({ path, kind }) => kind !== "directory" && found.get(path)?.kind === "directory" && !going.has(path),
@@ -53,7 +58,7 @@ export const sameMode = (wanted: Entry, found: Entry): boolean =>
   wanted.mode === (wanted.kind === "file" ? found.mode : found.mode & (0o1777 | wanted.mode));
 
 /** Whether mode and owner are as wanted. A link has neither to speak of. */
-export const sameRights = (wanted: Entry, found: Entry): boolean =>
+export const samePermissions = (wanted: Entry, found: Entry): boolean =>
   sameMode(wanted, found) && (wanted.kind === "symlink" || sameOwner(wanted, found));
 
 /** The least that makes a folder hold what is wanted. */
@@ -74,7 +79,7 @@ export function planChanges({ wanted, found, equal, extra, partial }: Comparison
       there?.kind === kind &&
       (kind === "directory" || (kind === "file" ? equal.has(path) : there.target === item.target));
     // SFTP cannot set the owner of a link, so that is set when it is made, and not looked at again.
-    if (fits && sameRights(item, there)) {
+    if (fits && samePermissions(item, there)) {
       if (kind !== "directory") unchanged++;
       continue;
     }
@@ -113,6 +118,7 @@ export function planChanges({ wanted, found, equal, extra, partial }: Comparison
       .map(({ path }): Step => ({ op: partial ? "prune" : "rmdir", path })),
   ];
   const changes: Changes = {
+    stagingId: randomBytes(6).toString("hex"),
     create: found.has("") ? undefined : isTree ? (wanted[0]?.mode ?? 0) | 0o700 : 0o755,
     unlock,
     prepare: [...narrow, ...own, ...displace, ...removals.filter(({ path }) => inTheWay(path))],

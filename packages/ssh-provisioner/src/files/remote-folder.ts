@@ -1,5 +1,6 @@
 import { LongshoreError } from "@longshore/core";
-import type { Entries, Entry } from "./entry.js";
+import { sha256 } from "@longshore/core/internal";
+import { type Entries, type Entry, parentOf, under } from "./entry.js";
 import type { Chunks, Item } from "./local.js";
 
 export interface Owner {
@@ -11,8 +12,8 @@ export interface Owner {
 export type Step =
   | { op: "chmod"; path: string; mode: number }
   | ({ op: "chown"; path: string } & Owner)
-  /** `prune` removes a folder if it is empty. */
-  | { op: "unlink" | "rmdir" | "prune"; path: string };
+  /** `prune` removes a folder if it is empty. `purge` removes a staging file or folder with its content. */
+  | { op: "unlink" | "rmdir" | "prune" | "purge"; path: string };
 
 /** What to send, with the owner that it must get. */
 export interface Put extends Item {
@@ -22,6 +23,8 @@ export interface Put extends Item {
 
 /** All that an upload does, in order. */
 export interface Changes {
+  /** Makes the names of the temporary files unique, and lets a later run find those of a killed one. */
+  stagingId: string;
   /** If the folder is missing, it is made with this mode, and its parents with 755. */
   create: number | undefined;
   /** Makes read-only folders writable. */
@@ -45,13 +48,21 @@ export interface RemoteFolder {
   hash(files: readonly Entry[]): Promise<Map<string, string>>;
   /** Hands over the content of each file. The chunks end in an error if the file could not be read whole. */
   read(files: readonly Entry[], take: (file: Entry, chunks: Chunks) => Promise<void>): Promise<void>;
-  /** Its absolute path, with no link in it. Undefined if it is not there. */
-  realPath(): Promise<string | undefined>;
+  /** The absolute path of any folder on the host, with its symlinks resolved. Undefined if there is no such folder. */
+  realPath(path: string): Promise<string | undefined>;
   idOf(database: "passwd" | "group", name: string): Promise<number | undefined>;
   /** The last call before `close`. Resolves to false if `unlessSame` dropped the file. */
   apply(changes: Changes, sent: (bytes: number) => void): Promise<boolean>;
   close(): Promise<void>;
 }
+
+/** Where a shell collects the new entries of a folder before it renames them. */
+export const stagingFolder = (folder: string, stagingId: string): string =>
+  under(folder, `.longshore-${stagingId}`);
+
+/** Where SFTP writes a file before it renames it. */
+export const stagingFile = (path: string, stagingId: string): string =>
+  stagingFolder(parentOf(path), stagingId) + sha256(path).slice(0, 16);
 
 /** Finds an id in the text of /etc/passwd or /etc/group. */
 export function idIn(database: string, name: string): number | undefined {

@@ -1,10 +1,9 @@
 import { quote, quotePath } from "../commands/quote.js";
-import type { Answer, Dialogue } from "./dialogue.js";
-import { type Entries, type Entry, entryOf, reachable, under } from "./entry.js";
-import { forPaths } from "./install-script.js";
-import { idIn, type RemoteFolder, remoteFailure } from "./remote-folder.js";
-import { installThroughShell } from "./shell-install.js";
-import { readThroughShell } from "./shell-read.js";
+import { type Entries, type Entry, toEntry, reachable, under } from "./entry.js";
+import { SMALL_FILE } from "./local.js";
+import { idIn, remoteFailure, type RemoteFolder } from "./remote-folder.js";
+import { forPaths, installThroughShell, type ShellContext } from "./shell-install.js";
+import { closeAll, type ScriptResult, type ShellSession } from "./shell-session.js";
 
 /** Prints the programs that a host lacks. Those for a single file are in every BusyBox and coreutils. */
 export function missingPrograms(forTree: boolean): string {
@@ -13,10 +12,15 @@ export function missingPrograms(forTree: boolean): string {
 }
 
 /** A folder reached through a shell, which hashes files where they are and works under sudo. */
-export function shellFolder(shell: Dialogue, subject: string, root: string): RemoteFolder {
-  const { mark } = shell;
+export function shellFolder(
+  shell: ShellSession,
+  extraShells: Promise<ShellSession[]>,
+  subject: string,
+  root: string,
+): RemoteFolder {
+  const { marker } = shell;
   // Any byte but NUL may be in a name, so records are parted by a text that no name holds.
-  const separator = `/${mark.slice(-16)}/`;
+  const separator = `/${marker.slice(-16)}/`;
   const format = `-c '${separator}%f %s %u %g %n'`;
   const enter = `cd ${quotePath(root)} || exit`;
   const failure = (errors: string, path = "") => {
@@ -31,7 +35,7 @@ export function shellFolder(shell: Dialogue, subject: string, root: string): Rem
     );
   };
 
-  async function ask(lines: string[]): Promise<Answer> {
+  async function ask(lines: string[]): Promise<ScriptResult> {
     await shell.say(lines.join("\n"));
     return shell.answer();
   }
@@ -96,8 +100,8 @@ export function shellFolder(shell: Dialogue, subject: string, root: string): Rem
 
     read: (files, take) => readThroughShell({ shell, root, failure }, files, take),
 
-    async realPath() {
-      const { output, status } = await ask([enter, "pwd -P"]);
+    async realPath(path) {
+      const { output, status } = await ask([`cd -P ${quotePath(path)} && pwd -P`]);
       return status === 0 ? output.slice(0, -1) : undefined;
     },
 
@@ -105,8 +109,11 @@ export function shellFolder(shell: Dialogue, subject: string, root: string): Rem
       return idIn((await ask([`getent ${database} ${quote(name)} || cat /etc/${database}`])).output, name);
     },
 
-    apply: (changes, sent) => installThroughShell({ shell, root, failure }, changes, sent),
-    close: () => shell.close(),
+    apply: (changes, sent) => installThroughShell({ shell, root, failure }, extraShells, changes, sent),
+    close() {
+      void closeAll(extraShells);
+      return shell.close();
+    },
   };
 }
 
@@ -114,6 +121,7 @@ export function shellFolder(shell: Dialogue, subject: string, root: string): Rem
 function pruning(exclude: readonly string[]): string {
   if (exclude.some((pattern) => pattern.startsWith("!"))) return "";
   const tests = exclude
+    .filter((pattern) => !/^#|\s$/.test(pattern))
     .map((pattern) => pattern.replace(/\/$/, ""))
     .flatMap((glob) => {
       if (!/[/?[\\]/.test(glob)) return `-name ${quote(glob)}`;
@@ -124,6 +132,82 @@ function pruning(exclude: readonly string[]): string {
 
 function parseStat(record: string): Entry {
   const [, mode = "", size, uid, gid, name = ""] = /^(\w+) (\d+) (\d+) (\d+) (.*)\n$/s.exec(record) ?? [];
-  const entry = entryOf(name.slice(2), { mode: Number.parseInt(mode, 16), size: Number(size) });
+  const entry = toEntry(name.slice(2), { mode: Number.parseInt(mode, 16), size: Number(size) });
   return Object.assign(entry, { uid: Number(uid), gid: Number(gid) });
+}
+
+type Take = Parameters<RemoteFolder["read"]>[1];
+
+/** Hands over the content of each file. */
+export async function readThroughShell(
+  context: ShellContext,
+  files: readonly Entry[],
+  take: Take,
+): Promise<void> {
+  const small = files.filter(({ size }) => size <= SMALL_FILE);
+  const taken = small.length > 1 ? await readTogether(context, small, take) : new Set();
+  const rest = files.filter((file) => !taken.has(file));
+  if (rest.length > 0) await readOneByOne(context, rest, take);
+}
+
+/**
+ * A process for each small file would cost more than its content, so one `cat` prints many, each followed by a
+ * file that holds the marker. That tells no errors apart, so only files that come with their listed size are taken.
+ */
+async function readTogether(
+  { shell, root }: ShellContext,
+  files: readonly Entry[],
+  take: Take,
+): Promise<Set<Entry>> {
+  const { marker } = shell;
+  const script = [
+    `cd ${quotePath(root)} && gap=$(mktemp) || exit`,
+    `trap 'rm -f "$gap"' EXIT; trap 'exit 1' HUP INT PIPE TERM`,
+    `printf ${marker} >"$gap" && printf ready${marker} || exit`,
+    ...forPaths(
+      "cat",
+      files.map(({ path }) => path),
+      "",
+      '"$gap"',
+    ),
+  ];
+  await shell.say(script.join("\n"));
+  const taken = new Set<Entry>();
+  if ((await shell.text()) !== "ready") return shell.text().then(() => taken);
+
+  for (const file of files) {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of shell.chunks()) if ((size += chunk.length) <= file.size) chunks.push(chunk);
+    if (size !== file.size) continue;
+    await take(file, chunks);
+    taken.add(file);
+  }
+  await shell.answer();
+  return taken;
+}
+
+async function readOneByOne(
+  { shell, root, failure }: ShellContext,
+  files: readonly Entry[],
+  take: Take,
+): Promise<void> {
+  const { marker } = shell;
+  const print = `why=$(cd ${quotePath(root)} 2>&1 && exec cat "$file" 2>&1 >&4) || why=\${why:-cat failed}`;
+  const each = `; do ${print}; printf '${marker}%s${marker}' "$why"; done 4>&1`;
+  await shell.say(
+    forPaths(
+      "for file in",
+      files.map(({ path }) => path),
+      each,
+    ).join("\n"),
+  );
+
+  async function* toChunks({ path }: Entry) {
+    yield* shell.chunks();
+    const why = await shell.text();
+    if (why !== "") throw failure(why, path);
+  }
+  for (const file of files) await take(file, toChunks(file));
+  await shell.answer();
 }

@@ -1,4 +1,4 @@
-import { contentOf, type Item, readSmall, SMALL_FILE } from "./local.js";
+import { readItem, type Item, readSmall, SMALL_FILE } from "./local.js";
 
 const BLOCK = 512;
 // GNU tar reads whole records of twenty blocks.
@@ -65,7 +65,7 @@ export async function* tar(items: Iterable<Item>, read: (bytes: number) => void)
       read(size);
     } else if (size > 0) {
       yield flush();
-      for await (const chunk of contentOf(item)) {
+      for await (const chunk of readItem(item)) {
         yield chunk;
         read(chunk.length);
       }

@@ -255,17 +255,15 @@ describe.concurrent("any host", async () => {
     ["the two sessions that the server has", () => sshd({ config: ["MaxSessions 2"] })],
   ] as const)("gets a large file whole, in stripes over %s, or not at all", async ([, start]) => {
     const server = await start();
-    const relay = await startRelay(server.port);
-    const [direct, shaky] = await Promise.all([
-      login(server.connection),
-      login({ ...server.connection, port: relay.port }),
-    ]);
+    // A file is striped only where the round trip makes it worth more sessions.
+    const relay = await startRelay(server.port, { latency: 5 });
+    const shaky = await login({ ...server.connection, port: relay.port });
     const dest = plant({ file: "old" });
     relay.budget = 10_000_000;
     expect((await failure(shaky.upload(huge, join(dest, "file")))).code).toBe("SSH_CONNECTION_LOST");
     await until(() => fs.readdirSync(dest).length === 1);
     expect(read(dest, "file")).toBe("old");
-    expect((await direct.upload(huge, join(dest, "file"))).bytes).toBe(fs.statSync(huge).size);
+    expect((await shaky.upload(huge, join(dest, "file"))).bytes).toBe(fs.statSync(huge).size);
     await run("cmp", huge, join(dest, "file"));
   });
 

@@ -2,23 +2,22 @@ import { basename } from "node:path";
 import { invalidInput, isSecret, reveal } from "@longshore/core";
 import { linkAbort, onAbort } from "@longshore/core/internal";
 import { createDeadline } from "@longshore/waiter";
-import type { Caller } from "../caller.js";
-import { bytesOf, type Content, chunksOf, isStream } from "../content.js";
+import { toBuffer, toChunks, type Content, isStream } from "../commands/content.js";
+import type { HostContext } from "../connection/pool.js";
 import { type Entries, type Entry, splitPath, under } from "./entry.js";
-import { excluding } from "./exclude.js";
+import { type Excluded, excluding } from "./exclude.js";
 import { hashItems, type Item, localFailure, scanLocal } from "./local.js";
-import { inFolder } from "./open-folder.js";
 import {
   type FileSettings,
   type FolderSettings,
-  modeOf,
+  parseMode,
   type TransferResult,
   type UploadOptions,
   type UploadSource,
 } from "./options.js";
-import { extrasOf, obstacleIn, planChanges, sameMode, sameOwner } from "./plan.js";
-import { trackProgress } from "./progress.js";
-import { type Owner, type RemoteFolder, remoteFailure } from "./remote-folder.js";
+import { findExtraneous, findObstacle, type Plan, planChanges, samePermissions } from "./plan.js";
+import { type Owner, remoteFailure, type RemoteFolder } from "./remote-folder.js";
+import { withRemoteFolder, trackProgress } from "./transfer.js";
 
 /** What is to be in a remote folder. */
 export interface Payload {
@@ -29,45 +28,59 @@ export interface Payload {
   keepsMode: boolean;
 }
 
-export interface Uploaded extends TransferResult {
-  /** The folders that were not there before. */
-  created: string[];
+/** What an upload is going to do. */
+export interface UploadPlan extends Plan {
+  /** The payload with its final modes and owners. */
+  wanted: readonly Item[];
+  removed: string[];
+}
+
+/** The size of the payload's file, if it has no other entry than that local file and its folder. */
+export function loneFileSize({ items }: Payload): number | undefined {
+  const [only, ...others] = items.filter(({ path }) => path !== "");
+  return others.length === 0 && only?.file !== undefined ? only.size : undefined;
 }
 
 export const contentIn = (source: UploadSource): Content | undefined =>
   typeof source === "string" ? undefined : isStream(source) ? source : source.content;
 
 export async function upload(
-  caller: Caller,
+  host: HostContext,
   source: UploadSource,
   dest: string,
   options: UploadOptions,
-): Promise<Uploaded> {
-  const { subject } = caller.link.route;
+): Promise<TransferResult> {
+  const { subject } = host.connection.route;
   const limit = {
     subject: `The upload to ${dest} on ${subject}`,
     signal: options.signal,
-    clock: caller.clock,
+    clock: host.clock,
   };
   const deadline = createDeadline(options.timeout ?? Infinity, limit);
   const reading = linkAbort(deadline.signal);
   let stopWatching: (() => void) | undefined;
   try {
     const warn = (message: string) =>
-      caller.emit?.({ type: "ssh.warning", level: "warning", subject, message });
-    const payload = await payloadOf(source, dest, options, reading.signal, warn);
+      host.emit?.({ type: "ssh.warning", level: "warning", subject, message });
+    const payload = await loadPayload(source, dest, options, reading.signal, warn);
     // A stream may be silent for long, and must not keep the call from seeing that the link is gone.
-    const { ended } = await caller.link.connected(deadline.signal);
+    const { ended } = await host.connection.connected(deadline.signal);
     stopWatching = onAbort(ended, () => reading.abort(ended.reason));
     const request = {
       root: payload.root,
       tree: payload.items[0]?.path === "",
+      fileSize: loneFileSize(payload),
       sudo: options.sudo,
       signal: deadline.signal,
     };
-    return await inFolder(caller, request, (folder) =>
-      send(caller, folder, payload, options, deadline.signal),
-    );
+    return await withRemoteFolder(host, request, async (folder) => {
+      const mirrors = options.delete === true && request.tree;
+      const paths = payload.items.map(({ path }) => path);
+      const found = await (mirrors ? folder.list(options.exclude) : folder.stat(paths));
+      const keep = mirrors ? await excluding(options.exclude) : () => true;
+      const plan = await planUpload(host, folder, payload, options, { found, keep }, deadline.signal);
+      return applyUpload(host, folder, payload, plan);
+    });
   } finally {
     stopWatching?.();
     reading.release();
@@ -76,14 +89,14 @@ export async function upload(
 }
 
 /** Looks at the source, and gives each entry its mode. */
-export async function payloadOf(
+export async function loadPayload(
   source: UploadSource,
   dest: string,
   settings: FileSettings & FolderSettings,
   signal?: AbortSignal,
   warn?: (message: string) => void,
 ): Promise<Payload> {
-  const mode = modeOf(settings.mode);
+  const mode = parseMode(settings.mode);
   const single = (path: string, item: Omit<Item, "path" | "kind">, keepsMode: boolean): Payload => {
     const { folder, name } = splitPath(path);
     if (["", ".", ".."].includes(name) || path === "~")
@@ -98,8 +111,8 @@ export async function payloadOf(
   if (typeof source !== "string") {
     const content = isStream(source) ? source : source.content;
     if (isStream(content))
-      return single(dest, { mode: 0o644, size: 0, stream: chunksOf(content, signal) }, mode === undefined);
-    const data = bytesOf(reveal(content));
+      return single(dest, { mode: 0o644, size: 0, stream: toChunks(content, signal) }, mode === undefined);
+    const data = toBuffer(reveal(content));
     const hidden = isSecret(content);
     return single(
       dest,
@@ -108,14 +121,14 @@ export async function payloadOf(
     );
   }
 
-  const entries = await scanLocal(source, excluding(settings.exclude), signal);
+  const entries = await scanLocal(source, await excluding(settings.exclude), signal);
   const top = entries[0] as Entry;
   if (top.kind === "other")
     throw localFailure(source, "it is neither a file nor a folder. Pass a stream of it.");
   if (top.kind === "file")
     return single(dest.endsWith("/") ? dest + basename(source) : dest, { ...top, file: source }, false);
 
-  const folderMode = modeOf(settings.directoryMode);
+  const folderMode = parseMode(settings.directoryMode);
   const items = entries.flatMap((entry): Item | [] => {
     if (entry.kind === "file") return { ...entry, mode: mode ?? entry.mode, file: under(source, entry.path) };
     if (entry.kind === "directory") return { ...entry, mode: folderMode ?? entry.mode };
@@ -126,7 +139,7 @@ export async function payloadOf(
   return { root: dest, items, keepsMode: false };
 }
 
-export async function ownerOf(
+export async function resolveOwner(
   folder: RemoteFolder,
   { owner, group }: FileSettings,
   subject: string,
@@ -160,21 +173,17 @@ export async function equalFiles(
   return new Set([...ours.keys()].filter((path) => ours.get(path) === theirs.get(path)));
 }
 
-/** Makes the folder hold the payload. `retired` is what was found there already, and which of it may go. */
-export async function send(
-  caller: Caller,
+/** Compares the payload with what was `found`. Of the entries that the payload lacks, only those to `keep` stay. */
+export async function planUpload(
+  host: HostContext,
   folder: RemoteFolder,
   { root, items, keepsMode }: Payload,
   settings: FileSettings & FolderSettings,
+  { found, keep }: { found: Entries; keep: Excluded },
   signal: AbortSignal,
-  retired?: { found: Entries; removable: ReadonlySet<string> },
-): Promise<Uploaded> {
-  const { subject } = caller.link.route;
-  const owner = await ownerOf(folder, settings, subject, root);
-  const mirrors = settings.delete === true && items[0]?.path === "";
-  const found =
-    retired?.found ??
-    (await (mirrors ? folder.list(settings.exclude) : folder.stat(items.map(({ path }) => path))));
+): Promise<UploadPlan> {
+  const { subject } = host.connection.route;
+  const owner = await resolveOwner(folder, settings, subject, root);
   if ((found.get("")?.kind ?? "directory") !== "directory")
     throw remoteFailure(subject, root, "it is not a folder. Remove it, or choose another place");
 
@@ -184,19 +193,15 @@ export async function send(
     const keeps = item.path === "" ? settings.directoryMode === undefined : keepsMode;
     return { ...item, ...owner, mode: keeps && there?.kind === item.kind ? there.mode : item.mode };
   });
-  const extra = extrasOf(
-    found,
-    wanted,
-    mirrors ? excluding(settings.exclude) : ({ path }) => !retired?.removable.has(path),
-  );
+  const extra = findExtraneous(found, wanted, keep);
   const comparison = {
     wanted,
     found,
     extra,
-    partial: !mirrors,
+    partial: !settings.delete,
     equal: await equalFiles(folder, wanted, found, signal),
   };
-  const obstacle = obstacleIn(comparison);
+  const obstacle = findObstacle(comparison);
   if (obstacle) {
     const advice =
       items.length > 1 ? "Remove it, or pass delete: true" : "Add the file's name to the destination";
@@ -207,32 +212,27 @@ export async function send(
     );
   }
 
-  const { changes, changed, unchanged } = planChanges(comparison);
-  const created = wanted
-    .filter(({ path, kind }) => kind === "directory" && found.get(path)?.kind !== kind)
-    .map(({ path }) => path);
-  const result = {
-    changed: changed.map((path) => path || "."),
-    removed: extra.map(({ path }) => path).reverse(),
-    unchanged,
-    bytes: 0,
-    created,
-  };
-  if (changed.length + extra.length === 0) return result;
+  const plan = planChanges(comparison);
+  const [first] = plan.changes.put;
+  const before = first?.stream && found.get(first.path);
+  plan.changes.unlessSame = first !== undefined && before?.kind === "file" && samePermissions(first, before);
+  return { ...plan, wanted, removed: extra.map(({ path }) => path).reverse() };
+}
+
+export async function applyUpload(
+  host: HostContext,
+  folder: RemoteFolder,
+  { root, items }: Payload,
+  { changes, changed, removed, unchanged }: UploadPlan,
+): Promise<TransferResult> {
+  const result = { changed: changed.map((path) => path || "."), removed, unchanged, bytes: 0 };
+  if (changed.length + removed.length === 0) return result;
 
   const [first] = changes.put;
-  const before = first?.stream && found.get(first.path);
-  const unlessSame =
-    first !== undefined && before?.kind === "file" && sameMode(first, before) && sameOwner(first, before);
   const total = first?.stream
     ? undefined
     : changes.put.reduce((sum, { kind, size }) => sum + (kind === "file" ? size : 0), 0);
-  const progress = trackProgress(
-    caller,
-    "Uploaded",
-    items[0]?.path ? under(root, items[0].path) : root,
-    total,
-  );
-  const replaced = await folder.apply({ ...changes, unlessSame }, progress.add);
+  const progress = trackProgress(host, "Uploaded", items[0]?.path ? under(root, items[0].path) : root, total);
+  const replaced = await folder.apply(changes, progress.add);
   return { ...result, ...(!replaced && { changed: [], unchanged: 1 }), bytes: progress.finish() };
 }

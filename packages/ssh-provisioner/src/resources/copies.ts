@@ -1,29 +1,67 @@
-import { isLongshoreError, type ResourceContext, reveal } from "@longshore/core";
-import { plural, sha256 } from "@longshore/core/internal";
-import type { SshConnection } from "../connection/options.js";
-import { type Entries, type Entry, under } from "../files/entry.js";
+// The lifecycle that `ssh.file` and `ssh.directory` share: each is a copy of local content in a remote folder.
+import { randomBytes } from "node:crypto";
+import { posix } from "node:path";
+import {
+  abortable,
+  changedPaths,
+  isLongshoreError,
+  type MaybeSecret,
+  type ResourceContext,
+} from "@longshore/core";
+import { quote } from "../commands/quote.js";
+import { type Entries, type Entry, parentOf, withParents } from "../files/entry.js";
+import { type Excluded, excluding } from "../files/exclude.js";
 import { hashItems, type Item } from "../files/local.js";
-import { inFolder } from "../files/open-folder.js";
-import type { FileSettings } from "../files/options.js";
-import { extrasOf, planChanges, sameRights } from "../files/plan.js";
-import { ownerOf } from "../files/upload.js";
-import type { RemoteFolder } from "../files/remote-folder.js";
-import type { Claims, Contents, Copy } from "./claims.js";
-import type { Hosts, Visit } from "./hosts.js";
-import type { CopyOutput, HostInput, HostOutput } from "./types.js";
+import { type RemoteFolder, type Step, stagingFile, stagingFolder } from "../files/remote-folder.js";
+import { type ResolvedFolder, resolveFolder, withRemoteFolder } from "../files/transfer.js";
+import { applyUpload, loneFileSize, type Payload, planUpload } from "../files/upload.js";
+import { type Hosts, type ResourceHost, sshUrl } from "./hosts.js";
+import {
+  absolute,
+  ancestry,
+  type Checkpoint,
+  type CopyInput,
+  type CopyRecord,
+  FOLDER,
+  isAmong,
+  isDeclared,
+  layout,
+  mergeOwned,
+  neighbours,
+  type OwnedPaths,
+  ownedPaths,
+  relative,
+} from "./ownership.js";
+import type { CopyOutput } from "./types.js";
 
-export async function contentsOf(
-  items: readonly Item[],
-  signal?: AbortSignal,
-): Promise<Record<string, string>> {
-  const hashes = await hashItems(items, signal);
-  return Object.fromEntries(items.map((item) => [item.path, describe(item, hashes)]));
+/** One call of a resource, on a host that it is logged in to. */
+export interface CopyCall {
+  host: ResourceHost;
+  input: CopyInput;
+  context: ResourceContext;
+  /** For a write: the size of the one file to upload. */
+  fileSize?: number | undefined;
+}
+
+export const checkpointIn = (context: ResourceContext) => context.checkpoint as Checkpoint | undefined;
+
+/**
+ * It includes the id, since two resources with one destination are not one thing: they may own different paths, or the
+ * same behind a symlink that has moved. `remove` itself spares each path that another resource declares.
+ */
+export function copyIdentity({ connection, dest }: CopyInput, { id }: ResourceContext): string {
+  const path = dest.startsWith("/") ? dest : `/~/${dest.replace(/^~(\/|$)/, "")}`;
+  return `${sshUrl(connection, posix.normalize(path))}#${id}`;
 }
 
 const describe = ({ path, kind, target = "" }: Entry, hashes: ReadonlyMap<string, string>) =>
-  kind === "directory" ? "/" : kind === "symlink" ? `-> ${target}` : (hashes.get(path) ?? "unreadable");
+  kind === "directory" ? FOLDER : kind === "symlink" ? `-> ${target}` : (hashes.get(path) ?? "unreadable");
 
-/** The same for what is on a host. */
+export async function localContents(items: readonly Item[]): Promise<Map<string, string>> {
+  const hashes = await hashItems(items);
+  return new Map(items.map((item) => [item.path, describe(item, hashes)]));
+}
+
 export async function remoteContents(
   folder: RemoteFolder,
   found: readonly Entry[],
@@ -32,148 +70,368 @@ export async function remoteContents(
   return new Map(found.map((entry) => [entry.path, describe(entry, hashes)]));
 }
 
-export const digestOf = (contents: Iterable<[string, string]>): string =>
-  sha256(JSON.stringify([...contents].sort(([a], [b]) => (a < b ? -1 : 1))));
+function inFolder<T>(
+  { host, input, context, fileSize }: CopyCall,
+  root: string,
+  work: (folder: RemoteFolder) => Promise<T>,
+) {
+  return withRemoteFolder(
+    host,
+    { root, tree: "files" in input, fileSize, sudo: input.sudo, signal: context.signal },
+    work,
+  );
+}
 
-/** Resolves to undefined if the host is gone, and the input says that this counts as deleted. */
-export async function visitUnlessGone(
-  hosts: Hosts,
-  input: HostInput & { connection: SshConnection },
-  prior: HostOutput | undefined,
+/** Works in the folder that the declared path leads to now. */
+export function inDestination<T>(
+  call: CopyCall,
+  work: (folder: RemoteFolder, resolved: ResolvedFolder) => Promise<T>,
+): Promise<T> {
+  const { root } = layout(call.input);
+  const { subject } = call.host.connection.route;
+  return inFolder(call, root, async (folder) => work(folder, await resolveFolder(folder, subject, root)));
+}
+
+/** Looks up real paths, and follows no symlink that has taken the place of a folder on the way. */
+const atRealPaths = <T>(
+  call: CopyCall,
+  paths: readonly string[],
+  work: (root: RemoteFolder, found: Entries) => Promise<T>,
+) =>
+  inFolder(call, "/", async (root) =>
+    work(root, await root.stat(withParents(paths.map((path) => path.slice(1))))),
+  );
+
+const existing = async (call: CopyCall, paths: readonly string[]): Promise<Entries> =>
+  paths.length === 0 ? new Map() : atRealPaths(call, paths, (_, found) => Promise.resolve(found));
+
+/** Whether anything may be left of a copy that is not at its destination, because a symlink on its path has moved. */
+export function ownsElsewhere(record: CopyRecord & { output: CopyOutput }, folder: string): boolean {
+  const owned = [...ownedPaths(record, record.output.location.hostKey)];
+  return owned.some(([path, contents]) => !isAmong(FOLDER, contents) && relative(folder, path) === undefined);
+}
+
+/** The output for a destination that `find` looks at. Nothing in it is owned. */
+export const foundOutput = ({ host }: CopyCall, { path }: ResolvedFolder): CopyOutput => ({
+  location: { hostKey: host.hostKey, folder: path },
+  owned: {},
+  changeId: "",
+  hostKeys: host.hostKeys,
+});
+
+/** The declared paths at which another resource declares other content, and so may have overwritten this one's. */
+export function contestedPaths(
+  { input, output }: CopyRecord & { output: CopyOutput },
   context: ResourceContext,
-): Promise<Visit | undefined> {
-  try {
-    return await hosts.visit(hosts.latest(input.connection), prior, context);
-  } catch (error) {
-    if (!input.unreachableIsDeleted || !isLongshoreError(error, "SSH_UNREACHABLE")) throw error;
-    const message = `Counting ${context.id} as deleted. ${error.message}`;
-    context.emit({ type: "ssh.warning", level: "warning", subject: error.subject ?? context.id, message });
-    return undefined;
-  }
-}
-
-/** The owner that a resource asks for, and the mode of each path that it asks one for. */
-interface Rights extends Pick<FileSettings, "owner" | "group"> {
-  modeAt: (path: string) => number | undefined;
-}
-
-/**
- * Whether a host is just as a finished `create` leaves it. Nothing is put in place before all has arrived, so
- * anything less was most likely there before. Empty folders alone show nothing.
- */
-function looksFinished({ caller }: Visit, copy: Copy, rights: Rights, signal: AbortSignal): Promise<boolean> {
-  const { root, contents, sudo } = copy;
-  const paths = Object.keys(contents);
-  return inFolder(caller, { root, tree: "" in contents, sudo, signal }, async (folder) => {
-    const owner = await ownerOf(folder, rights, caller.link.route.subject, root);
-    const found = await folder.stat(paths);
-    const fits = (entry: Entry | undefined) =>
-      entry !== undefined &&
-      sameRights({ ...entry, ...owner, mode: rights.modeAt(entry.path) ?? entry.mode }, entry);
-    return (
-      paths.some((path) => contents[path] !== "/") &&
-      paths.every((path) => fits(found.get(path))) &&
-      (await stillOurs(folder, found, contents, new Set())).edited.length === 0
-    );
+) {
+  const others = neighbours(input, output.location.hostKey, context).filter(({ sameLogin }) => sameLogin);
+  if (others.length === 0) return [];
+  return Object.entries(layout(input).contents).flatMap(([path, content]) => {
+    const real = absolute(output.location.folder, path);
+    return others.every((other) => isAmong(other.declares(real) ?? content, [content])) ? [] : [path];
   });
 }
 
-/**
- * Cleans up after a `create` that failed. Often it failed for a wrong address or credential, with which this
- * fails too, and that must not keep the mended input from being tried.
- */
-export async function discardCopy(
-  hosts: Hosts,
-  copy: Copy,
-  rights: Rights,
-  claims: Claims,
-  context: ResourceContext,
-): Promise<void> {
-  try {
-    const visit = await hosts.visit({ ...hosts.latest(copy.connection), timeout: 0 }, undefined, context);
-    claims.release(copy, context);
-    if (await looksFinished(visit, copy, rights, context.signal))
-      await removeCopy(visit, copy, Object.keys(copy.contents), claims, context);
-  } catch (error) {
-    if (!isLongshoreError(error) || !error.code.startsWith("SSH_")) throw error;
-    const message = `Could not look for what an earlier try left in ${copy.root}. ${error.message}`;
-    context.emit({ type: "ssh.warning", level: "warning", subject: error.subject ?? context.id, message });
-  }
+/** The state of a destination before a write. Paths are relative to it. */
+interface Survey {
+  found: Entries;
+  /** Which of the entries that are not declared stay. */
+  keep: Excluded;
+  /** What the stack will own once it has written, by real path. */
+  owned: OwnedPaths;
+  /** What was declared before and is not any more, but stays. */
+  left: Record<Reason, string[]>;
 }
 
-export const locate = async (
-  visit: Visit,
+/** Looks at a destination, and decides path by path what the stack owns there and what a write removes. */
+export async function survey(
+  { host, input, context }: CopyCall,
   folder: RemoteFolder,
-  root: string,
-): Promise<CopyOutput["location"]> => ({ hostKey: visit.machine, folder: (await folder.realPath()) ?? root });
+  resolved: ResolvedFolder,
+  prior: CopyRecord | undefined,
+): Promise<Survey> {
+  const { tree, contents } = layout(input);
+  const real = (path: string) => absolute(resolved.path, path);
+  const declared = (path: string) => (Object.hasOwn(contents, path) ? contents[path] : undefined);
+  const finished: OwnedPaths = prior ? ownedPaths(prior, host.hostKey) : new Map<string, MaybeSecret[]>();
+  const before = mergeOwned(finished, ownedPaths({ input, checkpoint: checkpointIn(context) }, host.hostKey));
+  const earlier = tree
+    ? [
+        ...Object.keys(prior ? layout(prior.input).contents : {}),
+        ...[...before.keys()].flatMap((path) => relative(resolved.path, path) ?? []),
+      ]
+    : [];
 
-/** Of what we put in a folder, that which is still as we left it. A folder counts only if we made it. */
-export async function stillOurs(
-  folder: RemoteFolder,
-  found: Entries,
-  contents: Contents,
-  made: ReadonlySet<string>,
-) {
-  const ours = [...found.values()].filter(({ path }) => Object.hasOwn(contents, path));
-  const now = await remoteContents(folder, ours);
-  const intact = ({ path }: Entry) => now.get(path) === reveal(contents[path]);
-  return {
-    removable: new Set(
-      ours
-        .filter((entry) => intact(entry) && (entry.kind !== "directory" || made.has(entry.path)))
-        .map(({ path }) => path),
+  const mirror = "files" in input && input.delete ? input : undefined;
+  const found = await (mirror
+    ? folder.list(mirror.exclude)
+    : folder.stat(withParents([...Object.keys(contents), ...earlier])));
+  // Only now, so that it includes whoever made a path that has just been found.
+  const others = neighbours(input, host.hostKey, context);
+  const proven = mergeOwned(before, ...others.map((other) => other.owned()));
+
+  const dropped = new Set(
+    earlier.filter((path) =>
+      found.get(path)?.kind === "directory" ? declared(path) !== FOLDER : declared(path) === undefined,
     ),
-    edited: ours.filter((entry) => !intact(entry)).map(({ path }) => path),
+  );
+  // A checkpoint says only what was about to be written, and a neighbour may be on a clone. The content must agree.
+  const needsCheck = ({ path }: Entry) =>
+    proven.has(real(path)) &&
+    (dropped.has(path) || (declared(path) !== undefined && !finished.has(real(path))));
+  const now = await remoteContents(folder, [...found.values()].filter(needsCheck));
+  const isIntact = (path: string) => isAmong(now.get(path), proven.get(real(path)));
+
+  const owned = new Map(before);
+  for (const path of ancestry(resolved.path)) {
+    const isMissing = relative(path, resolved.existing) === undefined;
+    if (isMissing || isAmong(FOLDER, proven.get(path))) owned.set(path, [FOLDER]);
+  }
+  for (const [path, content] of Object.entries(contents)) {
+    const isOurs = !found.has(path) || finished.has(real(path)) || isIntact(path) || context.adopt;
+    const previous = found.has(path) ? (proven.get(real(path)) ?? []) : [];
+    if (isOurs) owned.set(real(path), [content, ...previous]);
+    else owned.delete(real(path));
+  }
+
+  const left: Survey["left"] = { preexisting: [], edited: [], clone: [], otherHost: [] };
+  const removable = new Set<string>();
+  for (const path of dropped) {
+    if (!found.has(path)) continue;
+    if (isDeclared(others, real(path))) {
+      if (declared(path) === undefined && others.some((other) => other.owned().has(real(path))))
+        owned.delete(real(path));
+    } else if (isIntact(path)) removable.add(path);
+    else if (!mirror && found.get(path)?.kind !== "directory") {
+      left[before.has(real(path)) ? "edited" : "preexisting"].push(real(path));
+      owned.delete(real(path));
+    }
+  }
+
+  const excluded = await excluding(mirror?.exclude);
+  const keep: Excluded = (entry) =>
+    mirror ? excluded(entry) || isDeclared(others, real(entry.path)) : !removable.has(entry.path);
+  return { found, keep, owned, left };
+}
+
+/** What a write leaves in the output. */
+export interface Written extends Required<CopyOutput> {
+  /** The entry of a single file. */
+  entry: Entry | undefined;
+}
+
+async function writeCopy(call: CopyCall, payload: Payload, prior: CopyRecord | undefined): Promise<Written> {
+  const { host, input, context } = call;
+  const { tree, contents } = layout(input);
+  await removeStaged(call, checkpointIn(context));
+
+  /** What a first attempt at a creation is about to make. */
+  let absent: string[] | undefined;
+  const upload = { ...call, fileSize: loneFileSize(payload) };
+  const { location, owned, result } = await inDestination(upload, async (folder, resolved) => {
+    const { owned, left, ...destination } = await survey(call, folder, resolved, prior);
+    const plan = await planUpload(host, folder, payload, input, destination, context.signal);
+    const location = { hostKey: host.hostKey, folder: resolved.path };
+    await context.saveCheckpoint?.({
+      location,
+      hostKeys: host.hostKeys,
+      contents,
+      owned: Object.fromEntries(owned),
+      stagingId: plan.changes.stagingId,
+    } satisfies Checkpoint);
+    if (!prior && !checkpointIn(context))
+      absent = [
+        ...ancestry(resolved.path).filter((path) => relative(path, resolved.existing) === undefined),
+        ...plan.changes.put
+          .map(({ path }) => absolute(resolved.path, path))
+          .filter((path) => owned.has(path)),
+      ];
+    const result = await applyUpload(host, folder, payload, plan);
+    warnOfLeft(call, left);
+    return { location, owned, result };
+  }).catch(async (error: unknown) => {
+    if (absent && isLongshoreError(error, "SSH_REMOTE_FILE")) await dropCheckpointIfUnused(call, absent);
+    throw error;
+  });
+
+  const current = new Map(
+    Object.entries(contents).map(([path, content]) => [absolute(location.folder, path), content]),
+  );
+  const parents = ancestry(location.folder);
+  // Dropped folders that were not empty, and copies behind a symlink that has moved, stay owned while they exist.
+  const others = [...owned.keys()].filter((path) => !current.has(path) && !parents.includes(path));
+  const [file = ""] = tree ? [] : current.keys();
+  const lookFor = tree ? others : [file, ...others];
+  const found = await existing(call, lookFor);
+  for (const path of others) if (!found.has(path.slice(1))) owned.delete(path);
+  for (const [path, content] of current) if (owned.has(path)) owned.set(path, [content]);
+
+  // An interrupted call may have done the writing.
+  const changed = result.changed.length + result.removed.length > 0 || context.interrupted;
+  const isSame = prior && !changed && changedPaths(layout(prior.input).contents, contents).length === 0;
+  return {
+    location,
+    owned: Object.fromEntries(owned),
+    changeId: (isSame && prior.output?.changeId) || randomBytes(8).toString("hex"),
+    hostKeys: host.hostKeys,
+    entry: tree ? undefined : found.get(file.slice(1)),
   };
 }
 
-export const EDITED = "that someone else has changed";
-const SHARED =
-  "that another resource has on a host with the same key. If that is a clone and not this host, remove them yourself";
-
-export function warnOfLeft({ caller }: Visit, root: string, left: readonly string[], why: string): void {
-  if (left.length === 0) return;
-  const { subject } = caller.link.route;
-  const names = left
-    .slice(0, 5)
-    .map((path) => under(root, path))
-    .join(", ");
-  const message = `Left ${plural(left.length, "path")} on ${subject} ${why}: ${names}`;
-  caller.emit?.({ type: "ssh.warning", level: "warning", subject, message });
+/** A creation that the host refused outright, as for lack of sudo, has made nothing and is to leave nothing in state. */
+async function dropCheckpointIfUnused(call: CopyCall, absent: readonly string[]): Promise<void> {
+  const made = await existing(call, absent).catch(() => undefined);
+  if (made && !absent.some((path) => made.has(path.slice(1)))) await call.context.saveCheckpoint?.(undefined);
 }
 
-/** Removes what a resource put on a host, and nothing else. `made` lists its folders. */
-export async function removeCopy(
-  visit: Visit,
-  copy: Copy,
-  made: readonly string[],
-  claims: Claims,
-  context: ResourceContext,
-): Promise<void> {
-  const { root, contents, sudo } = copy;
-  claims.release(copy, context);
-  const tree = "" in contents;
-  await inFolder(visit.caller, { root, tree, sudo, signal: context.signal }, async (folder) => {
-    const rival = claims.rivals(copy, context, await locate(visit, folder, root));
-    const found = await folder.stat(Object.keys(contents));
-    const shared = [...found.keys()].filter(
-      (path) => path !== "" && contents[path] !== "/" && rival(path) === "host key",
+/** Removes the temporary files of a write that was killed. */
+async function removeStaged(call: CopyCall, checkpoint: Checkpoint | undefined): Promise<void> {
+  if (checkpoint?.location.hostKey !== call.host.hostKey) return;
+  const { contents, location, stagingId } = checkpoint;
+  const names = Object.keys(contents).flatMap((path) =>
+    path === "" ? [] : [stagingFolder(parentOf(path), stagingId), stagingFile(path, stagingId)],
+  );
+  const paths = [...new Set(names)].map((name) => absolute(location.folder, name));
+  await atRealPaths(call, paths, (root, found) => {
+    const staged = paths.map((path) => path.slice(1)).filter((path) => found.has(path));
+    return runSteps(
+      root,
+      staged.map((path) => ({ op: "purge", path })),
     );
-    warnOfLeft(visit, root, shared, SHARED);
-    const mine = Object.fromEntries(Object.entries(contents).filter(([path]) => !rival(path)));
-    const { removable, edited } = await stillOurs(folder, found, mine, new Set(made));
-    warnOfLeft(visit, root, edited, EDITED);
-    const extra = extrasOf(found, [], ({ path }) => !removable.has(path));
-    const top = found.get("");
-    if (!top) return;
-    const { changes } = planChanges({
-      wanted: tree ? [top] : [],
-      found,
-      equal: new Set(),
-      extra,
-      partial: true,
-    });
-    if (removable.has("")) changes.finish.push({ op: "prune", path: "" });
-    if (changes.finish.length > 0) await folder.apply(changes, () => undefined);
   });
+}
+
+/** Removes what a resource owns, where it was written, unless it was edited or a resource that stays declares it. */
+async function removeCopy(call: CopyCall, record: CopyRecord): Promise<void> {
+  const { host, input, context } = call;
+  const { location } = record.checkpoint ?? record.output ?? {};
+  if (!location) return;
+  await removeStaged(call, record.checkpoint);
+
+  const owned = ownedPaths(record, host.hostKey);
+  const names = Object.keys(record.checkpoint?.contents ?? layout(input).contents);
+  const declared = new Set(names.map((path) => absolute(location.folder, path)));
+  await atRealPaths(call, [...owned.keys(), ...declared], async (root, found) => {
+    const others = neighbours(input, host.hostKey, context);
+    const staying = others.filter(({ leaving }) => !leaving);
+    const proven = mergeOwned(owned, ...others.map((other) => other.owned()));
+    const left: Survey["left"] = { preexisting: [], edited: [], clone: [], otherHost: [] };
+
+    const candidates = [...found.values()].filter(({ path, kind }) => {
+      const real = `/${path}`;
+      const users = staying.filter((other) => other.declares(real) !== undefined);
+      if (users.length === 0 && owned.has(real)) return true;
+      if (kind === "directory" || !declared.has(real)) return false;
+      if (users.length > 0 && !users.some(({ sameLogin }) => sameLogin)) left.clone.push(real);
+      if (users.length === 0 && !proven.has(real))
+        left[location.hostKey === host.hostKey ? "preexisting" : "otherHost"].push(real);
+      return false;
+    });
+    const now = await remoteContents(root, candidates);
+    const removable = candidates.filter(({ path }) => isAmong(now.get(path), proven.get(`/${path}`)));
+    const going = new Set(removable.map(({ path }) => path));
+    const edited = candidates.filter(({ path }) => !going.has(path)).map(({ path }) => path);
+    // A neighbour that is deleted at the same time may have removed one since it was found.
+    const remaining = edited.length > 0 ? await root.stat(withParents(edited)) : found;
+    left.edited.push(...edited.filter((path) => remaining.has(path)).map((path) => `/${path}`));
+    warnOfLeft(call, left);
+
+    const readOnly = [...new Set(removable.map(({ path }) => parentOf(path)))]
+      .filter((path) => owned.has(`/${path}`) || declared.has(`/${path}`))
+      .flatMap((path) => found.get(path) ?? [])
+      .filter(({ mode }) => (mode & 0o700) !== 0o700);
+    const chmod = ({ path, mode }: Entry, extra = 0): Step => ({ op: "chmod", path, mode: mode | extra });
+    const deepestFirst = removable.toReversed();
+    await runSteps(root, [
+      ...readOnly.map((entry) => chmod(entry, 0o700)),
+      ...deepestFirst.flatMap(({ path, kind }): Step[] =>
+        kind === "directory" ? [] : [{ op: "unlink", path }],
+      ),
+      ...deepestFirst.flatMap(({ path, kind }): Step[] =>
+        kind === "directory" ? [{ op: "prune", path }] : [],
+      ),
+      ...readOnly.filter(({ path }) => !going.has(path)).map((entry) => chmod(entry)),
+    ]);
+  });
+}
+
+async function runSteps(folder: RemoteFolder, finish: Step[]): Promise<void> {
+  const nothing = { stagingId: "", create: undefined, unlock: [], prepare: [], put: [], unlessSame: false };
+  if (finish.length > 0) await folder.apply({ ...nothing, finish }, () => undefined);
+}
+
+const REASONS = {
+  preexisting: "this stack did not create",
+  edited: "someone else has changed",
+  clone: "another resource declares on a host with the same key, which may be a clone of this one",
+  otherHost: "this stack wrote when the host had another key, so on what may be another machine",
+};
+type Reason = keyof typeof REASONS;
+
+const MAX_NAMED = 10;
+
+function warnOfLeft({ host }: CopyCall, left: Record<Reason, string[]>): void {
+  const { subject } = host.connection.route;
+  for (const [reason, paths] of Object.entries(left)) {
+    if (paths.length === 0) continue;
+    const more = paths.length > MAX_NAMED ? ` (and ${paths.length - MAX_NAMED} more)` : "";
+    const command = `rm ${paths.slice(0, MAX_NAMED).map(quote).join(" ")}${more}`;
+    const [what, them] = paths.length === 1 ? ["a file", "it"] : [`${paths.length} files`, "them"];
+    const message = `Left ${what} on ${subject} that ${REASONS[reason as Reason]}. To remove ${them}, run there: ${command}`;
+    host.emit?.({ type: "ssh.warning", level: "warning", subject, message });
+  }
+}
+
+/** Writes and removes the copies of one plugin. */
+export interface Copies {
+  write(
+    input: CopyInput,
+    payload: Payload,
+    prior: CopyRecord | undefined,
+    context: ResourceContext,
+  ): Promise<Written>;
+  /** For `delete`, and without an output for `discard`. */
+  remove(stored: Omit<CopyRecord, "checkpoint">, context: ResourceContext): Promise<void>;
+}
+
+export function createCopies(hosts: Hosts): Copies {
+  const running = new Set<{ hostKey: string; writes: boolean; removes: boolean; done: Promise<unknown> }>();
+
+  /** On one host, writes and removals take turns. A write would otherwise count on a file that is about to go. */
+  async function inTurn<T>(
+    { host: { hostKey }, context }: CopyCall,
+    { writes, removes }: { writes: boolean; removes: boolean },
+    work: () => Promise<T>,
+  ): Promise<T> {
+    const ahead = [...running]
+      .filter(
+        (other) => other.hostKey === hostKey && ((writes && other.removes) || (removes && other.writes)),
+      )
+      .map(({ done }) => done);
+    const done = abortable(Promise.allSettled(ahead), context.signal).then(work);
+    const turn = { hostKey, writes, removes, done };
+    running.add(turn);
+    return done.finally(() => running.delete(turn));
+  }
+
+  return {
+    async write(input, payload, prior, context) {
+      await hosts.declare(input.connection);
+      const stored = prior?.output ?? checkpointIn(context);
+      const call = { host: await hosts.connect(input.connection, stored, context), input, context };
+      const removes = "files" in input && Boolean(input.delete || stored);
+      return inTurn(call, { writes: true, removes }, () => writeCopy(call, payload, prior));
+    },
+    async remove({ input, output }, context) {
+      const checkpoint = checkpointIn(context);
+      // Nothing is written before the first checkpoint.
+      if (!output && !checkpoint) return;
+      const host = await hosts.reconnect(input, output ?? checkpoint, context);
+      if (!host) return;
+      const call = { host, input, context };
+      await inTurn(call, { writes: false, removes: true }, () =>
+        removeCopy(call, { input, output, checkpoint }),
+      );
+    },
+  };
 }

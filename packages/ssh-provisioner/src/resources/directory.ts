@@ -1,25 +1,38 @@
-import { changedPaths, invalidInput, is, messageOf, type Prior, type ResourceContext } from "@longshore/core";
-import { path } from "../commands/exec-options.js";
-import { destination } from "../connection/options.js";
-import { excluding } from "../files/exclude.js";
-import { inFolder } from "../files/open-folder.js";
-import { fileShapes, folderShapes, guardDeletion } from "../files/options.js";
-import { extrasOf, sameRights } from "../files/plan.js";
-import { ownerOf, payloadOf, send } from "../files/upload.js";
-import type { Claims, Copy } from "./claims.js";
+import { createHash } from "node:crypto";
 import {
-  locate,
-  contentsOf,
-  digestOf,
-  discardCopy,
+  changedPaths,
+  holdsPlaceholder,
+  invalidInput,
+  is,
+  knownAfterApply,
+  messageOf,
+  type Prior,
+  type ResourceContext,
+} from "@longshore/core";
+import { path } from "../commands/options.js";
+import { connectionValidator } from "../connection/options.js";
+import type { Entry } from "../files/entry.js";
+import { excluding } from "../files/exclude.js";
+import { fileValidators, folderValidators, guardDeletion } from "../files/options.js";
+import { findExtraneous, samePermissions } from "../files/plan.js";
+import type { RemoteFolder } from "../files/remote-folder.js";
+import { loadPayload, resolveOwner } from "../files/upload.js";
+import {
+  type Copies,
+  type CopyCall,
+  checkpointIn,
+  contestedPaths,
+  copyIdentity,
+  foundOutput,
+  inDestination,
+  localContents,
+  ownsElsewhere,
   remoteContents,
-  removeCopy,
-  stillOurs,
-  visitUnlessGone,
-  warnOfLeft,
-  EDITED,
+  survey,
 } from "./copies.js";
-import { type Hosts, movedPaths, sealConnection, sealSudo } from "./hosts.js";
+import { dryRunCopy, isYetToCome, plannedCopy } from "./dry-run.js";
+import { checkInput, type Hosts, movedPaths, sealConnection, sealSudo } from "./hosts.js";
+import { absolute, FOLDER, isAmong, isDeclared, layout, neighbours, relative } from "./ownership.js";
 import type {
   SshDirectoryInput,
   SshDirectoryOutput,
@@ -27,12 +40,15 @@ import type {
   StoredSshDirectory,
 } from "./types.js";
 
-const inputShape = is.refined<SshDirectoryInput>(
+type PriorDirectory = Prior<StoredSshDirectory, SshDirectoryOutput>;
+type DirectoryCall = CopyCall & { input: StoredSshDirectory };
+
+const inputValidator = is.refined<SshDirectoryInput>(
   is.object(
     {
-      ...fileShapes,
-      ...folderShapes,
-      connection: destination,
+      ...fileValidators,
+      ...folderValidators,
+      connection: connectionValidator,
       unreachableIsDeleted: is.boolean,
       source: path,
       dest: path,
@@ -44,150 +60,198 @@ const inputShape = is.refined<SshDirectoryInput>(
   (input) => guardDeletion(input.dest, input),
 );
 
-function copyOf({
-  connection,
-  dest,
-  files,
-  sudo,
-}: StoredSshDirectory): Copy & { contents: Record<string, string> } {
-  const contents = Object.entries(files).map(
-    ([name, line]) => [name, line.slice(line.indexOf(" ") + 1)] as const,
-  );
-  return { connection, root: dest, contents: Object.fromEntries(contents), sudo };
+function digest(contents: Iterable<[string, unknown]>): string {
+  const sorted = [...contents].sort(([a], [b]) => (a < b ? -1 : 1));
+  return createHash("sha256").update(JSON.stringify(sorted)).digest("hex");
 }
 
-/** A destination that exists keeps its mode, unless one is given. */
-const modeAt = ({ files, directoryMode }: StoredSshDirectory, name: string) =>
-  name === "" && directoryMode === undefined ? undefined : Number.parseInt(files[name] ?? "", 8);
+const declaredDigest = (input: StoredSshDirectory) => digest(Object.entries(layout(input).contents));
 
-const sha256Of = (input: StoredSshDirectory) => digestOf(Object.entries(copyOf(input).contents));
+/** The input path of an entry, such as `files["css/site.css"]`. */
+const inputPath = (name: string) => changedPaths({}, { [name]: true }, "files");
 
-export function directoryResource(hosts: Hosts, claims: Claims): SshDirectoryResource {
+const declaredEntries = (input: StoredSshDirectory) =>
+  Object.entries(layout(input).contents).map(
+    ([path, content]): Pick<Entry, "path" | "kind"> => ({
+      path,
+      kind: content === FOLDER ? "directory" : "file",
+    }),
+  );
+
+const MISSING = { sha256: "", drift: ["."] };
+
+/** Compares the destination with the input. Undefined if there is nothing at the destination. */
+async function observe({ host, input, context }: DirectoryCall, folder: RemoteFolder, realPath: string) {
+  const { contents } = layout(input);
+  const names = Object.keys(contents);
+  const owner = await resolveOwner(folder, input, host.connection.route.subject, input.dest);
+  const found = await (input.delete ? folder.list(input.exclude) : folder.stat(names));
+  if (!found.has("")) return undefined;
+
+  const present = names.flatMap((name) => found.get(name) ?? []);
+  const now = await remoteContents(folder, present);
+  const isRight = (name: string) => {
+    const entry = found.get(name);
+    if (!entry || now.get(name) !== contents[name]) return false;
+    // A destination that exists keeps its mode, unless one is given.
+    const keepsMode = name === "" && input.directoryMode === undefined;
+    const mode = keepsMode ? entry.mode : Number.parseInt(input.files[name] ?? "", 8);
+    return samePermissions({ ...entry, ...owner, mode }, entry);
+  };
+  const excluded = await excluding(input.exclude);
+  const others = neighbours(input, host.hostKey, context);
+  const keep = (entry: Pick<Entry, "path" | "kind">) =>
+    excluded(entry) || isDeclared(others, absolute(realPath, entry.path));
+  const extra = findExtraneous(found, present, keep).map(({ path }) => path);
+  const drift = [...names.filter((name) => !isRight(name)), ...extra].map((name) => name || ".").sort();
+  return { sha256: digest(now), drift };
+}
+
+export function directoryResource(hosts: Hosts, copies: Copies): SshDirectoryResource {
   async function write(
     input: StoredSshDirectory,
-    prior: Prior<StoredSshDirectory, SshDirectoryOutput> | undefined,
+    prior: PriorDirectory | undefined,
     context: ResourceContext,
   ) {
-    const { signal } = context;
-    const { dest, files, sudo } = input;
-    hosts.note(input.connection);
-    const visit = await hosts.visit(input.connection, prior?.output, context);
-    const copy = copyOf(input);
-    claims.claim(copy, context, { ...prior?.output.location, hostKey: visit.machine });
-    const request = { root: dest, tree: true, sudo, signal };
-    const payload = await payloadOf(input.source, dest, input, signal);
-    const made = new Set(prior?.output.created);
-
-    const { changed, created, removed, unchanged } = await inFolder(visit.caller, request, async (folder) => {
-      const rival = claims.rivals(copy, context, { ...prior?.output.location, hostKey: visit.machine });
-      const before = Object.entries(prior ? copyOf(prior.input).contents : {});
-      const isDropped = ([name, was]: [string, string]) =>
-        !rival(name) && (!Object.hasOwn(files, name) || (was === "/" && !/^\d+ \/$/.test(files[name] ?? "")));
-      const dropped = Object.fromEntries(before.filter(isDropped));
-      if (input.delete || Object.keys(dropped).length === 0)
-        return send(visit.caller, folder, payload, input, signal);
-      const found = await folder.stat([...new Set([...Object.keys(files), ...before.map(([name]) => name)])]);
-      const { removable, edited } = await stillOurs(folder, found, dropped, made);
-      warnOfLeft(visit, dest, edited, EDITED);
-      return send(visit.caller, folder, payload, input, signal, { found, removable });
-    });
-    const location = await inFolder(visit.caller, request, (folder) => locate(visit, folder, dest));
-    claims.claim(copy, context, location);
-    for (const name of removed) made.delete(name);
-    // A try that was killed after it had put files there has left no record of the folders that it made.
-    // A first try puts all there or nothing, so a tree that is only partly right was there before.
-    if (context.interrupted && unchanged > 0 && (prior || changed.length === 0)) {
-      const known = prior ? copyOf(prior.input).contents : {};
-      for (const { path: name, kind } of payload.items)
-        if (kind === "directory" && known[name] !== "/") made.add(name);
-    }
+    const payload = await loadPayload(input.source, input.dest, input, context.signal);
+    // What has appeared in the source since `check` would be written with no record of it.
+    const items = payload.items.filter(({ path }) => Object.hasOwn(input.files, path));
+    const { entry, ...written } = await copies.write(input, { ...payload, items }, prior, context);
+    const created = Object.entries(written.owned).flatMap(([path, contents]) =>
+      isAmong(FOLDER, contents) ? (relative(written.location.folder, path) ?? []) : [],
+    );
     return {
-      dest,
-      sha256: sha256Of(input),
-      created: [...new Set([...made, ...created])].sort(),
+      dest: input.dest,
+      sha256: declaredDigest(input),
+      created: created.sort(),
       drift: [],
-      location,
-      hostKeys: visit.hostKeys,
+      ...written,
     };
   }
 
-  async function remove(
-    { input, output }: Prior<StoredSshDirectory, SshDirectoryOutput>,
+  /** What an update would delete. A preview whose host is down cannot tell, which `dryRun` says. */
+  async function deletions(input: StoredSshDirectory, prior: PriorDirectory, context: ResourceContext) {
+    const host = await hosts.tryConnect(input, prior.output, context);
+    if (typeof host === "string" || holdsPlaceholder(input)) return [];
+    const call = { host, input, context };
+    return inDestination(call, async (folder, resolved) => {
+      const { found, keep } = await survey(call, folder, resolved, prior);
+      return findExtraneous(found, declaredEntries(input), keep)
+        .map(({ path }) => path)
+        .reverse();
+    });
+  }
+
+  /** The entries that another resource has overwritten, as after a rename that was undone. */
+  async function overwritten(
+    input: StoredSshDirectory,
+    { output }: PriorDirectory,
     context: ResourceContext,
   ) {
-    const visit = await visitUnlessGone(hosts, input, output, context);
-    if (visit) await removeCopy(visit, copyOf(input), output.created, claims, context);
+    const contested = contestedPaths({ input, output }, context);
+    if (contested.length === 0) return [];
+    const host = await hosts.tryConnect(input, output, context);
+    if (typeof host === "string") return [];
+    const call = { host, input, context };
+    const now = await inDestination(call, (folder, { path }) => observe(call, folder, path));
+    return contested.filter((name) => now?.drift.includes(name) ?? true);
   }
 
   return {
-    async check(input) {
-      is.assert("ssh.directory", input, inputShape);
+    async check(input, context) {
+      checkInput("ssh.directory", input, inputValidator);
+      const stored = {
+        ...input,
+        dest: input.dest.replace(/(?<=.)\/+$/, ""),
+        version: 1 as const,
+        connection: sealConnection(input.connection),
+        sudo: sealSudo(input.sudo),
+      };
+      if (isYetToCome(input.source, context))
+        return { ...stored, files: { "": `0 ${FOLDER}`, [knownAfterApply()]: `0 ${knownAfterApply()}` } };
+
       const refuse = (message: string) => invalidInput("ssh.directory", [{ path: "source", message }]);
-      const { items } = await payloadOf(input.source, "folder", input).catch((error: unknown) =>
+      const { items } = await loadPayload(input.source, "folder", input).catch((error: unknown) =>
         Promise.reject(refuse(messageOf(error))),
       );
       if (items[0]?.kind !== "directory") throw refuse("is a file; use ssh.file");
-      const contents = await contentsOf(items);
-      // The source's own mode, often that of a scratch folder, counts only when the destination is made.
-      const modeIn = ({ path: name, mode }: (typeof items)[number]) =>
-        name === "" && input.directoryMode === undefined ? 0 : mode;
-      return {
-        ...input,
-        dest: input.dest.replace(/(?<=.)\/+$/, ""),
-        version: 1,
-        connection: sealConnection(input.connection),
-        sudo: sealSudo(input.sudo),
-        files: Object.fromEntries(
-          items.map((item) => [item.path, `${modeIn(item).toString(8)} ${contents[item.path] ?? ""}`]),
-        ),
-      };
+      const contents = await localContents(items);
+      const files = items.map(({ path, mode }): [string, string] => {
+        // The source's own mode, often that of a temporary folder, counts only when the destination is created.
+        const declaredMode = path === "" && input.directoryMode === undefined ? 0 : mode;
+        return [path, `${declaredMode.toString(8)} ${contents.get(path) ?? ""}`];
+      });
+      return { ...stored, files: Object.fromEntries(files) };
     },
+    identity: copyIdentity,
+    async find(input, context) {
+      const host = await hosts.tryConnect(input, undefined, context);
+      if (typeof host === "string") return undefined;
+      // The owner may be a user that is yet to be created.
+      const call = { host, input: { ...input, owner: undefined, group: undefined }, context };
+      return inDestination(call, async (folder, resolved) => {
+        const now = await observe(call, folder, resolved.path);
+        return now && { dest: input.dest, created: [], ...now, ...foundOutput(call, resolved) };
+      });
+    },
+    // `delete` has its own proof for each path, in `owned`, and leaves what was there before.
+    takesOver: () => true,
     async diff(input, prior, context) {
-      hosts.note(input.connection);
+      await hosts.declare(input.connection, prior.output);
       const moved = [
         ...movedPaths(prior.input.connection, input.connection),
         ...changedPaths(prior.input.dest, input.dest, "dest"),
       ];
-      claims.claim(copyOf(input), context, moved.length > 0 ? undefined : prior.output.location);
-      await hosts.recall(input.connection, prior.output);
       if (moved.length > 0) return { action: "replace", paths: moved };
-      const keys = input.delete
-        ? (["files", "owner", "group", "delete", "exclude"] as const)
-        : (["files", "owner", "group"] as const);
+
+      const keys = [
+        "files",
+        "owner",
+        "group",
+        ...(input.delete ? (["delete", "exclude"] as const) : []),
+      ] as const;
       const paths = keys.flatMap((key) => changedPaths(prior.input[key], input[key], key));
-      return { action: paths.length > 0 ? "update" : "same", paths };
+      const repairs = [
+        ...prior.output.drift,
+        ...(paths.length > 0 ? [] : await overwritten(input, prior, context)),
+      ];
+      if (paths.length + repairs.length === 0 && !context.interrupted) return { action: "same", paths };
+
+      // The input does not show what else is in a mirrored folder, nor what an unfinished update has added.
+      const mayDeleteMore = input.delete === true || checkpointIn(context) !== undefined;
+      const deleted = mayDeleteMore ? await deletions(input, prior, context) : [];
+      const all = [...new Set([...paths, ...[...repairs, ...deleted].flatMap(inputPath)])];
+      return { action: all.length > 0 ? "update" : "same", paths: all };
     },
-    plan: (input) => Promise.resolve({ dest: input.dest, sha256: sha256Of(input), drift: [] }),
+    async dryRun(input, prior, context) {
+      const host = await hosts.tryConnect(input, prior?.output, context);
+      if (typeof host === "string") return { unchecked: [host] };
+      const payload = holdsPlaceholder(input)
+        ? undefined
+        : await loadPayload(input.source, input.dest, input, context.signal);
+      return dryRunCopy({ host, input, context }, payload, prior);
+    },
+    plan: (input, context) =>
+      Promise.resolve({
+        dest: input.dest,
+        sha256: holdsPlaceholder(input.files) ? knownAfterApply() : declaredDigest(input),
+        ...plannedCopy(context),
+        drift: [],
+      }),
     create: (input, context) => write(input, undefined, context),
     update: write,
-    delete: remove,
-    discard: (input, context) =>
-      discardCopy(hosts, copyOf(input), { ...input, modeAt: (name) => modeAt(input, name) }, claims, context),
+    delete: (prior, context) => copies.remove(prior, context),
+    discard: (input, context) => copies.remove({ input }, context),
     async read({ input, output }, context) {
-      const { root, contents, sudo } = copyOf(input);
-      const visit = await visitUnlessGone(hosts, input, output, context);
-      return (
-        visit &&
-        inFolder(visit.caller, { root, tree: true, sudo, signal: context.signal }, async (folder) => {
-          const owner = await ownerOf(folder, input, visit.caller.link.route.subject, root);
-          const found = await (input.delete
-            ? folder.list(input.exclude)
-            : folder.stat(Object.keys(contents)));
-          if (!found.has("")) return undefined;
-          const ours = [...found.values()].filter((entry) => Object.hasOwn(contents, entry.path));
-          const now = await remoteContents(folder, ours);
-          const isRight = (name: string) => {
-            const entry = found.get(name);
-            if (!entry || now.get(name) !== contents[name]) return false;
-            return sameRights({ ...entry, ...owner, mode: modeAt(input, name) ?? entry.mode }, entry);
-          };
-          const extra = extrasOf(found, ours, excluding(input.exclude)).map((entry) => entry.path);
-          const drift = [...Object.keys(contents).filter((name) => !isRight(name)), ...extra]
-            .map((name) => name || ".")
-            .sort();
-          return { ...output, sha256: digestOf(now), drift };
-        })
-      );
+      const host = await hosts.reconnect(input, output, context);
+      if (!host) return undefined;
+      const call = { host, input, context };
+      return inDestination(call, async (folder, { path }) => {
+        const now = await observe(call, folder, path);
+        if (now) return { ...output, ...now };
+        // The engine forgets what is gone, and would forget the copy behind the old symlink with it.
+        return ownsElsewhere({ input, output }, path) ? { ...output, ...MISSING } : undefined;
+      });
     },
   };
 }

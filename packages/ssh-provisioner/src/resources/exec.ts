@@ -1,37 +1,45 @@
 import {
   changedPaths,
   is,
-  isSecret,
+  knownAfterApply,
   type MaybeSecret,
   type ResourceContext,
   reveal,
   secret,
 } from "@longshore/core";
-import { type Command, commandShape } from "../commands/command.js";
-import { execAll, secretsOf } from "../commands/exec.js";
-import { needsShell, settingShapes } from "../commands/exec-options.js";
-import { redactTail } from "../commands/output.js";
-import { destination } from "../connection/options.js";
-import { isData } from "../content.js";
-import { visitUnlessGone } from "./copies.js";
-import { type Hosts, movedPaths, sealConnection, sealSudo, type Visit } from "./hosts.js";
+import { type Command, commandValidator, describeCommand } from "../commands/command.js";
+import { isData } from "../commands/content.js";
+import { commandRedactor, execAll } from "../commands/exec.js";
+import { needsShell, settingValidators } from "../commands/options.js";
+import { connectionValidator } from "../connection/options.js";
+import {
+  checkInput,
+  type Hosts,
+  movedPaths,
+  type ResourceHost,
+  sealConnection,
+  sealSudo,
+  sshUrl,
+} from "./hosts.js";
 import type { HostOutput, SshExecInput, SshExecOutput, SshExecResource, StoredSshExec } from "./types.js";
 
-// It is stored with every run.
+type Results = SshExecOutput<MaybeSecret>["results"];
+
+// Lower than for `exec`, since the output is stored.
 const MAX_OUTPUT = 64 * 1024;
 
-const commands = is.arrayOf(commandShape);
-const inputShape = is.refined(
+const commands = is.arrayOf(commandValidator);
+const inputValidator = is.refined(
   is.object(
     {
-      ...settingShapes,
-      connection: destination,
+      ...settingValidators,
+      connection: connectionValidator,
       unreachableIsDeleted: is.boolean,
       commands,
       triggers: is.arrayOf(is.anything),
       update: commands,
       delete: commands,
-      stdin: is.rule(isData, "a text, bytes or a secret()"),
+      stdin: is.rule(isData, "a string, bytes or a secret()"),
     } satisfies is.Validators<SshExecInput>,
     "connection",
     "commands",
@@ -44,48 +52,49 @@ const reasonsToRun = (before: StoredSshExec, after: StoredSshExec) => [
   ...changedPaths(before.triggers ?? [], after.triggers ?? [], "triggers"),
 ];
 
-/** Hides or shows what a command printed, as `secretOutput` asks. */
-function present(
-  results: SshExecOutput<MaybeSecret>["results"],
-  visit: HostOutput,
-  show: (text: string, truncated: boolean) => MaybeSecret,
-): SshExecOutput<MaybeSecret> {
-  const shown = results.map((result) => {
-    const text = (stream: MaybeSecret) => show(reveal(stream), result.truncated === true);
-    return { ...result, stdout: text(result.stdout), stderr: text(result.stderr) };
-  });
-  const { stdout, stderr, exitCode } = shown.at(-1) ?? {
-    stdout: show("", false),
-    stderr: show("", false),
-    exitCode: 0,
-  };
-  return { results: shown, stdout, stderr, exitCode, hostKeys: visit.hostKeys };
-}
-
-function presenter(input: StoredSshExec, list: readonly Command[]) {
-  const secrets = list.flatMap((command) => secretsOf(input.connection, command, input));
-  return (text: string, truncated: boolean) =>
-    input.secretOutput ? secret(text) : redactTail(text, truncated, secrets);
+/** Wraps a stream in a `Secret` under `secretOutput`, or if it repeats a secret that the commands were given. */
+function toOutput(input: StoredSshExec, raw: Results, { hostKeys }: HostOutput): SshExecOutput<MaybeSecret> {
+  const redactor = commandRedactor(input.connection, [...input.commands, ...(input.update ?? [])], input);
+  const wrap = (text: string, truncated = false) =>
+    input.secretOutput || redactor.text(text, { truncated }) !== text ? secret(text) : text;
+  const results = raw.map((result) => ({
+    ...result,
+    stdout: wrap(reveal(result.stdout), result.truncated),
+    stderr: wrap(reveal(result.stderr), result.truncated),
+  }));
+  const { stdout, stderr, exitCode } = results.at(-1) ?? { stdout: wrap(""), stderr: wrap(""), exitCode: 0 };
+  return { results, stdout, stderr, exitCode, hostKeys };
 }
 
 async function run(
-  visit: Visit,
+  host: ResourceHost,
   input: StoredSshExec,
   list: readonly Command[],
   { signal }: ResourceContext,
 ) {
-  const results = await execAll(visit.caller, list, {
-    ...input,
-    maxOutput: input.maxOutput ?? MAX_OUTPUT,
-    signal,
-  });
-  return present(results, visit, presenter(input, list));
+  const results = await execAll(host, list, { ...input, maxOutput: input.maxOutput ?? MAX_OUTPUT, signal });
+  return toOutput(input, results, host);
+}
+
+/** Whether a resource that stays does and undoes the same on the same host, as after a rename. */
+function hasSuccessor(input: StoredSshExec, context: ResourceContext): boolean {
+  const effect = ({ connection, commands, delete: undo, cwd, env, stdin, sudo }: StoredSshExec) => [
+    sshUrl(connection),
+    { commands, undo, cwd, env, stdin, user: typeof sudo === "object" ? (sudo.user ?? true) : Boolean(sudo) },
+  ];
+  return (context.siblings?.() ?? []).some(
+    (other) =>
+      other.kind === "exec" &&
+      other.id !== context.id &&
+      !other.leaving &&
+      changedPaths(effect(other.input as StoredSshExec), effect(input)).length === 0,
+  );
 }
 
 export function execResource(hosts: Hosts): SshExecResource {
   return {
     check(input) {
-      is.assert("ssh.exec", input, inputShape);
+      checkInput("ssh.exec", input, inputValidator);
       return {
         ...input,
         version: 1,
@@ -93,37 +102,56 @@ export function execResource(hosts: Hosts): SshExecResource {
         sudo: sealSudo(input.sudo),
       };
     },
+    // Corrected commands continue an unfinished run on the same host.
+    identity: ({ connection }, { id }) => `the commands of ${id} on ${sshUrl(connection)}`,
+    // What commands have done cannot be looked up. Connecting here keeps an unreachable host out of state.
+    async find({ connection }, context) {
+      if (!context.preview) await hosts.connect(connection, undefined, context);
+      return undefined;
+    },
     async diff(input, prior) {
-      hosts.note(input.connection);
-      await hosts.recall(input.connection, prior.output);
+      await hosts.declare(input.connection, prior.output);
       const moved = movedPaths(prior.input.connection, input.connection);
       const paths = [...moved, ...reasonsToRun(prior.input, input)];
       if (moved.length > 0 || (paths.length > 0 && !input.update))
         return { action: "replace", paths, deleteFirst: true };
-      if (Boolean(input.secretOutput) !== isSecret(prior.output.stdout)) paths.push("secretOutput");
+      if (Boolean(input.secretOutput) !== Boolean(prior.input.secretOutput)) paths.push("secretOutput");
       return { action: paths.length > 0 ? "update" : "same", paths };
     },
+    dryRun(input, prior, context) {
+      const isNeeded = !prior || context.interrupted || reasonsToRun(prior.input, input).length > 0;
+      const list = isNeeded ? ((prior && input.update) ?? input.commands) : [];
+      return Promise.resolve({
+        steps: list.map((command) => ({ action: "run", subject: describeCommand(command) })),
+      });
+    },
+    plan({ commands, secretOutput, exitCodes, expectDisconnect }, { priorOutput }) {
+      if (priorOutput !== undefined) return Promise.resolve({});
+      const text = secretOutput ? secret(knownAfterApply()) : knownAfterApply();
+      const streams = { stdout: text, stderr: text };
+      if (exitCodes !== undefined || expectDisconnect) return Promise.resolve(streams);
+      const result = { ...streams, exitCode: 0 };
+      return Promise.resolve({ ...result, results: commands.map(() => result) });
+    },
     async create(input, context) {
-      hosts.note(input.connection);
-      return run(await hosts.visit(input.connection, undefined, context), input, input.commands, context);
+      await hosts.declare(input.connection);
+      const host = await hosts.connect(input.connection, undefined, context);
+      // Only `delete` commands make a failed run worth remembering: `discard` has to say that they were not run.
+      if (input.delete?.length) await context.saveCheckpoint?.({ started: true });
+      return run(host, input, input.commands, context);
     },
     async update(input, prior, context) {
       if (reasonsToRun(prior.input, input).length === 0 && !context.interrupted)
-        return present(prior.output.results, prior.output, presenter(input, input.commands));
-      return run(
-        await hosts.visit(input.connection, prior.output, context),
-        input,
-        input.update ?? input.commands,
-        context,
-      );
+        return toOutput(input, prior.output.results, prior.output);
+      const host = await hosts.connect(input.connection, prior.output, context);
+      return run(host, input, input.update ?? input.commands, context);
     },
     async delete({ input, output }, context) {
-      if (!input.delete?.length) return;
-      const visit = await visitUnlessGone(hosts, input, output, context);
-      if (visit) await run(visit, { ...input, expectDisconnect: false }, input.delete, context);
+      if (!input.delete?.length || hasSuccessor(input, context)) return;
+      const host = await hosts.reconnect(input, output, context);
+      if (host) await run(host, { ...input, expectDisconnect: false }, input.delete, context);
     },
-    // Without this the engine would run the failed commands again. Nor is `delete` safe to run: `createdb` may
-    // have failed because the database is someone else's.
+    // `delete` is not safe to run: `createdb` may have failed because the database is someone else's.
     discard(input, { id, emit }) {
       if (input.delete?.length) {
         const message = `The commands of ${id} never finished, so its delete commands are not run. Undo by hand what they did.`;

@@ -1,38 +1,52 @@
 import {
   changedPaths,
+  holdsPlaceholder,
   invalidInput,
   is,
   isSecret,
+  knownAfterApply,
+  type MaybeSecret,
   messageOf,
+  type Prior,
   type ResourceContext,
   reveal,
   secret,
-  type Secret,
 } from "@longshore/core";
-import { path } from "../commands/exec-options.js";
-import { destination } from "../connection/options.js";
-import { isData } from "../content.js";
-import { splitPath } from "../files/entry.js";
-import { inFolder } from "../files/open-folder.js";
-import { fileShapes, modeOf, type UploadSource } from "../files/options.js";
-import { payloadOf, send } from "../files/upload.js";
-import type { Claims, Copy } from "./claims.js";
-import { locate, contentsOf, discardCopy, remoteContents, removeCopy, visitUnlessGone } from "./copies.js";
-import { type Hosts, movedPaths, sealConnection, sealSudo } from "./hosts.js";
-import type { HostOutput, SshFileInput, SshFileResource, StoredSshFile } from "./types.js";
+import { isData } from "../commands/content.js";
+import { path } from "../commands/options.js";
+import { connectionValidator } from "../connection/options.js";
+import { type Entry, nameOf } from "../files/entry.js";
+import { fileValidators, parseMode, type UploadSource } from "../files/options.js";
+import type { RemoteFolder } from "../files/remote-folder.js";
+import { loadPayload } from "../files/upload.js";
+import {
+  type Copies,
+  contestedPaths,
+  copyIdentity,
+  foundOutput,
+  inDestination,
+  localContents,
+  ownsElsewhere,
+  remoteContents,
+} from "./copies.js";
+import { dryRunCopy, isYetToCome, plannedCopy } from "./dry-run.js";
+import { checkInput, type Hosts, movedPaths, sealConnection, sealSudo } from "./hosts.js";
+import type { SshFileInput, SshFileOutput, SshFileResource, StoredSshFile } from "./types.js";
 
-const inputShape = is.refined<SshFileInput>(
+type PriorFile = Prior<StoredSshFile, SshFileOutput<MaybeSecret>>;
+
+const inputValidator = is.refined<SshFileInput>(
   is.object(
     {
-      ...fileShapes,
-      connection: destination,
+      ...fileValidators,
+      connection: connectionValidator,
       unreachableIsDeleted: is.boolean,
       dest: is.refined<string>(
         path,
         (dest) => /(^|\/)\.{0,2}$|^~$/.test(dest) && "must end in the name of a file",
       ),
       source: path,
-      content: is.rule(isData, "a text, bytes or a secret()"),
+      content: is.rule(isData, "a string, bytes or a secret()"),
     } satisfies is.Validators<SshFileInput>,
     "connection",
     "dest",
@@ -41,100 +55,134 @@ const inputShape = is.refined<SshFileInput>(
     (source === undefined) === (content === undefined) && "give either source or content",
 );
 
-const sourceOf = ({ source, content = "" }: SshFileInput): UploadSource => source ?? { content };
-const like = (model: unknown, value: string): string | Secret => (isSecret(model) ? secret(value) : value);
+const uploadSource = ({ source, content = "" }: SshFileInput): UploadSource => source ?? { content };
 
-function copyOf({ connection, dest, sha256, sudo }: StoredSshFile): Copy & { name: string } {
-  const { folder, name } = splitPath(dest);
-  return { connection, root: folder, name, contents: { [name]: sha256 }, sudo };
+/** The hash of a secret is a secret, since it would confirm a guess. */
+const hashLike = (model: unknown, hash: string): MaybeSecret => (isSecret(model) ? secret(hash) : hash);
+
+const permissions = ({ mode = 0, uid = 0, gid = 0 }: Partial<Entry> = {}) => ({
+  mode: mode.toString(8),
+  uid,
+  gid,
+});
+
+/** What is at the destination now. */
+async function observe(folder: RemoteFolder, { dest, sha256 }: StoredSshFile) {
+  const name = nameOf(dest);
+  const entry = (await folder.stat([name])).get(name);
+  if (!entry) return undefined;
+  const hash = (await remoteContents(folder, [entry])).get(name) ?? "";
+  return { sha256: hashLike(sha256, hash), ...permissions(entry) };
 }
 
-export function fileResource(hosts: Hosts, claims: Claims): SshFileResource {
-  async function write(input: StoredSshFile, prior: HostOutput | undefined, context: ResourceContext) {
-    const { signal } = context;
-    const copy = copyOf(input);
-    hosts.note(input.connection);
-    const visit = await hosts.visit(input.connection, prior, context);
-    claims.claim(copy, context, { hostKey: visit.machine });
-    const payload = await payloadOf(sourceOf(input), input.dest, input, signal);
-    const request = { root: copy.root, tree: false, sudo: input.sudo, signal };
-    await inFolder(visit.caller, request, (folder) => send(visit.caller, folder, payload, input, signal));
-    const { entry, location } = await inFolder(visit.caller, request, async (folder) => ({
-      entry: (await folder.stat([copy.name])).get(copy.name),
-      location: await locate(visit, folder, copy.root),
-    }));
-    claims.claim(copy, context, location);
-    const { mode = 0, uid = 0, gid = 0 } = entry ?? {};
-    return {
-      dest: input.dest,
-      sha256: input.sha256,
-      mode: mode.toString(8),
-      uid,
-      gid,
-      location,
-      hostKeys: visit.hostKeys,
-    };
+const MISSING = { sha256: "", mode: "0", uid: 0, gid: 0 };
+
+export function fileResource(hosts: Hosts, copies: Copies): SshFileResource {
+  async function write(input: StoredSshFile, prior: PriorFile | undefined, context: ResourceContext) {
+    const payload = await loadPayload(uploadSource(input), input.dest, input, context.signal);
+    const { entry, ...written } = await copies.write(input, payload, prior, context);
+    return { dest: input.dest, sha256: input.sha256, ...permissions(entry), ...written };
+  }
+
+  /** Whether another resource with the same destination wrote last, as after a rename that was undone. */
+  async function wasOverwritten(input: StoredSshFile, { output }: PriorFile, context: ResourceContext) {
+    if (contestedPaths({ input, output }, context).length === 0) return false;
+    const host = await hosts.tryConnect(input, output, context);
+    if (typeof host === "string") return false;
+    const now = await inDestination({ host, input, context }, (folder) => observe(folder, input));
+    return reveal(now?.sha256) !== reveal(input.sha256);
   }
 
   return {
-    async check(input) {
-      is.assert("ssh.file", input, inputShape);
-      const refuse = (message: string) => invalidInput("ssh.file", [{ path: "source", message }]);
-      const { items } = await payloadOf(sourceOf(input), input.dest, { ...input, exclude: ["*"] }).catch(
-        (error: unknown) => Promise.reject(refuse(messageOf(error))),
-      );
-      const [item] = items;
-      if (item?.kind !== "file") throw refuse("is a folder; use ssh.directory");
-      const mode = input.source === undefined && !isSecret(input.content) ? modeOf(input.mode) : item.mode;
-      return {
+    async check(input, context) {
+      checkInput("ssh.file", input, inputValidator);
+      const stored = {
         ...input,
-        version: 1,
+        version: 1 as const,
         connection: sealConnection(input.connection),
         sudo: sealSudo(input.sudo),
-        mode: mode?.toString(8).padStart(3, "0"),
-        sha256: like(input.content, (await contentsOf(items))[item.path] ?? ""),
+      };
+      if (isYetToCome(input.source, context)) return { ...stored, sha256: knownAfterApply() };
+
+      const refuse = (message: string) => invalidInput("ssh.file", [{ path: "source", message }]);
+      const { items } = await loadPayload(uploadSource(input), input.dest, {
+        ...input,
+        exclude: ["*"],
+      }).catch((error: unknown) => Promise.reject(refuse(messageOf(error))));
+      const [item] = items;
+      if (item?.kind !== "file") throw refuse("is a folder; use ssh.directory");
+      const mode = input.source === undefined && !isSecret(input.content) ? parseMode(input.mode) : item.mode;
+      const hash = holdsPlaceholder(input.content)
+        ? knownAfterApply()
+        : (await localContents(items)).get(item.path);
+      return {
+        ...stored,
+        mode: holdsPlaceholder(input.mode) ? input.mode : mode?.toString(8).padStart(3, "0"),
+        sha256: hashLike(input.content, hash ?? ""),
       };
     },
+    identity: copyIdentity,
+    async find(input, context) {
+      const host = await hosts.tryConnect(input, undefined, context);
+      if (typeof host === "string") return undefined;
+      const call = { host, input, context };
+      return inDestination(call, async (folder, resolved) => {
+        const now = await observe(folder, input);
+        return now && { dest: input.dest, ...now, ...foundOutput(call, resolved) };
+      });
+    },
+    // `delete` has its own proof, in `owned`, and leaves a file that was there before.
+    takesOver: () => true,
     async diff(input, prior, context) {
-      hosts.note(input.connection);
+      await hosts.declare(input.connection, prior.output);
       const moved = [
         ...movedPaths(prior.input.connection, input.connection),
         ...changedPaths(prior.input.dest, input.dest, "dest"),
       ];
-      claims.claim(copyOf(input), context, moved.length > 0 ? undefined : prior.output.location);
-      await hosts.recall(input.connection, prior.output);
       if (moved.length > 0) return { action: "replace", paths: moved };
       const paths = (["mode", "owner", "group"] as const).flatMap((key) =>
         changedPaths(prior.input[key], input[key], key),
       );
-      if (reveal(input.sha256) !== reveal(prior.input.sha256))
+      if (
+        reveal(input.sha256) !== reveal(prior.input.sha256) ||
+        (await wasOverwritten(input, prior, context))
+      )
         paths.unshift(input.source === undefined ? "content" : "sha256");
       else if (isSecret(input.sha256) !== isSecret(prior.input.sha256)) paths.unshift("content");
       return { action: paths.length > 0 ? "update" : "same", paths };
     },
-    plan: ({ dest, sha256, mode }) =>
-      Promise.resolve({ dest, sha256, ...(mode !== undefined && { mode: (modeOf(mode) ?? 0).toString(8) }) }),
-    create: (input, context) => write(input, undefined, context),
-    update: (input, prior, context) => write(input, prior.output, context),
-    async delete({ input, output }, context) {
-      const visit = await visitUnlessGone(hosts, input, output, context);
-      if (visit) await removeCopy(visit, copyOf(input), [], claims, context);
+    async dryRun(input, prior, context) {
+      const host = await hosts.tryConnect(input, prior?.output, context);
+      if (typeof host === "string") return { unchecked: [host] };
+      const payload = holdsPlaceholder(input)
+        ? undefined
+        : await loadPayload(uploadSource(input), input.dest, input, context.signal);
+      return dryRunCopy({ host, input, context }, payload, prior);
     },
-    discard: (input, context) =>
-      discardCopy(hosts, copyOf(input), { ...input, modeAt: () => modeOf(input.mode) }, claims, context),
+    plan: ({ dest, sha256, mode }, context) =>
+      Promise.resolve({
+        dest,
+        sha256,
+        ...plannedCopy(context),
+        ...(context.priorOutput === undefined && { mode: knownAfterApply() }),
+        ...(mode !== undefined && {
+          mode: holdsPlaceholder(mode) ? knownAfterApply() : (parseMode(mode) ?? 0).toString(8),
+        }),
+      }),
+    create: (input, context) => write(input, undefined, context),
+    update: write,
+    delete: (prior, context) => copies.remove(prior, context),
+    discard: (input, context) => copies.remove({ input }, context),
     async read({ input, output }, context) {
-      const { root, name, sudo } = copyOf(input);
-      const visit = await visitUnlessGone(hosts, input, output, context);
-      return (
-        visit &&
-        inFolder(visit.caller, { root, tree: false, sudo, signal: context.signal }, async (folder) => {
-          const entry = (await folder.stat([name])).get(name);
-          if (!entry) return undefined;
-          const { mode, uid = 0, gid = 0 } = entry;
-          const sha256 = like(output.sha256, (await remoteContents(folder, [entry])).get(name) ?? "");
-          return { ...output, sha256, mode: mode.toString(8), uid, gid };
-        })
-      );
+      const host = await hosts.reconnect(input, output, context);
+      if (!host) return undefined;
+      const call = { host, input, context };
+      return inDestination(call, async (folder, resolved) => {
+        const now = await observe(folder, input);
+        if (now) return { ...output, ...now };
+        // The engine forgets what is gone, and would forget the copy behind the old symlink with it.
+        return ownsElsewhere({ input, output }, resolved.path) ? { ...output, ...MISSING } : undefined;
+      });
     },
   };
 }

@@ -1,49 +1,75 @@
-import { type MaybeSecret, type ResourceContext, secret } from "@longshore/core";
-import { createEmitter } from "@longshore/core/internal";
-import type { Caller } from "../caller.js";
-import type { Sudo } from "../commands/sudo.js";
+import {
+  holdsPlaceholder,
+  is,
+  isLongshoreError,
+  type MaybeSecret,
+  type ResourceContext,
+  secret,
+} from "@longshore/core";
+import type { Sudo } from "../commands/options.js";
 import { firstSeen, hostKeyChanged, trustName } from "../connection/host-key.js";
-import { createLinks } from "../connection/links.js";
-import { asConnection, type SshConnection, type SshPoolOptions } from "../connection/options.js";
-import { looksLikePath } from "../connection/private-key.js";
-import { parsePublicKey } from "../connection/public-key.js";
-import { type Route, resolveRoute, splitDestination } from "../connection/route.js";
-import type { HostOutput } from "./types.js";
+import { looksLikePath, parsePublicKey } from "../connection/keys.js";
+import {
+  asConnection,
+  type SshConnection,
+  type SshPoolOptions,
+  splitDestination,
+} from "../connection/options.js";
+import { type HostContext, createConnectionPool } from "../connection/pool.js";
+import { resolveRoute, type Route } from "../connection/route.js";
+import type { HostInput, HostOutput } from "./types.js";
 
 /** A host that a resource is logged in to. */
-export interface Visit extends HostOutput {
-  caller: Caller;
+export interface ResourceHost extends HostContext, HostOutput {
   /** The fingerprint of its key, which is the same under all of its names. */
-  machine: string;
+  hostKey: string;
 }
 
 /** The plugin's connections, which its resources share until it is closed. */
 export interface Hosts {
-  visit(connection: SshConnection, prior: HostOutput | undefined, context: ResourceContext): Promise<Visit>;
-  /** Takes note of what a program declares now, without connecting. */
-  note(connection: SshConnection): void;
-  /** The connection that is declared now for the same login, since a stored one may hold a revoked key. */
-  latest(stored: SshConnection): SshConnection;
+  /** `stored` has the keys that `accept-new` trusted in earlier runs. */
+  connect(
+    connection: SshConnection,
+    stored: HostOutput | undefined,
+    context: ResourceContext,
+  ): Promise<ResourceHost>;
   /**
-   * Has `accept-new` expect the stored keys, also of a resource that replaces the one which stored them. Rejects if
-   * another resource has trusted another key, as a new one may that connects first, with nothing to go by.
+   * Connects for a stored input, with the credentials that the program now declares for that login, since the stored
+   * ones may be revoked. Resolves to undefined if the host is unreachable and `unreachableIsDeleted` is set.
    */
-  recall(connection: SshConnection, prior: HostOutput): Promise<void>;
+  reconnect(
+    input: HostInput & { connection: SshConnection },
+    stored: HostOutput | undefined,
+    context: ResourceContext,
+  ): Promise<ResourceHost | undefined>;
+  /** Like `connect`, but a preview resolves to the reason if the host is not known or not up yet. */
+  tryConnect(
+    input: HostInput & { connection: SshConnection },
+    stored: HostOutput | undefined,
+    context: ResourceContext,
+  ): Promise<ResourceHost | string>;
+  /**
+   * Records a declared connection without connecting, and makes `accept-new` expect the stored keys. Rejects if a
+   * new resource, which had no stored key to check, has already trusted a different one.
+   */
+  declare(connection: SshConnection, stored?: HostOutput): Promise<void>;
   close(): void;
 }
 
 export function createHosts(options: SshPoolOptions): Hosts {
   const trusted = new Map<string, string>();
   const declared = new Map<string, SshConnection>();
+  /** For previews: why a login has failed, so that each of its resources does not wait for the same timeout. */
+  const notUp = new Map<string, string>();
   const listeners = new Set<ResourceContext>();
   const onEvent: SshPoolOptions["onEvent"] = (event) => {
     options.onEvent?.(event);
     [...listeners].find((context) => !context.signal.aborted)?.emit(event);
   };
-  const links = createLinks({ ...options, onEvent }, { trust: { keys: trusted, persist: false } });
+  const pool = createConnectionPool({ ...options, onEvent }, { trust: { keys: trusted, persist: false } });
 
   /** The keys that `accept-new` trusts along a route, once those that were stored are among them. */
-  function reconcile(route: Route, prior: HostOutput | undefined): Record<string, string> {
+  function trustedKeys(route: Route, prior: HostOutput | undefined): Record<string, string> {
     const hostKeys: Record<string, string> = {};
     for (let hop: Route | undefined = route; hop; hop = hop.via) {
       const name = trustName(hop);
@@ -58,55 +84,100 @@ export function createHosts(options: SshPoolOptions): Hosts {
     return hostKeys;
   }
 
+  const connect: Hosts["connect"] = async (target, stored, context) => {
+    listeners.add(context);
+    try {
+      const route = await resolveRoute(context.preview ? { ...target, timeout: 0 } : target, context.signal);
+      trustedKeys(route, stored);
+      const { connection } = pool.acquire(route);
+      const { hostKey } = await connection.connected(context.signal);
+      return {
+        ...pool.hostContext(connection, options.onEvent, context.emit),
+        hostKey: hostKey.fingerprint,
+        hostKeys: trustedKeys(route, stored),
+      };
+    } finally {
+      listeners.delete(context);
+    }
+  };
+
   return {
-    async visit(connection, prior, context) {
-      listeners.add(context);
+    connect,
+    async tryConnect({ connection, ...input }, stored, context) {
+      const place = [connection, "dest" in input && input.dest, "sudo" in input && input.sudo];
+      if (holdsPlaceholder(place)) return "Where it goes is known only after an earlier change.";
+      const login = sshUrl(connection);
       try {
-        const route = await resolveRoute(connection, context.emit);
-        reconcile(route, prior);
-        const { link } = links.hold(route);
-        const { hostKey } = await link.connected(context.signal);
-        const hostKeys = reconcile(route, prior);
-        const emit = createEmitter(options.onEvent, context.emit);
-        return { caller: { link, clock: links.context.clock, emit }, machine: hostKey.fingerprint, hostKeys };
-      } finally {
-        listeners.delete(context);
+        return (context.preview && notUp.get(login)) || (await connect(connection, stored, context));
+      } catch (error) {
+        if (!context.preview || !isLongshoreError(error) || !error.retryable) throw error;
+        notUp.set(login, error.message);
+        return error.message;
       }
     },
-    note: (connection) => void declared.set(loginOf(connection), connection),
-    latest: (stored) => declared.get(loginOf(stored)) ?? stored,
-    async recall(connection, prior) {
-      if (Object.keys(prior.hostKeys).length === 0) return;
-      // A fault in the connection, such as a missing agent, is for a visit to report. A preview needs none.
-      const route = await resolveRoute(connection, () => undefined).catch(() => undefined);
-      if (route) reconcile(route, prior);
+    async reconnect({ connection, unreachableIsDeleted }, stored, context) {
+      try {
+        return await connect(declared.get(sshUrl(connection)) ?? connection, stored, context);
+      } catch (error) {
+        if (!unreachableIsDeleted || !isLongshoreError(error, "SSH_UNREACHABLE")) throw error;
+        const message = `Counting ${context.id} as deleted. ${error.message}`;
+        context.emit({
+          type: "ssh.warning",
+          level: "warning",
+          subject: error.subject ?? context.id,
+          message,
+        });
+        return undefined;
+      }
+    },
+    async declare(connection, stored) {
+      declared.set(sshUrl(connection), connection);
+      if (!stored || Object.keys(stored.hostKeys).length === 0) return;
+      // A preview need not connect, so an error such as a missing agent is left for `connect` to report.
+      const route = await resolveRoute(connection).catch(() => undefined);
+      if (route) trustedKeys(route, stored);
     },
     close() {
-      links.close();
+      pool.close();
       trusted.clear();
       declared.clear();
+      notUp.clear();
     },
   };
 }
 
-const identityOf = (connection: SshConnection) => {
+function address(connection: SshConnection) {
   const { host, port = 22, username } = splitDestination(connection);
   return { host: host.toLowerCase(), port, username };
-};
+}
 
-/** One private address can be many hosts, each behind its own jump host. */
-export const loginOf = (connection: SshConnection): string =>
-  JSON.stringify([
-    identityOf(connection),
-    [connection.jump ?? []].flat().map((hop) => identityOf(asConnection(hop))),
-  ]);
+/** Names a path under a login. The jump hosts are part of it, since one private address can be many hosts. */
+export function sshUrl(connection: SshConnection, path = ""): string {
+  const authority = (hop: SshConnection | string) => {
+    const { host, port, username } = address(asConnection(hop));
+    return `${username === undefined ? "" : `${username}@`}${host.includes(":") ? `[${host}]` : host}:${port}`;
+  };
+  const jumps = [connection.jump ?? []].flat().map(authority).join();
+  const escaped = path.replace(/[%?#]/g, encodeURIComponent);
+  return `ssh://${authority(connection)}${escaped}${jumps && `?jump=${jumps}`}`;
+}
 
 /** The parts of a connection that make it another host, where they differ. Credentials and routes do not. */
 export function movedPaths(before: SshConnection, after: SshConnection): string[] {
-  const [was, now] = [identityOf(before), identityOf(after)];
+  const [was, now] = [address(before), address(after)];
   return (["host", "port", "username"] as const)
     .filter((key) => was[key] !== now[key])
     .map((key) => `connection.${key}`);
+}
+
+/** Throws `INVALID_INPUT`, but not for a property that holds a preview's placeholder, whose real value may be fine. */
+export function checkInput(kind: string, input: unknown, validator: is.Validator): void {
+  const isUnknown = (path: string) =>
+    holdsPlaceholder(Reflect.get(Object(input), /^\w*/.exec(path)?.[0] ?? ""));
+  is.throwIfInvalid(
+    kind,
+    validator(input, "").filter(({ path }) => !isUnknown(path)),
+  );
 }
 
 const sealed = (value: MaybeSecret | undefined) => (value === undefined ? undefined : secret(value));

@@ -1,6 +1,6 @@
 import type { GenericResource, MaybeSecret, Resource, ResourceOptions, Secret } from "@longshore/core";
 import type { Command } from "../commands/command.js";
-import type { CommandSettings, ExecResult } from "../commands/exec-options.js";
+import type { CommandSettings, ExecResult } from "../commands/options.js";
 import type { SshConnection } from "../connection/options.js";
 import type { FileSettings, FolderSettings } from "../files/options.js";
 
@@ -11,19 +11,26 @@ export interface HostInput {
   unreachableIsDeleted?: boolean;
 }
 
-/** What every SSH resource puts out. */
+/** What the outputs of all SSH resources have. */
 export interface HostOutput {
   /** The public keys that `accept-new` trusted, by host. Later runs refuse any other. */
   hostKeys: Record<string, string>;
 }
 
-/** What `ssh.file` and `ssh.directory` put out. */
+/** What the outputs of `ssh.file` and `ssh.directory` have. */
 export interface CopyOutput extends HostOutput {
   /** Where it was written, whatever names led there: the host key's fingerprint, and the folder's real path. */
   location: { hostKey: string; folder: string };
+  /**
+   * The real paths that this stack made, which are all that it deletes, and what it may have left at each: a file's
+   * SHA-256, `-> TARGET` or `/`. Missing if release 0.1 last wrote the resource.
+   */
+  owned?: Record<string, MaybeSecret[]>;
+  /** Changes with every write, drift repair included. Put it in `triggers` to reload a service. */
+  changeId: string;
 }
 
-/** Marks the layout of a stored input and of the output beside it. */
+/** The format version of a stored input and of the output beside it. */
 export interface Versioned {
   version: 1;
 }
@@ -53,7 +60,7 @@ export interface DeclareSshFile {
   (id: string, input: SshFileInput, options?: ResourceOptions): Promise<SshFileOutput<MaybeSecret>>;
 }
 
-/** What state holds of the input of `ssh.file`. */
+/** The stored input of `ssh.file`. */
 export interface StoredSshFile extends SshFileInput, Versioned {
   connection: SshConnection;
   sha256: MaybeSecret;
@@ -84,7 +91,7 @@ export interface SshDirectoryOutput extends CopyOutput {
   drift: string[];
 }
 
-/** What state holds of the input of `ssh.directory`. */
+/** The stored input of `ssh.directory`. */
 export interface StoredSshDirectory extends SshDirectoryInput, Versioned {
   connection: SshConnection;
   /** For each path: its mode in octal, a space, and a file's SHA-256, `-> TARGET` or `/`. */
@@ -97,7 +104,7 @@ export type SshDirectoryResource = Resource<SshDirectoryInput, StoredSshDirector
 export interface SshExecInput extends HostInput, CommandSettings {
   /** Run in turn, up to the first that fails. */
   commands: readonly Command[];
-  /** Any values that state can hold. The commands run again when one changes. */
+  /** Any values that can be stored. The commands run again when one changes. */
   triggers?: readonly unknown[];
   /** Run on a change, in place of `delete` and then `commands`. */
   update?: readonly Command[];
@@ -107,7 +114,7 @@ export interface SshExecInput extends HostInput, CommandSettings {
   stdin?: MaybeSecret<string | Uint8Array>;
 }
 
-/** The output of `ssh.exec`. Secrets of the input are masked in it. */
+/** The output of `ssh.exec`. A stream that repeats a secret given to the commands is a `Secret`. */
 export interface SshExecOutput<Text = string> extends HostOutput {
   /** One for each command that was last run. */
   results: (Omit<ExecResult, "stdout" | "stderr"> & { stdout: Text; stderr: Text })[];
@@ -117,7 +124,7 @@ export interface SshExecOutput<Text = string> extends HostOutput {
   exitCode: number | null;
 }
 
-/** `ssh.exec` in a program. Under `secretOutput`, its output is secret, and not masked. */
+/** `ssh.exec` in a program. Under `secretOutput`, its output is secret. */
 export interface DeclareSshExec {
   (
     id: string,
@@ -132,7 +139,7 @@ export interface DeclareSshExec {
   (id: string, input: SshExecInput, options?: ResourceOptions): Promise<SshExecOutput<MaybeSecret>>;
 }
 
-/** What state holds of the input of `ssh.exec`. */
+/** The stored input of `ssh.exec`. */
 export interface StoredSshExec extends SshExecInput, Versioned {
   connection: SshConnection;
 }

@@ -1,8 +1,21 @@
-import { type Duration, is, type MaybeSecret } from "@longshore/core";
+import { type Duration, is, type MaybeSecret, reveal } from "@longshore/core";
 import { isRecord, joinPath } from "@longshore/core/internal";
-import { type Content, contentShape } from "../content.js";
-import { argument } from "./command.js";
-import { type Sudo, sudoShape } from "./sudo.js";
+import { argument, shellText } from "./command.js";
+import { type Content, contentValidator, userData } from "./content.js";
+
+/** `true` is root. The password, by default that of the login, is sent only if sudo asks for one. */
+export type Sudo = boolean | { user?: string; password?: MaybeSecret };
+
+const sudoFields = is.object({
+  user: is.nonEmptyString,
+  password: is.refined<MaybeSecret>(shellText, (text) => /[\r\n]/.test(reveal(text)) && "must be one line"),
+});
+export const sudoValidator: is.Validator = (value, path) =>
+  typeof value === "boolean" ? [] : sudoFields(value, path);
+
+/** One who is already the wanted user needs no sudo, which the host then need not have. */
+export const needsSudo = (sudo: Sudo | undefined, username: string): boolean =>
+  Boolean(sudo) && ((typeof sudo === "object" ? sudo.user : undefined) ?? "root") !== username;
 
 /** How commands run. */
 export interface CommandSettings {
@@ -48,8 +61,8 @@ export interface ExecResult {
 }
 
 export const path = is.refined<string>(
-  is.nonEmptyString,
-  (text) => text.includes("\0") && "must not hold a NUL",
+  userData(is.nonEmptyString),
+  (text) => text.includes("\0") && "must not contain a NUL character",
 );
 
 const env: is.Validator = (value, at) => {
@@ -62,10 +75,10 @@ const env: is.Validator = (value, at) => {
   });
 };
 
-export const settingShapes = {
+export const settingValidators = {
   cwd: path,
   env,
-  sudo: sudoShape,
+  sudo: sudoValidator,
   shell: (value, at) => (value === false ? [] : path(value, at)),
   exitCodes: (value, at) =>
     value === "any"
@@ -83,10 +96,10 @@ export const settingShapes = {
 export const needsShell = ({ shell, cwd, env, sudo }: CommandSettings): string | false =>
   shell === false && Boolean(cwd ?? env ?? sudo) && "cwd, env and sudo need a shell, and shell is false";
 
-export const execOptionsShape = is.refined(
+export const execOptionsValidator = is.refined(
   is.object({
-    ...settingShapes,
-    stdin: contentShape,
+    ...settingValidators,
+    stdin: contentValidator,
     stdout: is.rule((value) => is.hasMethods(value, "write", "on"), "a writable stream"),
     onOutput: is.func,
     signal: is.signal,

@@ -3,16 +3,14 @@ import { abortable, formatDuration, isLongshoreError, LongshoreError, messageOf 
 import { abortError, onAbort, throwIfAborted } from "@longshore/core/internal";
 import type { Clock } from "@longshore/waiter";
 import type { Client, ServerHostKeyAlgorithm } from "ssh2";
-import type { Emit } from "../events.js";
+import { type KeyCache, loadIdentities, loginHandler, refused } from "./auth.js";
 import { hostKeyPolicy, keyTypeOf, type Trust } from "./host-key.js";
-import { type KeyCache, loadIdentities } from "./identities.js";
-import { loginHandler, refused } from "./login.js";
-import type { SshPoolOptions } from "./options.js";
-import { type PublicKey, publicKeyOf } from "./public-key.js";
+import { type PublicKey, decodePublicKey } from "./keys.js";
+import type { Emit, SshPoolOptions } from "./options.js";
 import type { Route } from "./route.js";
 import { createSessions, type Sessions } from "./sessions.js";
 import { openSocket, watchSilence } from "./socket.js";
-import { loadSsh2 } from "./ssh2.js";
+import { loadSsh2, serverSoftware, watchLastChannel } from "./ssh2.js";
 
 /** What all connections of a pool work with. */
 export interface DialContext {
@@ -28,12 +26,16 @@ export interface Transport {
   client: Client;
   hostKey: PublicKey;
   sessions: Sessions;
+  /** The time of one request and its answer, in milliseconds. */
+  roundTrip: number;
   /** Fires when the connection ends. ssh2 leaves many calls hanging then, so each is raced against this. */
   ended: AbortSignal;
   close(): void;
 }
 
 type Ssh2Error = Error & { level?: string; code?: unknown };
+
+const TOO_MANY_ATTEMPTS = /authentication failures/i;
 
 const HANDSHAKE_TIMEOUT = 20_000;
 // A person may have to fetch a code. This is OpenSSH's LoginGraceTime.
@@ -75,6 +77,11 @@ export async function dial(
     client.on("change password", () =>
       end(refused(route, "the password has expired. Change it on the host.")),
     );
+    // Between the key exchange and the first call of the handler lies one request, which costs the server nothing.
+    let keysExchanged = 0;
+    let roundTrip: number | undefined;
+    client.once("handshake", () => (keysExchanged = performance.now()));
+    const login = loginHandler(route, identities, context.onPrompt, end);
     const loggedIn = new Promise<void>((resolve) => client.once("ready", resolve));
 
     client.connect({
@@ -84,10 +91,13 @@ export async function dial(
       readyTimeout: context.onPrompt ? PROMPTED_TIMEOUT : HANDSHAKE_TIMEOUT,
       keepaliveInterval: route.keepalive,
       keepaliveCountMax: Infinity,
-      authHandler: loginHandler(route, identities, context.onPrompt, end),
+      authHandler: (...args: Parameters<typeof login>) => {
+        roundTrip ??= performance.now() - keysExchanged;
+        login(...args);
+      },
       // ssh2 takes any returned value but `false` for consent, a promise included. So this returns nothing.
       hostVerifier: (blob: Buffer, accept: (valid: boolean) => void): void => {
-        const key = publicKeyOf(blob);
+        const key = decodePublicKey(blob);
         // A later key exchange is answered at once, since ssh2 would send in the meantime with the wrong keys.
         if (ready) return accept(key.text === shown?.text);
         shown = key;
@@ -118,7 +128,11 @@ export async function dial(
     return {
       client,
       hostKey: shown as PublicKey,
-      sessions: createSessions(subject, route.maxSessions, ended),
+      sessions: createSessions(subject, route.maxSessions, ended, {
+        closesEarly: serverSoftware(client).startsWith("dropbear"),
+        watchLastChannel: () => watchLastChannel(client),
+      }),
+      roundTrip: roundTrip ?? 0,
       ended,
       close() {
         if (!ended.aborted) client.end();
@@ -134,6 +148,14 @@ export async function dial(
       return await handshake(algorithms);
     } catch (error) {
       if (mismatch && isLongshoreError(error, "SSH_UNSUPPORTED")) throw mismatch;
+      // An agent with many keys can use up the server's MaxAuthTries before a key file has had its turn.
+      const isCutOff = isLongshoreError(error, "SSH_AUTH_FAILED") && TOO_MANY_ATTEMPTS.test(error.message);
+      if (isCutOff && identities.agent && identities.keys.length > 0 && route.privateKey === undefined) {
+        identities.agent = undefined;
+        identities.inAgent.clear();
+        identities.notes.push("Before that, the agent's keys used up the attempts that the server allows.");
+        continue;
+      }
       if (!policy.anyType || !isLongshoreError(error, "SSH_HOST_KEY_CHANGED")) throw error;
       mismatch ??= error;
       algorithms = algorithms.filter((algorithm) => keyTypeOf(algorithm) !== shown?.type);
@@ -166,11 +188,12 @@ function tunnel(via: Transport, { host, port, subject }: Route, signal: AbortSig
 
 function failure(route: Route, cause: Ssh2Error): LongshoreError {
   const { subject } = route;
+  if (cause instanceof LongshoreError) return cause;
   if (/no matching/i.test(cause.message)) {
     const message = `${subject} has no algorithm in common with this client (${cause.message}). Enable one that docs/ssh-provisioner.md lists in its sshd_config.`;
     return new LongshoreError("SSH_UNSUPPORTED", message, { subject, cause });
   }
-  if (cause.level === "client-authentication" || /authentication failures/i.test(cause.message))
+  if (cause.level === "client-authentication" || TOO_MANY_ATTEMPTS.test(cause.message))
     return refused(route, `${cause.message}. Give the one privateKey that the host takes.`);
   return unreachable(subject, cause, messageOf(cause));
 }

@@ -1,50 +1,50 @@
 import { randomBytes } from "node:crypto";
 import { abortable } from "@longshore/core";
-import { needsSudo, type Sudo } from "../commands/sudo.js";
+import { needsSudo, type Sudo } from "../commands/options.js";
 import { createTail } from "../commands/output.js";
 import { startProcess } from "../commands/process.js";
-import { lost, type Transport } from "../connection/dial.js";
 import type { Route } from "../connection/route.js";
+import { lost, type Transport } from "../connection/transport.js";
 
 /** What a script printed, and how it ended. */
-export interface Answer {
+export interface ScriptResult {
   output: string;
   status: number;
   errors: string;
 }
 
 /** One shell that runs script after script, so that a transfer takes one session, and asks sudo once. */
-export interface Dialogue {
+export interface ShellSession {
   /** A text that no output holds by chance. */
-  mark: string;
+  marker: string;
   /** What the opening script printed. */
   greeting: string;
   /** Starts a script. After a `last` one the shell reads no more commands, so the input is the script's. */
   say(script: string, last?: boolean): Promise<void>;
-  /** The output up to the next mark. */
+  /** The output up to the next marker. */
   chunks(): AsyncGenerator<Buffer>;
   text(): Promise<string>;
   /** The rest of the script's answer. */
-  answer(): Promise<Answer>;
+  answer(): Promise<ScriptResult>;
   /** Sends data, and then the end of the input. It stops early if the script does. */
   feed(chunks: AsyncIterable<Buffer>): Promise<void>;
-  /** A second shell like this one. Rejects unless a session is free at once. */
-  another(): Promise<Dialogue>;
+
   /** Ends the input, and resolves when the shell has cleaned up and gone. */
   close(): Promise<void>;
 }
 
 const MAX_UNREAD = 4 * 2 ** 20;
 
-export async function openDialogue(
+/** `onGranted` is called when the server has granted the session, which is before the login shell has started. */
+export async function openShellSession(
   transport: Transport,
   route: Route,
   opening: string,
   sudo: Sudo | undefined,
   signal: AbortSignal,
-  urgent = false,
-): Promise<Dialogue> {
-  const mark = `longshore${randomBytes(12).toString("hex")}`;
+  { urgent = false, onGranted }: { urgent?: boolean; onGranted?: () => void } = {},
+): Promise<ShellSession> {
+  const marker = `longshore${randomBytes(12).toString("hex")}`;
   const unread: Buffer[] = [];
   const complaints = createTail(2000);
   let unreadBytes = 0;
@@ -64,11 +64,11 @@ export async function openDialogue(
     },
     stderr: complaints.add,
   };
-  const job = {
-    script: `export LC_ALL=C; unset CDPATH TAR_OPTIONS; ${opening}; printf ${mark}; exec sh`,
+  const spec = {
+    script: `export LC_ALL=C; unset CDPATH TAR_OPTIONS; ${opening}; printf ${marker}; exec sh`,
     sudo,
   };
-  const starting = startProcess(transport, route, job, receiver, { signal, urgent });
+  const starting = startProcess(transport, route, spec, receiver, { signal, urgent });
   const process = await abortable(starting, signal).catch((error: unknown) => {
     starting.then(
       ({ channel }) => channel.end(),
@@ -76,6 +76,7 @@ export async function openDialogue(
     );
     throw error;
   });
+  onGranted?.();
   const exited = process.exited
     .catch(() => undefined)
     .then(() => {
@@ -102,15 +103,15 @@ export async function openDialogue(
     let held: Buffer = Buffer.alloc(0);
     for (;;) {
       const data = held.length > 0 ? Buffer.concat([held, await next()]) : await next();
-      const at = data.indexOf(mark);
+      const at = data.indexOf(marker);
       if (at !== -1) {
-        const rest = data.subarray(at + mark.length);
+        const rest = data.subarray(at + marker.length);
         unread.unshift(rest);
         unreadBytes += rest.length;
         yield data.subarray(0, at);
         return;
       }
-      const start = data.indexOf(mark.charAt(0), Math.max(0, data.length - mark.length));
+      const start = data.indexOf(marker.charAt(0), Math.max(0, data.length - marker.length));
       held = data.subarray(start === -1 ? data.length : start);
       yield data.subarray(0, data.length - held.length);
     }
@@ -136,13 +137,13 @@ export async function openDialogue(
     if (!needsSudo(sudo, route.username)) void process.write("\n".repeat(8));
     await abortable(process.started, signal);
     return {
-      mark,
+      marker,
       greeting: await text(),
       // The braces keep a script that was cut short from running at all.
       say: (script, last) =>
         abortable(
           process.write(
-            `{ errors=$(exec 2>&1 >&3 3>&-\n${script}\n); printf '${mark}%s %s${mark}' $? "$errors"; ${last ? "exit; " : ""}} 3>&1\n`,
+            `{ errors=$(exec 2>&1 >&3 3>&-\n${script}\n); printf '${marker}%s %s${marker}' $? "$errors"; ${last ? "exit; " : ""}} 3>&1\n`,
           ),
           signal,
         ),
@@ -160,14 +161,15 @@ export async function openDialogue(
         }
         process.channel.end();
       },
-      another: () =>
-        transport.sessions.hasRoom()
-          ? openDialogue(transport, route, ":", sudo, signal, true)
-          : Promise.reject(new Error("no session is free")),
+
       close,
     };
   } catch (error) {
     void close();
     throw error;
   }
+}
+
+export async function closeAll(shells: Promise<ShellSession[]>): Promise<void> {
+  await Promise.all((await shells).map((shell) => shell.close()));
 }

@@ -1,17 +1,104 @@
-import { abortable, formatDuration, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
-import { linkAbort, onAbort, throwIfAborted } from "@longshore/core/internal";
-import { createDeadline, retry } from "@longshore/waiter";
-import { closed, type DialContext, dial, type Transport } from "./dial.js";
+import {
+  abortable,
+  formatDuration,
+  isLongshoreError,
+  LongshoreError,
+  messageOf,
+  revealAll,
+} from "@longshore/core";
+import { canonicalJson, createEmitter, linkAbort, onAbort, throwIfAborted } from "@longshore/core/internal";
+import { type Clock, createDeadline, retry, systemClock } from "@longshore/waiter";
+import type { Trust } from "./host-key.js";
+import type { Emit, SshPoolOptions } from "./options.js";
 import type { Route } from "./route.js";
+import { closed, dial, type DialContext, type Transport } from "./transport.js";
 
-/** The way to one host. It holds at most one connection, and makes another when that is gone. */
-export interface Link {
+/** What a command or a transfer needs to work on a host. Many contexts may share a connection. */
+export interface HostContext {
+  connection: Connection;
+  clock: Clock;
+  /** Undefined if nobody listens. */
+  emit: Emit | undefined;
+}
+
+/** A reference to a pooled connection, which closes when the last one is released. */
+export interface PoolHandle {
+  connection: Connection;
+  release: () => void;
+}
+
+/** Gives equal routes one connection, so that many hosts behind a jump host also share the connection to it. */
+export interface ConnectionPool {
+  /** The context for one user of a connection, whose events go to the listeners. */
+  hostContext(connection: Connection, ...listeners: (Emit | undefined)[]): HostContext;
+  readonly context: DialContext;
+  acquire(route: Route): PoolHandle;
+  close(): void;
+}
+
+interface Policy {
+  trust?: Trust;
+  /** Keep the connections to jump hosts until `close`, for hosts that are yet to come. */
+  keepJumpHosts?: boolean;
+}
+
+export function createConnectionPool(
+  options: SshPoolOptions,
+  { trust = { keys: new Map(), persist: true }, keepJumpHosts = false }: Policy = {},
+): ConnectionPool {
+  const { clock = systemClock, onEvent, onPrompt } = options;
+  const context: DialContext = { clock, emit: createEmitter(onEvent), onPrompt, trust, keys: new Map() };
+  const entries = new Map<string, { connection: Connection; via: PoolHandle | undefined; users: number }>();
+
+  function acquire(route: Route): PoolHandle {
+    const key = canonicalJson(revealAll(route));
+    const entry = entries.get(key) ?? open(route);
+    entries.set(key, entry);
+    entry.users++;
+    let released = false;
+    return {
+      connection: entry.connection,
+      release() {
+        if (released) return;
+        released = true;
+        if (--entry.users > 0) return;
+        if (entries.get(key) === entry) entries.delete(key);
+        entry.connection.close();
+        if (!keepJumpHosts) entry.via?.release();
+      },
+    };
+  }
+
+  function open(route: Route) {
+    const via = route.via && acquire(route.via);
+    return { connection: createConnection(route, via?.connection, context), via, users: 0 };
+  }
+
+  return {
+    context,
+    acquire,
+    hostContext: (connection, ...listeners) => ({
+      connection,
+      clock,
+      emit: listeners.some(Boolean) ? createEmitter(...listeners) : undefined,
+    }),
+    close() {
+      // A jump host was added before the hosts behind it, and must outlast them.
+      for (const { connection } of [...entries.values()].reverse()) connection.close();
+      entries.clear();
+      context.keys.clear();
+    },
+  };
+}
+
+/** A connection to one host. It has at most one transport, and reconnects on demand when that is lost. */
+export interface Connection {
   readonly route: Route;
-  /** The connection, waiting for the host if need be. */
+  /** The transport, waiting for the host if necessary. */
   connected(signal?: AbortSignal): Promise<Transport>;
-  /** The connection, after one try at most. */
+  /** The transport, after at most one attempt to connect. */
   attempt(signal?: AbortSignal): Promise<Transport>;
-  /** Another connection, which the caller closes. */
+  /** A second transport, which the caller closes. */
   spare(signal: AbortSignal): Promise<Transport>;
   close(): void;
 }
@@ -19,7 +106,11 @@ export interface Link {
 // sshd's PerSourcePenalties charges 5 s for a failed login, and locks out a client that runs up a debt.
 const LOGIN_PAUSE = 6000;
 
-export function createLink(route: Route, via: Link | undefined, context: DialContext): Link {
+export function createConnection(
+  route: Route,
+  via: Connection | undefined,
+  context: DialContext,
+): Connection {
   const { subject, timeout } = route;
   const { clock, emit } = context;
   const closing = new AbortController();

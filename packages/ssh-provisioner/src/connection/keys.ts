@@ -1,7 +1,55 @@
-import { createPrivateKey, type KeyObject } from "node:crypto";
+import { createHash, createPrivateKey, type KeyObject } from "node:crypto";
 import { LongshoreError } from "@longshore/core";
 import type { ParsedKey } from "ssh2";
 import type { Ssh2 } from "./ssh2.js";
+
+const OPENSSH_KEY = /BEGIN OPENSSH PRIVATE KEY-----([^-]*)/;
+
+/** A public key, or only its fingerprint. */
+export interface KnownKey {
+  fingerprint: string;
+  /** Such as `ssh-ed25519`. A fingerprint does not tell it. */
+  type?: string;
+}
+
+export interface PublicKey extends KnownKey {
+  type: string;
+  /** `TYPE BASE64`, as in known_hosts. */
+  text: string;
+}
+
+/** Reads a key in its wire format, which starts with its type (RFC 4253, 6.6). */
+export function decodePublicKey(blob: Buffer): PublicKey {
+  const type = blob.length < 4 ? "" : blob.toString("latin1", 4, 4 + blob.readUInt32BE());
+  const hash = createHash("sha256").update(blob).digest("base64").replace(/=+$/, "");
+  return { type, fingerprint: `SHA256:${hash}`, text: `${type} ${blob.toString("base64")}` };
+}
+
+/** The key in a line of a `.pub` file, of known_hosts or of `ssh-keyscan`. */
+export function parsePublicKey(line: string): PublicKey | undefined {
+  const [, type, base64 = ""] = /(?:^|\s)((?:ssh|ecdsa|sk)-\S+)\s+(AAAA[\w+/=]+)/.exec(line) ?? [];
+  const key = decodePublicKey(Buffer.from(base64, "base64"));
+  return key.type === type ? key : undefined;
+}
+
+/** The public half of a private key in OpenSSH's format, which is readable without the passphrase (PROTOCOL.key). */
+export function embeddedPublicKey(text: string): PublicKey | undefined {
+  const file = Buffer.from(OPENSSH_KEY.exec(text)?.[1] ?? "", "base64");
+  let at = "openssh-key-v1\0".length;
+  const field = () =>
+    at + 4 > file.length ? undefined : file.subarray(at + 4, (at += 4 + file.readUInt32BE(at)));
+  // The cipher, the key derivation and its options, and then the number of keys.
+  for (let skipped = 0; skipped < 3; skipped++) field();
+  at += 4;
+  const blob = field();
+  return blob && decodePublicKey(blob);
+}
+
+/** A `hostKey` that names a key. */
+export function parsePin(text: string): KnownKey | undefined {
+  const fingerprint = /^\s*(SHA256:[A-Za-z0-9+/]{43})=?\s*$/.exec(text)?.[1];
+  return fingerprint ? { fingerprint } : parsePublicKey(text);
+}
 
 /** Whether a `privateKey` is the key itself, and not the path of its file. */
 export const isKeyText = (value: string): boolean => /\n|-----BEGIN |^(ssh|ecdsa|sk)-\S+ AAAA/.test(value);
@@ -44,7 +92,7 @@ export function parsePrivateKey(
       "SSH_UNSUPPORTED",
     );
 
-  const openssh = /BEGIN OPENSSH PRIVATE KEY-----([^-]*)/.exec(text)?.[1];
+  const openssh = OPENSSH_KEY.exec(text)?.[1];
   if (openssh === undefined) {
     let key: KeyObject;
     try {

@@ -9,12 +9,19 @@ export const isStream = (value: unknown): value is AsyncIterable<string | Uint8A
 export const isData = (value: unknown): boolean =>
   isSecret(value) ? isData(value.reveal()) : typeof value === "string" || value instanceof Uint8Array;
 
-export const contentShape = is.rule(
-  (value) => isData(value) || isStream(value),
-  "a text, bytes, a secret() or a stream",
+/** Also refuses a secret that was turned into a string, which would reach the host as `[secret]`. */
+export const userData =
+  (validator: is.Validator): is.Validator =>
+  (value, path) => {
+    const issues = validator(value, path);
+    return issues.length > 0 || isStream(value) ? issues : is.data(value, path);
+  };
+
+export const contentValidator = userData(
+  is.rule((value) => isData(value) || isStream(value), "a string, bytes, a secret() or a stream"),
 );
 
-export const bytesOf = (data: string | Uint8Array): Buffer =>
+export const toBuffer = (data: string | Uint8Array): Buffer =>
   typeof data === "string" ? Buffer.from(data) : Buffer.from(data.buffer, data.byteOffset, data.byteLength);
 
 type NodeStream = { on(event: "error", listener: () => void): unknown; destroy(): unknown };
@@ -24,7 +31,7 @@ const isNodeStream = (value: unknown): value is NodeStream => is.hasMethods(valu
  * Has a call own its content until `work` is over. A Node stream that fails before it is read would otherwise end
  * the process, and one that is never read would stay open.
  */
-export async function owning<T>(content: unknown, work: () => Promise<T>): Promise<T> {
+export async function withContent<T>(content: unknown, work: () => Promise<T>): Promise<T> {
   if (!isNodeStream(content)) return work();
   content.on("error", () => undefined);
   try {
@@ -35,9 +42,9 @@ export async function owning<T>(content: unknown, work: () => Promise<T>): Promi
 }
 
 /** The bytes of some content. It stops on `signal` even while a stream is silent. */
-export async function* chunksOf(content: Content, signal: AbortSignal | undefined): AsyncGenerator<Buffer> {
+export async function* toChunks(content: Content, signal: AbortSignal | undefined): AsyncGenerator<Buffer> {
   if (!isStream(content)) {
-    yield bytesOf(reveal(content));
+    yield toBuffer(reveal(content));
     return;
   }
   const source = content[Symbol.asyncIterator]();
@@ -45,7 +52,7 @@ export async function* chunksOf(content: Content, signal: AbortSignal | undefine
     for (;;) {
       const next = await abortable(source.next(), signal);
       if (next.done) return;
-      yield bytesOf(next.value);
+      yield toBuffer(next.value);
     }
   } finally {
     // Not awaited, since it queues behind a read that may never end.

@@ -1,0 +1,132 @@
+// Which paths on a host a resource may delete. A path is owned only if this stack found it absent and then wrote it.
+// The proof is kept by real path, so that it stays with the file when a symlink on the declared path moves.
+import { posix } from "node:path";
+import { holdsPlaceholder, type MaybeSecret, type ResourceContext, reveal } from "@longshore/core";
+import { splitPath } from "../files/entry.js";
+import { sshUrl } from "./hosts.js";
+import type { CopyOutput, HostOutput, StoredSshDirectory, StoredSshFile } from "./types.js";
+
+/** What is at each path: a file's SHA-256, `-> TARGET` for a symlink, or {@link FOLDER}. */
+export type Contents = Record<string, MaybeSecret>;
+
+export const FOLDER = "/";
+
+/** For each real path that the stack made, what it may have left there. An unfinished write leaves one of two. */
+export type OwnedPaths = Map<string, MaybeSecret[]>;
+
+export type CopyInput = StoredSshFile | StoredSshDirectory;
+
+/** Saved before each write, so that a failed or killed one can be continued or removed. */
+export interface Checkpoint extends HostOutput, Pick<CopyOutput, "location"> {
+  contents: Contents;
+  owned: Record<string, MaybeSecret[]>;
+  stagingId: string;
+}
+
+/** What is stored of an `ssh.file` or `ssh.directory`. */
+export interface CopyRecord {
+  input: CopyInput;
+  output?: (CopyOutput & { created?: readonly string[] }) | undefined;
+  checkpoint?: Checkpoint | undefined;
+}
+
+/** A file or a directory as paths below one remote folder. A directory's contents include that folder, as `""`. */
+export interface Layout {
+  root: string;
+  tree: boolean;
+  contents: Contents;
+}
+
+export function layout(input: CopyInput): Layout {
+  if ("files" in input) {
+    const lines = Object.entries(input.files);
+    const contents = lines.map(([path, line]) => [path, line.slice(line.indexOf(" ") + 1)] as const);
+    return { root: input.dest, tree: true, contents: Object.fromEntries(contents) };
+  }
+  const { folder, name } = splitPath(input.dest);
+  return { root: folder, tree: false, contents: { [name]: input.sha256 } };
+}
+
+export const absolute = (folder: string, path: string): string => posix.resolve("/", folder, path);
+
+/** The path from `folder`, or undefined if it is outside of it. */
+export function relative(folder: string, path: string): string | undefined {
+  const prefix = folder.replace(/\/?$/, "/");
+  return path === folder ? "" : path.startsWith(prefix) ? path.slice(prefix.length) : undefined;
+}
+
+/** A real folder and those above it, up to but without the root. */
+export const ancestry = (folder: string): string[] =>
+  folder === "/" ? [] : [folder, ...ancestry(posix.dirname(folder))];
+
+export const isAmong = (content: MaybeSecret | undefined, contents: readonly MaybeSecret[] = []): boolean =>
+  contents.some((other) => reveal(other) === reveal(content));
+
+export function mergeOwned(...all: Iterable<readonly [string, MaybeSecret[]]>[]): OwnedPaths {
+  const merged: OwnedPaths = new Map();
+  for (const [path, contents] of all.flatMap((entries) => [...entries])) {
+    const known = merged.get(path) ?? [];
+    merged.set(path, [...known, ...contents.filter((content) => !isAmong(content, known))]);
+  }
+  return merged;
+}
+
+/** What a resource owns on the host with this key. Its proof says nothing about a host with another key. */
+export function ownedPaths({ input, output, checkpoint }: CopyRecord, hostKey: string): OwnedPaths {
+  const recorded = (stored: Pick<CopyOutput, "location" | "owned"> | undefined) =>
+    stored?.location.hostKey === hostKey ? Object.entries(stored.owned ?? {}) : [];
+  // Release 0.1 recorded only the folders that it made, and deleted every file that it declared.
+  const assumed =
+    output && !output.owned
+      ? Object.entries(layout(input).contents)
+          .filter(([path, content]) => content !== FOLDER || output.created?.includes(path))
+          .map(([path, content]): [string, MaybeSecret[]] => [
+            absolute(output.location.folder, path),
+            [content],
+          ])
+      : [];
+  return mergeOwned(assumed, recorded(output), recorded(checkpoint));
+}
+
+/** Another `ssh.file` or `ssh.directory` on the same host. */
+export interface Neighbour {
+  /** What it declares at a real path. */
+  declares(path: string): MaybeSecret | undefined;
+  owned(): OwnedPaths;
+  /** This run deletes it. */
+  leaving: boolean;
+  /** False if only the host key is the same, as it is for another name of the host, and also for a clone. */
+  sameLogin: boolean;
+}
+
+export function neighbours(
+  { connection }: CopyInput,
+  hostKey: string,
+  context: ResourceContext,
+): Neighbour[] {
+  const login = sshUrl(connection);
+  return (context.siblings?.() ?? []).flatMap(({ kind, leaving, ...stored }) => {
+    if (kind === "exec") return [];
+    const record = stored as CopyRecord;
+    // There is none before the first write, which in a preview is only planned.
+    const { location: known } = record.checkpoint ?? record.output ?? {};
+    const location = holdsPlaceholder(known) ? undefined : known;
+    const sameLogin = sshUrl(record.input.connection) === login;
+    if (!sameLogin && location?.hostKey !== hostKey) return [];
+    const { root, contents: declared } = layout(record.input);
+    const contents = record.checkpoint?.contents ?? declared;
+    const folder = location?.folder ?? posix.normalize(root);
+    return {
+      declares(path) {
+        const name = relative(folder, path);
+        return name !== undefined && Object.hasOwn(contents, name) ? contents[name] : undefined;
+      },
+      owned: () => ownedPaths(location ? record : { input: record.input }, hostKey),
+      leaving,
+      sameLogin,
+    };
+  });
+}
+
+export const isDeclared = (others: readonly Neighbour[], path: string): boolean =>
+  others.some((other) => other.declares(path) !== undefined);
