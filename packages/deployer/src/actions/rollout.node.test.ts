@@ -72,6 +72,28 @@ describe.concurrent("on a real node", () => {
     expect(await page()).toContain("one");
   });
 
+  test("an upgrade to a container with no probe that crashes after a second fails, and prunes nothing", async ({
+    site,
+    expect,
+  }) => {
+    const { image } = sharedCluster({ node: "real" });
+    const web = (script: string) =>
+      deployment("web", { image, container: { command: ["sh", "-c", script] } });
+    const { deployer, ref } = site;
+    await deployer.reconcile({
+      ...ref,
+      manifests: [web("exec sleep 9999"), configMap("old")],
+      readiness: { stableFor: 0 },
+    });
+    const upgrade = deployer.reconcile({
+      ...ref,
+      manifests: [web("sleep 1; exit 3")],
+      readiness: { gracePeriod: 0 },
+    });
+    expect((await failureOf(upgrade)).message).toContain("exited with code 3");
+    expect(await site.names("ConfigMap")).toEqual(["old"]);
+  });
+
   test("a webhook on pods does not keep its own pods from starting, and waits for a fix if they cannot", async ({
     site,
     expect,

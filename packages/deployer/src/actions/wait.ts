@@ -1,11 +1,23 @@
-import { isLongshoreError, LongshoreError } from "@longshore/core";
+import { type Duration, isLongshoreError, LongshoreError } from "@longshore/core";
 import { groupBy, linkAbort } from "@longshore/core/internal";
-import { kindKey, type LiveObject, type WaitOptions, waitFor } from "@longshore/kube";
+import {
+  describeObject,
+  kindKey,
+  refOf,
+  type LiveObject,
+  tryWaitFor,
+  type WaitEvent,
+  type WaitOptions,
+  waitFor,
+} from "@longshore/kube";
+import { notYetStable } from "@longshore/kube/internal";
 import { assess } from "@longshore/readiness";
 import type { ObjectContext } from "../objects/context.js";
+import { isCrd } from "../objects/kinds.js";
 import { readinessOf } from "../spec/settings.js";
 import type { ReleaseSettings } from "../spec/spec.js";
 import { targetCluster } from "./options.js";
+import { missingPrerequisites } from "./prerequisites.js";
 import type { Run } from "./run.js";
 
 /** The run's deadline is the only limit on a wait. */
@@ -13,6 +25,7 @@ function waitOptions({ signal, clock, rules, emit }: ObjectContext, settings: Re
   return {
     timeout: Infinity,
     gracePeriod: readinessOf(settings).gracePeriod,
+    stableFor: readinessOf(settings).stableFor,
     rules,
     signal,
     clock,
@@ -20,17 +33,45 @@ function waitOptions({ signal, clock, rules, emit }: ObjectContext, settings: Re
   };
 }
 
-/** The objects that were not ready as the server last returned them. The others need no watch. */
+/**
+ * The objects to wait for: those that were not ready as the server last returned them, or whose containers have yet
+ * to stay up for `stableFor`. One that cannot become ready in this cluster gets a warning instead.
+ */
 export async function notYetReady(
-  { cluster, rules, signal }: ObjectContext,
+  kube: ObjectContext,
   objects: readonly LiveObject[],
+  stableFor?: Duration,
 ): Promise<LiveObject[]> {
-  const pending = [];
+  const { cluster, rules, signal } = kube;
+  const findMissing = missingPrerequisites(kube);
+  const pending: LiveObject[] = [];
+  const ready: LiveObject[] = [];
   for (const ofKind of groupBy(objects, kindKey).values()) {
     const hasStatus = (await cluster.discover(ofKind[0] as LiveObject, { signal }))?.hasStatus;
-    pending.push(ofKind.filter((live) => assess(live, { rules, hasStatus }).status !== "ready"));
+    for (const live of ofKind) {
+      const isReady = assess(live, { rules, hasStatus }).status === "ready";
+      const missing = isReady ? undefined : await findMissing(live);
+      if (missing) {
+        const subject = describeObject(refOf(live));
+        const message = `Not waiting for ${subject}: the cluster has no ${missing}, so it cannot become ready.`;
+        kube.emit({ type: "kube.warning", level: "warning", subject, message });
+      } else (isReady ? ready : pending).push(live);
+    }
   }
-  return pending.flat();
+  return [...pending, ...(await notYetStable(cluster, ready, { stableFor, signal }))];
+}
+
+/** A timeout with advice on a line of its own. Any other error is returned as it is. */
+export function withSkipAdvice(error: unknown, setting: string): unknown {
+  if (!isLongshoreError(error, "TIMEOUT")) return error;
+  const { subject, retryable, details, cause } = error;
+  const message = `${error.message}\nTo skip this wait, set ${setting}.`;
+  return new LongshoreError("TIMEOUT", message, { subject, retryable, details, cause });
+}
+
+/** The setting that skips the wait for an object, ready to paste. */
+function skipSetting({ kind, name }: { kind: string; name?: string }): string {
+  return `overrides: ${JSON.stringify([{ match: { kind, name }, wait: false }])}`;
 }
 
 /** Waits until all are ready. The error has the diagnosis of those that are not. */
@@ -39,7 +80,30 @@ export async function awaitReady(
   settings: ReleaseSettings,
   objects: readonly LiveObject[],
 ): Promise<void> {
-  if (objects.length > 0) await waitFor(kube.cluster, objects, waitOptions(kube, settings));
+  if (objects.length === 0) return;
+
+  /** The wait suggests a check for an unreadable status. A release takes it in place of the object's own wait. */
+  function onEvent(event: WaitEvent): void {
+    const until = event.type === "kube.warning" ? / until: (.+)$/.exec(event.message)?.[1] : undefined;
+    const ref = until && objects.map(refOf).find((ref) => describeObject(ref) === event.subject);
+    if (!ref) return kube.emit(event);
+    const check = `{"name":${JSON.stringify(ref.name)},"objects":[${JSON.stringify(ref)}],"until":${until}}`;
+    kube.emit({
+      ...event,
+      message: `${event.message}\nIn a release: ${skipSetting(ref)}, readiness: {"checks":[${check}]}`,
+    });
+  }
+
+  const { error, objects: reports } = await tryWaitFor(kube.cluster, objects, {
+    ...waitOptions(kube, settings),
+    onEvent,
+  });
+  const late = reports.find(({ verdict }) => verdict.status !== "ready");
+  // What is applied after a CRD needs it, so that wait cannot be skipped.
+  if (error)
+    throw late && !isCrd(late)
+      ? withSkipAdvice(error, `${skipSetting(late)}, or readiness: false for all`)
+      : error;
 }
 
 /** Runs a task that depends on these objects, and cancels it with their diagnosis if they fail or get stuck. */
@@ -80,7 +144,8 @@ export async function runChecks(
       await waitFor(targetCluster(config, target), targets, { ...waitOptions(kube, settings), until });
     } catch (error) {
       // A timeout already names the check, as its checkpoint.
-      if (kube.signal.aborted || !isLongshoreError(error)) throw error;
+      if (kube.signal.aborted || !isLongshoreError(error))
+        throw withSkipAdvice(error, "disabled: true on the check");
       const { code, subject, retryable, details } = error;
       const message = `The readiness check "${name}" failed: ${error.message}`;
       throw new LongshoreError(code, message, { subject, retryable, details });

@@ -14,7 +14,7 @@ import { readinessOf } from "../spec/settings.js";
 import type { ReleaseSettings } from "../spec/spec.js";
 import { isWrite, type Plan } from "./plan.js";
 import type { Run } from "./run.js";
-import { awaitReady, notYetReady, whileHealthy } from "./wait.js";
+import { awaitReady, notYetReady, whileHealthy, withSkipAdvice } from "./wait.js";
 
 /** How long API servers may still validate objects against a CRD's old schema. No API tells when they have switched. */
 const SCHEMA_LAG = 5000;
@@ -72,13 +72,10 @@ export async function applyWaves(
   }
 
   const liveObjects = (some: readonly Decision[]) => some.flatMap(({ target }) => applied.get(target) ?? []);
+  const { default: waits = true, stableFor } = readinessOf(settings);
+  const isAwaited = (target: Target) => waits && target.options.wait !== false;
   const awaited = (wave: readonly Decision[]) =>
-    notYetReady(
-      kube,
-      readinessOf(settings).default === false
-        ? []
-        : liveObjects(wave.filter(({ target }) => target.options.wait !== false)),
-    );
+    notYetReady(kube, liveObjects(wave.filter(({ target }) => isAwaited(target))), stableFor);
 
   async function retryDeferred(signal: AbortSignal): Promise<void> {
     const attempt = () => applyBatch([...deferred.keys()], signal).then(() => deferred.size === 0);
@@ -106,12 +103,14 @@ export async function applyWaves(
       const batch = stages.get(stage);
       if (!batch) continue;
       deadline.checkpoint(`apply ${stage}${of}`);
-      if (stage === "webhooks") {
+      if (stage === "webhooks" && waits) {
         await awaitBackends(
           kube,
           settings,
           batch.flatMap(({ step, target }) => (step === "create" ? target.object : [])),
-          [...applied.values()],
+          [...applied].flatMap(([target, live]) =>
+            live.kind === "Service" || isAwaited(target) ? live : [],
+          ),
         );
       }
       await applyBatch(batch, kube.signal);
@@ -190,6 +189,8 @@ async function awaitBackends(
         signal,
         clock: kube.clock,
       }),
-    );
+    ).catch((error: unknown) => {
+      throw withSkipAdvice(error, `wait: false on the workloads behind Service ${name}, or readiness: false`);
+    });
   }
 }

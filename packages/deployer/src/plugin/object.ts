@@ -25,7 +25,7 @@ import {
   waitFor,
 } from "@longshore/kube";
 import { compileCheck, type JsonCheck, type KubeObject } from "@longshore/readiness";
-import { notYetReady } from "../actions/wait.js";
+import { notYetReady, withSkipAdvice } from "../actions/wait.js";
 import { resourceOwner } from "../helm/ownership.js";
 import { checkObject } from "../manifests/index.js";
 import { applyObject } from "../objects/apply.js";
@@ -56,6 +56,8 @@ export interface ObjectInput<Kind extends string = string, Exports extends Expor
   until?: JsonCheck | false;
   /** How long it may be stuck before the wait fails. Default: 60 s. */
   gracePeriod?: Duration;
+  /** How long a new container with no readiness probe must stay up. Default: 5 s; 0 turns it off. */
+  stableFor?: Duration;
   /** Default: the plugin's, or 10 minutes. */
   timeout?: Duration;
   /** Without `from`, each reads the object itself. */
@@ -327,17 +329,24 @@ function driftOf({ action, fields }: ObjectDiff): string[] {
 }
 
 async function awaitObject(operation: Operation, input: ObjectInput, live: LiveObject): Promise<void> {
-  const { until = "ready", gracePeriod } = input;
-  if (until === false || (until === "ready" && (await notYetReady(operation, [live])).length === 0)) return;
+  const { until = "ready", gracePeriod, stableFor } = input;
+  if (
+    until === false ||
+    (until === "ready" && (await notYetReady(operation, [live], stableFor)).length === 0)
+  )
+    return;
   const { signal, clock, rules, emit: onEvent } = operation;
   await waitFor(operation.cluster, live, {
     until,
     gracePeriod,
+    stableFor,
     timeout: Infinity,
     signal,
     clock,
     rules,
     onEvent,
+  }).catch((error: unknown) => {
+    throw withSkipAdvice(error, "until: false");
   });
 }
 
@@ -374,6 +383,7 @@ async function checkInput(plugin: PluginContext, input: ObjectInput): Promise<Ob
     manifest: validManifest,
     until: objectCheckShapes.until,
     gracePeriod: is.duration,
+    stableFor: is.duration,
     timeout: is.duration,
     exports: is.anything,
     deleteCrds: is.boolean,

@@ -22,6 +22,8 @@ export interface WaitInput<Exports extends ExportSpecs = ExportSpecs> extends Ob
   once?: boolean;
   /** How long an object may be stuck before the wait fails. Default: 60 s. */
   gracePeriod?: Duration;
+  /** How long a new container with no readiness probe must stay up. Default: 5 s; 0 turns it off. */
+  stableFor?: Duration;
   /** Default: the plugin's, or 10 minutes. */
   timeout?: Duration;
   /** Look in this one of the plugin's `targets`. */
@@ -63,6 +65,7 @@ export function waitResource(plugin: PluginContext): WaitResource {
         ...objectCheckShapes,
         once: is.boolean,
         gracePeriod: is.duration,
+        stableFor: is.duration,
         timeout: is.duration,
         target: targetValidator(plugin),
         exports: is.anything,
@@ -98,12 +101,13 @@ export function waitResource(plugin: PluginContext): WaitResource {
 }
 
 function watch(operation: Operation, input: WaitInput, timeout: number): Promise<WaitOutcome> {
-  const { objects = [], selector, until, gracePeriod } = input;
+  const { objects = [], selector, until, gracePeriod, stableFor } = input;
   const { signal, clock, rules, emit: onEvent } = operation;
   const targets = [...objects, ...(selector ? [selector] : [])];
   return tryWaitFor(targetCluster(operation, input.target), targets, {
     until,
     gracePeriod,
+    stableFor,
     timeout,
     signal,
     clock,

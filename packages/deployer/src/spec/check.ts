@@ -125,6 +125,7 @@ const readinessShapes: is.Validators<ReadinessSpec> = {
   default: is.boolean,
   checks: is.arrayOf(is.refined(is.object(checkShapes, "name"), lacksObjects)),
   gracePeriod: is.duration,
+  stableFor: is.duration,
 };
 
 export const exportShapes: is.Validators<ExportSpec> = {

@@ -29,4 +29,6 @@ export interface ReadinessSpec {
   checks?: readonly ReadinessCheck[];
   /** How long an object may be stuck before the run fails. Default: 60 s. */
   gracePeriod?: Duration;
+  /** How long a new container with no readiness probe must stay up. Default: 5 s; 0 turns it off. */
+  stableFor?: Duration;
 }

@@ -1,0 +1,102 @@
+import type { Manifest } from "@longshore/kube";
+import { describe } from "vitest";
+import { deployment, service, widgets } from "../../test/objects.js";
+import { eventually, failureOf, type Site, test } from "../../test/release.js";
+
+const warnings = ({ events }: Site) =>
+  events.filter(({ type }) => type === "kube.warning").map(({ message }) => message);
+
+const ingress = (ingressClassName: string): Manifest => ({
+  apiVersion: "networking.k8s.io/v1",
+  kind: "Ingress",
+  metadata: { name: "web" },
+  spec: { ingressClassName, defaultBackend: { service: { name: "web", port: { number: 80 } } } },
+});
+
+/** Reads settings as a user would paste them from a message. */
+const pasted = (text: string) => JSON.parse(`{${text.replace(/\b(overrides|readiness): /g, '"$1": ')}}`);
+
+describe.concurrent("a release", () => {
+  test("warns and goes on where the cluster lacks what an object waits for", async ({ site, expect }) => {
+    const autoscaler = {
+      apiVersion: "autoscaling/v2",
+      kind: "HorizontalPodAutoscaler",
+      metadata: { name: "web" },
+      spec: { maxReplicas: 2, scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "web" } },
+    };
+    await site.deployer.reconcile({
+      ...site.ref,
+      manifests: [deployment("web"), ingress("absent"), autoscaler],
+    });
+    expect(warnings(site).sort()).toEqual([
+      expect.stringMatching(/HorizontalPodAutoscaler .* no metrics API metrics.k8s.io/),
+      expect.stringMatching(/Ingress .* no IngressClass absent/),
+    ]);
+  });
+
+  test("that times out gives the setting that skips the wait", async ({ site, expect }) => {
+    const { namespace, ref, clock } = site;
+    const ingressClass = {
+      apiVersion: "networking.k8s.io/v1",
+      kind: "IngressClass",
+      metadata: { name: namespace },
+      spec: { controller: "example.com/none" },
+    };
+    const spec = { ...ref, manifests: [ingressClass, ingress(namespace)], timeout: "10m" };
+    const failure = failureOf(site.deployerWith({ clock }).reconcile(spec));
+    await eventually(() => site.events.some(({ message }) => message.includes("no external address")));
+    await clock.skip("10m");
+    const [, setting = ""] =
+      /To skip this wait, set (.*), or readiness: false/.exec((await failure).message) ?? [];
+    await site.deployer.reconcile({ ...spec, ...pasted(setting) });
+  });
+
+  test("gives the check for an object whose status stays missing", async ({ site, expect }) => {
+    const { crd, widget } = widgets(site.namespace);
+    Object.assign(crd.spec.versions[0], { subresources: { status: {} } });
+    const spec = { ...site.ref, manifests: [crd, widget("a")] };
+    const stop = new AbortController();
+    const run = failureOf(site.deployerWith({ clock: site.clock }).reconcile(spec, { signal: stop.signal }));
+    await eventually(() => site.events.some(({ message }) => message.includes("has not reported")));
+    await site.clock.skip("5s");
+    const setting = await eventually(() => /In a release: (.*)/.exec(warnings(site).join())?.[1]);
+    stop.abort();
+    await run;
+    expect(await site.deployer.reconcile({ ...spec, ...pasted(setting) })).toHaveProperty("revision");
+  });
+
+  test("with readiness: false does not wait for the pods behind a webhook", async ({ site, expect }) => {
+    const { namespace, ref } = site;
+    const webhook = {
+      apiVersion: "admissionregistration.k8s.io/v1",
+      kind: "ValidatingWebhookConfiguration",
+      metadata: { name: namespace },
+      webhooks: [
+        {
+          name: "hook.example.test",
+          sideEffects: "None",
+          admissionReviewVersions: ["v1"],
+          clientConfig: { service: { namespace, name: "hook" } },
+        },
+      ],
+    };
+    const manifests = [deployment("hook", { image: "hook:missing" }), service("hook"), webhook];
+    await site.deployer.reconcile({ ...ref, manifests, readiness: false });
+    expect(site.objectWrites()).toContain(`apply ValidatingWebhookConfiguration ${namespace}`);
+  });
+
+  test("that is unchanged waits only for containers that have yet to stay up", async ({ site, expect }) => {
+    const { ref, clock, events } = site;
+    const spec = { ...ref, manifests: [deployment("web")] };
+    await site.deployer.reconcile(spec);
+    events.length = 0;
+    await site.deployer.reconcile(spec);
+    expect(events.filter(({ type }) => type.startsWith("kube."))).toEqual([]);
+
+    // The shared node reports its containers as a minute old.
+    const run = site.deployerWith({ clock }).reconcile({ ...spec, readiness: { stableFor: "5m" } });
+    await eventually(() => events.some(({ message }) => message.includes("must stay up for 5m")));
+    await clock.skip("5m");
+    await run;
+  });
+});
