@@ -6,7 +6,7 @@ import fc from "fast-check";
 import { afterAll, describe, expect } from "vitest";
 import { test } from "../../test/cluster-test.js";
 import { drop, dropResponse, refuse } from "../../test/front.js";
-import { connectCluster, secretState } from "../index.js";
+import { acquireLease, connectCluster, secretState } from "../index.js";
 import { secretDocument } from "./secret-layers.js";
 
 const testCluster = sharedCluster();
@@ -188,6 +188,21 @@ describe.concurrent("secretState", () => {
     for (const secret of stored)
       await cluster.create({ ...secret, metadata: { ...secret.metadata, namespace } });
     expect(await read()).toEqual({ long: "a".repeat(70_000), kept: { n: 2 } });
+  });
+
+  test.for(["its own", "a shared"])("creates its namespace only if asked, with %s lease", async (whose) => {
+    const { namespace: home, write } = await rig();
+    const lease =
+      whose === "its own"
+        ? undefined
+        : await acquireLease(cluster, { name: "all", namespace: home, holder: "me" });
+    const options = { cluster, namespace: `${home}-new`, lease };
+    await expect(write({ a: 1 }, secretState(options))).rejects.toThrow("Create the namespace first");
+    const store = secretState({ ...options, createNamespace: true });
+    expect((await store.read("shop")).size).toBe(0);
+    await write({ a: 1 }, store);
+    expect([...(await store.read("shop"))]).toEqual([["a", 1]]);
+    await lease?.release();
   });
 
   test("refuses a misspelt option", () => {

@@ -7,17 +7,20 @@ import {
   messageOf,
   type StateStore,
 } from "@longshore/core";
-import { onAbort, sha256 } from "@longshore/core/internal";
+import { ignoreCodes, onAbort, sha256 } from "@longshore/core/internal";
 import type { Clock } from "@longshore/waiter";
 import type { Cluster } from "../cluster.js";
+import { retryUncertain } from "../http/errors.js";
 import { acquireLease, type Lease, leaseDurationValidator } from "../lease/lease.js";
 import { openSecretMap, type SecretMap } from "./secret-map.js";
 
 /** Where {@link secretState} keeps state. */
 export interface SecretStateOptions {
   cluster: Cluster;
-  /** It must exist. Default: the cluster's default namespace. */
+  /** Default: the cluster's default namespace. */
   namespace?: string;
+  /** Creates the namespace when a run finds it missing. It is never deleted. Default: false. */
+  createNamespace?: boolean;
   /** Put on every Secret and Lease. */
   labels?: Record<string, string>;
   /** How long a lock outlives a holder that has stopped renewing it. Default: 30 s. */
@@ -34,6 +37,7 @@ const optionsValidator = is.object(
       "a cluster from `await connectCluster()`",
     ),
     namespace: is.nonEmptyString,
+    createNamespace: is.boolean,
     labels: is.labels,
     leaseDuration: leaseDurationValidator,
     lease: is.rule((value) => is.hasMethods(value, "confirm"), "a lease from `await acquireLease()`"),
@@ -50,6 +54,19 @@ export function secretState(options: SecretStateOptions): StateStore {
   const location = (stack: string) => ({ name: secretName(stack), namespace, labels });
   const holders = new Map<string, string>();
 
+  async function inNamespace<T>(write: () => Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+    try {
+      return await write();
+    } catch (error) {
+      if (!options.createNamespace || !isLongshoreError(error, "KUBE_NOT_FOUND")) throw error;
+    }
+    const manifest = { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } };
+    await retryUncertain(() => cluster.create(manifest, { signal })).catch(
+      ignoreCodes("KUBE_ALREADY_EXISTS"),
+    );
+    return write();
+  }
+
   async function takeLease(stack: string, holder: string, signal: AbortSignal | undefined): Promise<Lease> {
     const local = holders.get(stack);
     if (local !== undefined) throw locked(stack, local);
@@ -63,7 +80,10 @@ export function secretState(options: SecretStateOptions): StateStore {
       };
     }
     try {
-      return await acquireLease(cluster, { ...location(stack), holder, duration, signal, clock });
+      return await inNamespace(
+        () => acquireLease(cluster, { ...location(stack), holder, duration, signal, clock }),
+        signal,
+      );
     } catch (error) {
       if (!isLongshoreError(error, "KUBE_LEASE_HELD")) throw error;
       throw locked(stack, (error.details as { holder: string }).holder, error);
@@ -76,7 +96,11 @@ export function secretState(options: SecretStateOptions): StateStore {
     async lock(stack, { holder, signal }) {
       const lease = await takeLease(stack, holder, signal);
       try {
-        return lockedState(stack, lease, await openSecretMap(cluster, location(stack), { signal }));
+        const map = await openSecretMap(cluster, location(stack), { signal });
+        // With a shared lease, the first write is what finds the namespace missing.
+        const write: SecretMap["write"] = (changes, request) =>
+          inNamespace(() => map.write(changes, request), request?.signal);
+        return lockedState(stack, lease, shared ? { ...map, write } : map);
       } catch (error) {
         await lease.release();
         throw error;
