@@ -1,5 +1,5 @@
 import { conditionsOf } from "./conditions.js";
-import { at, listAt, numberAt } from "./object.js";
+import { at, groupOf, listAt, numberAt } from "./object.js";
 import { inconclusive, type Verdict } from "./verdict.js";
 
 export const notFound = (): Verdict => inconclusive("NotFound", "does not exist");
@@ -14,10 +14,17 @@ export function terminating(object: unknown): Verdict | undefined {
 
 /** The verdict on an object whose controller has not seen its present spec. */
 export function staleStatus(object: unknown): Verdict | undefined {
-  const observed = numberAt(object, "status.observedGeneration");
+  const observed = observedGeneration(object);
   const generation = numberAt(object, "metadata.generation");
   if (generation === undefined || observed === undefined || observed >= generation) return undefined;
   return inconclusive("StaleStatus", `the controller has not yet seen generation ${generation}`);
+}
+
+function observedGeneration(object: unknown): number | undefined {
+  if (groupOf(object) !== "kubevirt.io" || at(object, "kind") !== "VirtualMachine")
+    return numberAt(object, "status.observedGeneration");
+  // KubeVirt's is the generation that the machine was started with, so it stays behind until the next boot.
+  return at(object, "status.created") ? numberAt(object, "status.desiredGeneration") : undefined;
 }
 
 /** The verdict of `rule`, unless the object is being deleted or its status is of an older generation. */

@@ -80,4 +80,12 @@ verdicts([
   ],
   ["that is accepted", policy({ ancestors: [conditions("Accepted=True")] }), "ready"],
   ["that is in conflict", policy({ ancestors: [conditions("Accepted=False Conflicted")] }), "stuck"],
+  [
+    "whose own reference does not resolve",
+    kindOf(
+      "gateway.networking.k8s.io/v1",
+      "Gateway",
+    )(conditions("Accepted=True", "Programmed=True", "ResolvedRefs=False InvalidClientCertificateRef")),
+    "stuck",
+  ],
 ]);

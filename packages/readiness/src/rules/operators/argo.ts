@@ -11,12 +11,19 @@ function assessRollout(rollout: unknown): Verdict {
   if (at(rollout, "spec.workloadRef") && workload !== stringAt(rollout, "status.workloadObservedGeneration"))
     return pending("StaleStatus", "the controller has not yet seen the referenced workload's new spec");
 
+  // A promotion clears the pause conditions, and the phase follows later.
+  if (
+    at(rollout, "status.controllerPause") === true &&
+    listAt(rollout, "status.pauseConditions").length === 0
+  )
+    return pending("Progressing", "the controller has not yet resumed the rollout");
+
   const phase = stringAt(rollout, "status.phase");
   if (phase === undefined) return byCounters(rollout);
-  const said = describePhase(rollout, "status.phase");
-  if (phase !== "Degraded") return (phase === "Healthy" ? ready : pending)(...said);
+  const described = describePhase(rollout, "status.phase");
+  if (phase !== "Degraded") return (phase === "Healthy" ? ready : pending)(...described);
   // An invalid spec is often a Service that is yet to be applied. An abort or a missed deadline needs a person.
-  return failIfCondition(conditionsOf(rollout), "InvalidSpec", "True") ?? failed(...said);
+  return failIfCondition(conditionsOf(rollout), "InvalidSpec", "True") ?? failed(...described);
 }
 
 /** Before version 1.0 there is no phase. */
@@ -37,10 +44,10 @@ function byCounters(rollout: unknown): Verdict {
 function assessRun(run: unknown): Verdict {
   const phase = stringAt(run, "status.phase");
   if (phase === undefined) return noStatus();
-  const said = describePhase(run, "status.phase");
-  if (phase === "Succeeded" || phase === "Successful") return ready(...said);
+  const described = describePhase(run, "status.phase");
+  if (phase === "Succeeded" || phase === "Successful") return ready(...described);
   return (phase === "Failed" || phase === "Error" ? failed : phase === "Inconclusive" ? stuck : pending)(
-    ...said,
+    ...described,
   );
 }
 

@@ -5,7 +5,7 @@ import { failed, pending, type Verdict, worst } from "../../verdict.js";
 import { assessCustomResource, describePhase } from "../generic.js";
 import { allAvailable, desiredReplicas, tooFew, tooMany, unobserved } from "../workloads.js";
 
-/** The contract of Cluster API keeps these fields for what no retry can mend. */
+/** The contract of Cluster API keeps these fields for errors that no retry can fix. */
 function terminal(object: unknown): Verdict | undefined {
   const [reason, message] = [
     stringAt(object, "status.failureReason"),
@@ -32,8 +32,9 @@ const inPhase = (phase: string) => (object: unknown) => {
 function assessMachines(set: unknown): Verdict {
   const desired = desiredReplicas(set);
   const beta1 = stringAt(set, "apiVersion")?.endsWith("/v1beta1") ?? false;
-  // In v1beta1 only the kinds that roll count their updated machines, and they leave out a count of 0.
-  const rolls = !beta1 || /^(MachineDeployment|KubeadmControlPlane)$/.test(stringAt(set, "kind") ?? "");
+  // A MachineSet never replaces its machines. In v1beta1 a MachinePool does not count the updated ones.
+  const rolls = at(set, "kind") !== "MachineSet" && !(beta1 && at(set, "kind") === "MachinePool");
+  const status = { ...(at(set, "status") as object), ...(!rolls && { upToDateReplicas: undefined }) };
   const counted =
     rolls && (at(set, "kind") !== "MachinePool" || at(set, "status.upToDateReplicas") !== undefined);
   return (
@@ -50,16 +51,21 @@ function assessMachines(set: unknown): Verdict {
         tooMany(set, desired) ??
         tooFew(set, "readyReplicas", desired, "ready", "machines") ??
         allAvailable(desired, "machines"),
-      desired > 0 ? assessCustomResource(set, false) : undefined,
+      desired > 0 ? assessCustomResource({ ...(set as object), status }, false) : undefined,
     ])
   );
 }
 
 function assessOther(object: unknown): Verdict | undefined {
-  const configures = /Template$|Identity$|^(ClusterClass|MachineHealthCheck)$/.test(
-    stringAt(object, "kind") ?? "",
+  const configures =
+    /Template$|Identity$|^(ClusterClass|MachineHealthCheck|MachineDrainRule|ClusterResourceSetBinding|IPAddress)$/.test(
+      stringAt(object, "kind") ?? "",
+    );
+  // In the v1beta2 contract these flags replace `status.ready`, and a provider need not have conditions.
+  const initialized = ["provisioned", "dataSecretCreated"].some(
+    (flag) => at(object, `status.initialization.${flag}`) === true,
   );
-  return terminal(object) ?? (configures ? assessCustomResource(object, false) : undefined);
+  return terminal(object) ?? (configures || initialized ? assessCustomResource(object, false) : undefined);
 }
 
 export const clusterApiRules: Rule[] = [
@@ -71,6 +77,11 @@ export const clusterApiRules: Rule[] = [
     assess: assessMachines,
   },
   { group: "controlplane.cluster.x-k8s.io", kind: "KubeadmControlPlane", assess: assessMachines },
+  {
+    group: "runtime.cluster.x-k8s.io",
+    kind: "ExtensionConfig",
+    assess: (config) => requireCondition(conditionsOf(config), "Discovered"),
+  },
   { group: "cluster.x-k8s.io", assess: assessOther },
   { group: "*.cluster.x-k8s.io", assess: assessOther },
 ];

@@ -7,6 +7,7 @@ describe("databases", () => {
   const cnpg = kindOf("postgresql.cnpg.io/v1", "Cluster", { instances: 3 });
   const healthy = { phase: "Cluster in healthy state", readyInstances: 3 };
   const asleep = { annotations: { "cnpg.io/hibernation": "on" } };
+  const pooler = kindOf("postgresql.cnpg.io/v1", "Pooler", { instances: 2 });
   const zalando = kindOf("acid.zalan.do/v1", "postgresql");
   const crunchy = kindOf("postgres-operator.crunchydata.com/v1beta1", "PostgresCluster", {
     instances: [{ replicas: 2 }],
@@ -32,6 +33,18 @@ describe("databases", () => {
     ["unrecoverable", cnpg({ phase: "Cluster is unrecoverable and needs manual intervention" }), "stuck"],
     ["going to sleep", cnpg(healthy, {}, asleep), "pending"],
     ["asleep", cnpg(conditions("cnpg.io/hibernation=True"), {}, asleep), "ready"],
+    ["with its instances", pooler({ instances: 2, secrets: {} }), "ready"],
+    ["short of an instance", pooler({ instances: 1, phase: "active" }), "pending"],
+    ["failed", pooler({ instances: 2, phase: "failed" }), "stuck"],
+    ["shut down", crunchy({ ...seen, instances: [{ name: "00" }] }, { shutdown: true }), "ready"],
+    [
+      "still to shut down",
+      crunchy({ ...seen, instances: [{ name: "00", replicas: 1 }] }, { shutdown: true }),
+      "pending",
+    ],
+    ["paused", crunchy({ ...instances(2), ...conditions("Progressing=False Paused") }), "pending"],
+    ["paused", percona({ state: "paused" }, { pause: true }), "ready"],
+    ["scaled to zero", { ...rabbit("AllReplicasReady=False ScaledToZero"), spec: { replicas: 0 } }, "ready"],
     ["running", zalando({ PostgresClusterStatus: "Running" }), "ready"],
     ["not synced", zalando({ PostgresClusterStatus: "SyncFailed" }), "stuck"],
     ["in full", crunchy(instances(2)), "ready"],

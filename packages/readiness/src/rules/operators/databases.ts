@@ -1,21 +1,36 @@
-import { conditionsOf, requireCondition, failIfCondition } from "../../conditions.js";
+import { conditionsOf, failIfCondition, requireCondition } from "../../conditions.js";
 import { annotationOf, at, countAt, listAt, numberAt, stringAt } from "../../object.js";
 import type { Rule } from "../../rule.js";
 import { noStatus, pending, ready, type Verdict, worst } from "../../verdict.js";
 import { assessPhase, describePhase } from "../generic.js";
-import { allAvailable, tooFew, unobserved } from "../workloads.js";
+import { allAvailable, tooFew, tooMany, unobserved } from "../workloads.js";
 
 function assessCloudNativePg(cluster: unknown): Verdict {
   const conditions = conditionsOf(cluster);
   // Its pods are gone on purpose, as those of a Deployment that is scaled to zero.
   if (annotationOf(cluster, "cnpg.io/hibernation") === "on")
     return requireCondition(conditions, "cnpg.io/hibernation");
-  const trouble = /unrecoverable|unable|cannot|invalid|failed|user action/i;
+  const broken = /unrecoverable|unable|cannot|invalid|failed|user action/i;
   return worst([
-    assessPhase(cluster, "status.phase", "Cluster in healthy state", trouble),
+    assessPhase(cluster, "status.phase", "Cluster in healthy state", broken),
     conditions.has("Ready") ? requireCondition(conditions, "Ready") : undefined,
     // It keeps no observedGeneration, so only the counter shows that a new size is not reached.
     tooFew(cluster, "readyInstances", numberAt(cluster, "spec.instances") ?? 1, "ready", "instances"),
+  ]);
+}
+
+/** `instances` counts the pods that exist, which is all that a Pooler reports. Older versions have no phase. */
+function assessPooler(pooler: unknown): Verdict {
+  if (at(pooler, "status") === undefined) return noStatus();
+  const desired = numberAt(pooler, "spec.instances") ?? 1;
+  const count = countAt(pooler, "status.instances");
+  const wanted = at(pooler, "spec.pgbouncer.paused") === true ? "paused" : "active";
+  return worst([
+    (count >= desired ? ready : pending)(
+      count >= desired ? "Available" : "Unavailable",
+      `${count} of ${desired} instances`,
+    ),
+    at(pooler, "status.phase") ? assessPhase(pooler, "status.phase", wanted, /^failed$/) : undefined,
   ]);
 }
 
@@ -26,21 +41,26 @@ function assessZalando(cluster: unknown): Verdict {
 
 function assessCrunchy(cluster: unknown): Verdict {
   const reports = listAt(cluster, "status.instances");
+  const shutDown = at(cluster, "spec.shutdown") === true;
   const sets = listAt(cluster, "spec.instances").map((set, index) => {
     // A set with no name is called by its index.
     const name = stringAt(set, "name") ?? String(index).padStart(2, "0");
     const report = { status: reports.find((candidate) => at(candidate, "name") === name) };
-    const desired = numberAt(set, "replicas") ?? 1;
+    const desired = shutDown ? 0 : (numberAt(set, "replicas") ?? 1);
     return (
+      (shutDown ? tooMany(report, 0) : undefined) ??
       tooFew(report, "updatedReplicas", desired, "updated", `instances of ${name}`) ??
       tooFew(report, "readyReplicas", desired, "ready", `instances of ${name}`) ??
       allAvailable(desired, `instances of ${name}`)
     );
   });
-  const proxy = at(cluster, "spec.proxy.pgBouncer")
-    ? requireCondition(conditionsOf(cluster), "ProxyAvailable")
-    : undefined;
-  return unobserved(cluster) ?? worst([...sets, proxy]) ?? noStatus();
+  const proxy =
+    !shutDown && at(cluster, "spec.proxy.pgBouncer")
+      ? requireCondition(conditionsOf(cluster), "ProxyAvailable")
+      : undefined;
+  // Progressing is only present, and False, while the cluster is paused or cannot be reconciled.
+  const blocked = failIfCondition(conditionsOf(cluster), "Progressing", "False", pending);
+  return unobserved(cluster) ?? worst([...sets, proxy, blocked]) ?? noStatus();
 }
 
 function assessElasticsearch(cluster: unknown): Verdict {
@@ -81,6 +101,8 @@ function assessInnoDb(cluster: unknown): Verdict {
 
 function assessRabbitMq(cluster: unknown): Verdict {
   const conditions = conditionsOf(cluster);
+  if (at(cluster, "spec.replicas") === 0 && conditions.get("AllReplicasReady")?.reason === "ScaledToZero")
+    return ready("ScaledToZero", "scaled to zero");
   return worst([
     requireCondition(conditions, "AllReplicasReady"),
     requireCondition(conditions, "ClusterAvailable"),
@@ -90,10 +112,12 @@ function assessRabbitMq(cluster: unknown): Verdict {
 }
 
 /** Percona's conditions are a history in which `error` can stay True, so only the state counts. */
-const assessPercona = (cluster: unknown) => assessPhase(cluster, "status.state", "ready", /^error$/);
+const assessPercona = (cluster: unknown) =>
+  assessPhase(cluster, "status.state", at(cluster, "spec.pause") === true ? "paused" : "ready", /^error$/);
 
 export const databaseRules: Rule[] = [
   { group: "postgresql.cnpg.io", kind: "Cluster", assess: assessCloudNativePg },
+  { group: "postgresql.cnpg.io", kind: "Pooler", assess: assessPooler },
   { group: "acid.zalan.do", kind: "postgresql", assess: assessZalando },
   { group: "postgres-operator.crunchydata.com", kind: "PostgresCluster", assess: assessCrunchy },
   {

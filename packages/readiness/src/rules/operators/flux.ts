@@ -12,7 +12,11 @@ function assessFlux(object: unknown): Verdict {
     kind === "HelmRepository" ? at(object, "spec.type") === "oci" : kind === "Alert" || kind === "Provider";
   if (isStatic && !conditions.has("Ready")) return ready("Exists", "exists");
 
-  const waiting = /Progressing|NotReady$/.test(conditions.get("Ready")?.reason ?? "");
+  const { reason = "", message = "" } = conditions.get("Ready") ?? {};
+  // ArtifactFailed is also the reason while a source is fetched for the first time.
+  const waiting =
+    /Progressing|NotReady$|^HealthCheckCanceled$/.test(reason) ||
+    (reason === "ArtifactFailed" && /artifact not found/i.test(message));
   const verdict = worst([
     requireCondition(conditions, "Ready", waiting ? pending : stuck),
     failIfCondition(conditions, "Stalled", "True", failed),

@@ -3,7 +3,7 @@ import { at } from "../../object.js";
 import type { Rule } from "../../rule.js";
 import { failed, noStatus, pending, stuck, type Verdict } from "../../verdict.js";
 
-/** Knative says Unknown while it works, so False is trouble. The summary has weighed all other conditions. */
+/** Knative says Unknown while it works, so False is an error. Ready summarises all other conditions. */
 function assessKnative(object: unknown): Verdict | undefined {
   const conditions = conditionsOf(object);
   if (!conditions.has("Ready")) return undefined;

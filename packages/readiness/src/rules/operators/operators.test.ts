@@ -1,5 +1,6 @@
-import { describe } from "vitest";
+import { describe, expect, test } from "vitest";
 import { conditions, kindOf, verdicts } from "../../../test/cases.js";
+import { assess } from "../../index.js";
 
 const seen = { observedGeneration: 2 };
 
@@ -38,6 +39,7 @@ describe("Argo", () => {
       "RolloutAborted",
     ],
     ["that lacks its Service", rollout(inPhase("Degraded", conditions("InvalidSpec=True"))), "stuck"],
+    ["just promoted", rollout(inPhase("Healthy", { controllerPause: true })), "pending"],
     ["that has seen its workload", referring("5"), "ready"],
     ["whose workload has changed", referring("4"), "pending"],
     ["from before phases, promoted", rollout({ ...counters, stableRS: "b" }), "ready"],
@@ -140,6 +142,12 @@ describe("Flux", () => {
       "stuck",
       "bad patch",
     ],
+    [
+      "that waits for its source",
+      attempt("Ready=False ArtifactFailed @2: Source artifact not found, retrying in 30s"),
+      "pending",
+    ],
+    ["whose source does not exist", attempt("Ready=False ArtifactFailed @2: Source 'a' not found"), "stuck"],
     ["that waits for another", attempt("Ready=False DependencyNotReady @2"), "pending"],
     ["suspended", kustomization({}, { suspend: true }), "pending", "suspended"],
     [
@@ -161,6 +169,9 @@ describe("Flux", () => {
 
 describe("Crossplane", () => {
   const bucket = kindOf("s3.aws.upbound.io/v1beta1", "Bucket", { forProvider: {} });
+  const ops = (kind: string, ...entries: string[]) =>
+    kindOf("ops.crossplane.io/v1alpha1", kind)(conditions(...entries));
+  const revision = kindOf("pkg.crossplane.io/v1", "ProviderRevision");
   const provider = kindOf("pkg.crossplane.io/v1", "Provider");
   const definition = kindOf("apiextensions.crossplane.io/v1", "CompositeResourceDefinition");
   verdicts([
@@ -176,6 +187,24 @@ describe("Crossplane", () => {
       "whose last operation failed",
       bucket(conditions("Ready=True", "Synced=True", "LastAsyncOperation=False")),
       "stuck",
+    ],
+    ["complete", ops("Operation", "Synced=True ReconcileSuccess", "Succeeded=True"), "ready"],
+    ["running", ops("Operation", "Succeeded=Unknown"), "pending"],
+    ["between attempts", ops("Operation", "Synced=False ReconcileError", "Succeeded=Unknown"), "stuck"],
+    ["out of attempts", ops("Operation", "Synced=True ReconcileSuccess", "Succeeded=False"), "failed"],
+    ["scheduling", ops("CronOperation", "Synced=True ReconcileSuccess", "Scheduling=True"), "ready"],
+    ["paused", ops("CronOperation", "Synced=False ReconcilePaused", "Scheduling=False"), "pending"],
+    ["watching", ops("WatchOperation", "Synced=True ReconcileSuccess", "Watching=True"), "ready"],
+    ["inactive", revision(undefined, { desiredState: "Inactive" }), "ready"],
+    ["with no runtime yet", revision(conditions("RevisionHealthy=True")), "pending"],
+    ["healthy", revision(conditions("RevisionHealthy=True", "RuntimeHealthy=True")), "ready"],
+    [
+      "inactive",
+      kindOf("apiextensions.crossplane.io/v1alpha1", "ManagedResourceDefinition")(
+        conditions("Established=False"),
+        { state: "Inactive" },
+      ),
+      "ready",
     ],
     ["only installed", provider(conditions("Installed=True")), "pending"],
     ["healthy", provider(conditions("Installed=True", "Healthy=True")), "ready"],
@@ -217,6 +246,29 @@ describe("Cluster API", () => {
     ["with only old machines", beta1(two), "pending", "0 of 2 machines updated"],
     ["with an old machine left", beta1({ ...two, updatedReplicas: 2, replicas: 3 }), "pending"],
     ["up to date", beta2({ ...two, upToDateReplicas: 2 }), "ready"],
+    [
+      "with old machines",
+      kindOf("cluster.x-k8s.io/v1beta2", "MachineSet", { replicas: 2 })({ ...two, upToDateReplicas: 0 }),
+      "ready",
+    ],
+    [
+      "applied",
+      kindOf("addons.cluster.x-k8s.io/v1beta2", "ClusterResourceSet")(conditions("ResourcesApplied=True")),
+      "ready",
+    ],
+    [
+      "provisioned",
+      kindOf(
+        "infrastructure.cluster.x-k8s.io/v1beta2",
+        "AcmeCluster",
+      )({ initialization: { provisioned: true } }),
+      "ready",
+    ],
+    [
+      "discovered",
+      kindOf("runtime.cluster.x-k8s.io/v1beta2", "ExtensionConfig")(conditions("Discovered=True")),
+      "ready",
+    ],
     ["half up to date", beta2({ ...two, upToDateReplicas: 1 }), "pending"],
     ["in full", kindOf("cluster.x-k8s.io/v1beta1", "MachineSet", { replicas: 2 })(two), "ready"],
     ["that exists", kindOf("infrastructure.cluster.x-k8s.io/v1beta2", "AWSMachineTemplate")(), "ready"],
@@ -277,6 +329,12 @@ describe("OpenShift", () => {
     ["admitted", route("Admitted=True"), "ready"],
     ["whose host is taken", route("Admitted=False HostAlreadyClaimed"), "stuck"],
     ["installed", subscription({ state: "AtLatestKnown", installedCSV: "web.v1" }), "ready"],
+    [
+      "behind its channel",
+      subscription({ state: "AtLatestKnown", installedCSV: "web.v1", currentCSV: "web.v2" }),
+      "pending",
+    ],
+    ["cancelled", kindOf("build.openshift.io/v1", "Build")({ phase: "Cancelled" }), "failed"],
     ["upgrading", subscription({ state: "UpgradePending", installedCSV: "web.v1" }), "pending"],
     ["pinned to its version", subscription({ ...unapproved, installedCSV: "web.v1" }), "ready"],
     ["whose first version is not approved", subscription(unapproved), "pending"],
@@ -294,6 +352,19 @@ describe("other operators", () => {
   const constraint = (...byPod: object[]) =>
     kindOf("constraints.gatekeeper.sh/v1beta1", "RequiredLabels")({ byPod });
   const enforced = { ...seen, enforced: true };
+  const booted = (desiredGeneration: number) =>
+    kindOf(
+      "kubevirt.io/v1",
+      "VirtualMachine",
+    )({ created: true, ready: true, observedGeneration: 1, desiredGeneration });
+  const cloneSet = (status: object, spec = {}) =>
+    kindOf("apps.kruise.io/v1alpha1", "CloneSet", { replicas: 2 })(
+      { ...seen, replicas: 2, availableReplicas: 2, ...status },
+      spec,
+    );
+  const sidecars = kindOf("apps.kruise.io/v1alpha1", "SidecarSet");
+  const [ray, rayJob] = [kindOf("ray.io/v1", "RayCluster"), kindOf("ray.io/v1", "RayJob")];
+  const rebalance = kindOf("kafka.strimzi.io/v1beta2", "KafkaRebalance");
   const istio = kindOf("networking.istio.io/v1", "VirtualService");
   const pool = kindOf("cilium.io/v2", "CiliumLoadBalancerIPPool");
   const machine = (runStrategy: string, printableStatus: string, up: string) =>
@@ -326,6 +397,51 @@ describe("other operators", () => {
       "pending",
       "1 of 2",
     ],
+    ["suspended", flink({ lifecycleState: "SUSPENDED" }, { job: { state: "suspended" } }), "ready"],
+    ["still to suspend", flink({ lifecycleState: "STABLE" }, { job: { state: "suspended" } }), "pending"],
+    ["with a spec that is refused", collector({ ...scale("2/2"), ...conditions("Ready=False") }), "stuck"],
+    ["edited since it booted", booted(2), "ready"],
+    ["whose edit is not seen yet", booted(1), "pending"],
+    ["with no image", machine("Always", "ImagePullBackOff", "False"), "stuck"],
+    [
+      "updated in place, and not ready again",
+      cloneSet({ updatedReplicas: 2, updatedReadyReplicas: 1 }),
+      "pending",
+    ],
+    ["updated", cloneSet({ updatedReadyReplicas: 2 }), "ready"],
+    [
+      "updated to its partition",
+      cloneSet(
+        { updatedReadyReplicas: 1, expectedUpdatedReplicas: 1 },
+        { updateStrategy: { partition: "50%" } },
+      ),
+      "ready",
+    ],
+    ["with pods to update", sidecars({ ...seen, matchedPods: 2, updatedPods: 1 }), "pending"],
+    ["that matches no pod", sidecars(seen), "ready"],
+    [
+      "short of a worker",
+      ray({ state: "ready", desiredWorkerReplicas: 2, readyWorkerReplicas: 1 }),
+      "pending",
+    ],
+    ["with its workers", ray({ state: "ready", desiredWorkerReplicas: 2, readyWorkerReplicas: 2 }), "ready"],
+    ["to be retried", rayJob({ jobStatus: "FAILED", jobDeploymentStatus: "Retrying" }), "pending"],
+    ["that is invalid", rayJob({ jobDeploymentStatus: "ValidationFailed" }), "failed"],
+    ["complete", rayJob({ jobStatus: "SUCCEEDED", jobDeploymentStatus: "Complete" }), "ready"],
+    [
+      "green, with its change refused",
+      kindOf(
+        "minio.min.io/v2",
+        "Tenant",
+      )({ currentState: "Pool Decommissioning Not Allowed", healthStatus: "green" }),
+      "stuck",
+    ],
+    ["proposed", rebalance(conditions("ProposalReady=True")), "ready"],
+    [
+      "approved",
+      rebalance(conditions("ProposalReady=True"), {}, { annotations: { "strimzi.io/rebalance": "approve" } }),
+      "pending",
+    ],
     ["halted", machine("Halted", "Stopped", "False"), "ready"],
     ["still to halt", machine("Halted", "Running", "True"), "pending"],
     ["to be started by hand", machine("Manual", "Stopped", "False"), "ready"],
@@ -337,4 +453,8 @@ describe("other operators", () => {
     ["that nothing reports on", istio(), "ready"],
     ["that is reported on after all", istio(conditions("Reconciled=False")), "pending"],
   ]);
+});
+
+test("a Velero Backup with no status is pending, though its kind has no status subresource", () => {
+  expect(assess(kindOf("velero.io/v1", "Backup")(), { hasStatus: false }).status).toBe("pending");
 });

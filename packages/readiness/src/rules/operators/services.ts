@@ -1,20 +1,32 @@
 // Operators that keep their state where the general rule does not look.
-import { at, countAt, listAt, numberAt, stringAt } from "../../object.js";
+import { conditionsOf, failIfCondition } from "../../conditions.js";
+import { annotationOf, at, countAt, listAt, numberAt, stringAt } from "../../object.js";
 import type { Rule } from "../../rule.js";
 import { failed, inconclusive, noStatus, pending, ready, stuck, type Verdict, worst } from "../../verdict.js";
 import { assessCustomResource, assessPhase, describePhase } from "../generic.js";
-import { assessDaemonSet, assessStatefulSet } from "../workloads.js";
+import {
+  allAvailable,
+  assessDaemonSet,
+  assessStatefulSet,
+  desiredReplicas,
+  tooFew,
+  tooMany,
+  unobserved,
+} from "../workloads.js";
 
 /** `DEPLOYED` only says that the job was submitted. */
 function assessFlink(object: unknown): Verdict {
   const place = "status.lifecycleState";
   if (stringAt(object, place) === "ROLLED_BACK") return failed(...describePhase(object, place));
   const error = stringAt(object, "status.error");
-  return error ? stuck("Error", error) : assessPhase(object, place, "STABLE", /FAILED/);
+  const wanted = at(object, "spec.job.state") === "suspended" ? "SUSPENDED" : "STABLE";
+  return error ? stuck("Error", error) : assessPhase(object, place, wanted, /FAILED/);
 }
 
 function assessCollector(collector: unknown): Verdict {
   const mode = stringAt(collector, "spec.mode");
+  const refused = failIfCondition(conditionsOf(collector), "Ready", "False");
+  if (refused) return refused;
   if (mode === "sidecar") return ready("Exists", "exists, for pods to ask for");
   const [, up, all] = /^(\d+)\/(\d+)$/.exec(stringAt(collector, "status.scale.statusReplicas") ?? "") ?? [];
   if (up === undefined || all === undefined) return noStatus();
@@ -60,12 +72,105 @@ function assessGatekeeper(object: unknown): Verdict {
 function assessVirtualMachine(machine: unknown): Verdict | undefined {
   const off = at(machine, "spec.running") === false || at(machine, "spec.runStrategy") === "Halted";
   if (off) return assessPhase(machine, "status.printableStatus", "Stopped", /Err/);
+  if (/Err|BackOff/.test(stringAt(machine, "status.printableStatus") ?? ""))
+    return stuck(...describePhase(machine, "status.printableStatus"));
   const idle =
     at(machine, "spec.runStrategy") === "Manual" && at(machine, "status.printableStatus") === "Stopped";
   return idle ? ready("Stopped", "stopped until it is started by hand") : undefined;
 }
 
+/** Pods are updated in place, so one that is counted as updated and another as ready prove nothing together. */
+function assessCloneSet(set: unknown): Verdict {
+  const desired = desiredReplicas(set);
+  const partitioned =
+    at(set, "spec.updateStrategy.partition") ?? at(set, "spec.updateStrategy.rollingUpdate.partition");
+  const toUpdate = partitioned ? countAt(set, "status.expectedUpdatedReplicas") : desired;
+  return (
+    unobserved(set) ??
+    tooFew(set, "updatedReadyReplicas", toUpdate, "updated") ??
+    tooMany(set, desired) ??
+    tooFew(set, "availableReplicas", desired, "available") ??
+    allAvailable(desired)
+  );
+}
+
+function assessSidecarSet(set: unknown): Verdict {
+  const matched = countAt(set, "status.matchedPods");
+  const holdsBack = ["partition", "paused", "selector"].some((field) =>
+    at(set, `spec.updateStrategy.${field}`),
+  );
+  const toUpdate = holdsBack || at(set, "spec.updateStrategy.type") === "NotUpdate" ? 0 : matched;
+  return (
+    unobserved(set) ??
+    tooFew(set, "updatedPods", toUpdate, "updated", "pods") ??
+    ready("Injected", `matches ${matched} pods`)
+  );
+}
+
+/** The state does not follow every change, so the conditions and the worker count are read too. */
+function assessRayCluster(cluster: unknown): Verdict {
+  if (at(cluster, "spec.suspend") === true)
+    return assessPhase(cluster, "status.state", "suspended", /^failed$/);
+  const conditions = conditionsOf(cluster);
+  return worst([
+    assessPhase(cluster, "status.state", "ready", /^failed$/),
+    failIfCondition(conditions, "ReplicaFailure", "True"),
+    failIfCondition(conditions, "HeadPodReady", "False", pending),
+    tooFew(
+      cluster,
+      "readyWorkerReplicas",
+      countAt(cluster, "status.desiredWorkerReplicas"),
+      "ready",
+      "workers",
+    ),
+  ]);
+}
+
+/** A job that has failed may be retried, and one that cannot be submitted has no status of its own. */
+function assessRayJob(job: unknown): Verdict | undefined {
+  const state = stringAt(job, "status.jobDeploymentStatus");
+  if (state === undefined || (state === "Complete" && at(job, "status.jobStatus") === "SUCCEEDED"))
+    return undefined;
+  if (state === "Complete") return failed(...describePhase(job, "status.jobStatus"));
+  return (state.endsWith("Failed") ? failed : pending)(...describePhase(job, "status.jobDeploymentStatus"));
+}
+
+/** The health is that of the running servers, and says nothing of a change that is being refused. */
+function assessMinio(tenant: unknown): Verdict {
+  const refused = /not controlled|already exists|not set|Not Allowed/;
+  const healthy = at(tenant, "status.healthStatus") === "green";
+  return worst([
+    assessPhase(tenant, "status.currentState", "Initialized", refused),
+    healthy ? undefined : pending(...describePhase(tenant, "status.healthStatus")),
+  ]);
+}
+
+/** A proposal is all that is asked for until someone approves it. */
+function assessRebalance(rebalance: unknown): Verdict | undefined {
+  const approved =
+    annotationOf(rebalance, "strimzi.io/rebalance") === "approve" ||
+    annotationOf(rebalance, "strimzi.io/rebalance-auto-approval") === "true";
+  const conditions = conditionsOf(rebalance);
+  const state = ["ProposalReady", "PendingProposal", "Rebalancing", "Stopped"].find((type) =>
+    conditions.has(type),
+  );
+  if (state === undefined) return undefined;
+  return (state === "ProposalReady" && !approved ? ready : pending)(state, `is in the state ${state}`);
+}
+
 export const serviceRules: Rule[] = [
+  { group: "apps.kruise.io", kind: "CloneSet", assess: assessCloneSet },
+  { group: "apps.kruise.io", kind: "SidecarSet", assess: assessSidecarSet },
+  { group: "ray.io", kind: "RayCluster", assess: assessRayCluster },
+  { group: "ray.io", kind: "RayJob", assess: assessRayJob },
+  { group: "minio.min.io", kind: "Tenant", assess: assessMinio },
+  { group: "kafka.strimzi.io", kind: "KafkaRebalance", assess: assessRebalance },
+  // Velero reports a status, though its kinds have no status subresource.
+  {
+    group: "velero.io",
+    kind: ["Backup", "Restore", "Schedule", "BackupStorageLocation"],
+    assess: (object) => assessCustomResource(object, true),
+  },
   { group: "flink.apache.org", kind: ["FlinkDeployment", "FlinkSessionJob"], assess: assessFlink },
   { group: "opentelemetry.io", kind: "OpenTelemetryCollector", assess: assessCollector },
   { group: "grafana.integreatly.org", kind: "Grafana", assess: assessGrafana },
