@@ -74,6 +74,9 @@ importers:
       tar:
         specifier: ^7.5.24
         version: 7.5.24
+      tinyglobby:
+        specifier: ^0.2.17
+        version: 0.2.17
       undici:
         specifier: ^7.30.5
         version: 7.30.5
@@ -282,6 +285,9 @@ importers:
       '@longshore/kube':
         specifier: workspace:*
         version: link:../kube
+      '@longshore/net':
+        specifier: workspace:*
+        version: link:../net
       '@longshore/readiness':
         specifier: workspace:*
         version: link:../readiness
@@ -294,6 +300,9 @@ importers:
       '@longshore/yaml':
         specifier: workspace:*
         version: link:../yaml
+      tinyglobby:
+        specifier: ^0.2.17
+        version: 0.2.17
 
   packages/engine:
     dependencies:

@@ -135,6 +135,7 @@ const write = {
   ...request,
   fieldManager: is.nonEmptyString,
   dryRun: is.boolean,
+  fieldValidation: is.oneOf("Strict", "Warn"),
 } satisfies OptionsOf<"create">;
 const subresource = is.oneOf("status");
 

@@ -87,6 +87,8 @@ export interface WriteOptions extends RequestOptions {
   fieldManager?: string;
   /** The server validates and answers, but stores nothing. */
   dryRun?: boolean;
+  /** For `create`, `replace` and `patch`: `Warn` drops a field that the kind does not have. Default: `Strict`, which refuses it. */
+  fieldValidation?: "Strict" | "Warn";
 }
 
 /** What a server-side apply takes. */

@@ -93,11 +93,12 @@ async function dryRun(
     const fields = (after?: Manifest) =>
       before ? diffFields(before, after ?? object, { redactor, partial: !after }) : [];
     try {
-      const { action, live } = await applyObject(kube, decision, owner, true);
+      const { action, live, unchecked } = await applyObject(kube, decision, owner, true);
       return {
         ...ref,
         action,
         fields: action === "unchanged" ? [] : fields(action === "recreated" ? undefined : live),
+        ...(unchecked && { unchecked }),
       };
     } catch (error) {
       if (kube.signal.aborted || !isLongshoreError(error)) throw error;

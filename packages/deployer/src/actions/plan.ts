@@ -2,12 +2,13 @@ import { isLongshoreError, LongshoreError, secret } from "@longshore/core";
 import { groupOf, keyOf, kindKey, type LiveObject, refOf } from "@longshore/kube";
 import { numberAt, stringAt } from "@longshore/readiness/internal";
 import { formatOrigin } from "@longshore/yaml/text";
-import { releaseOwner } from "../helm/ownership.js";
+import { HELM_FIELD_MANAGER, releaseOwner } from "../helm/ownership.js";
 import { hookOwner } from "../helm/run-hooks.js";
-import { rejectDuplicates, type SourcedObject } from "../manifests/index.js";
+import { rejectDuplicates, type SourcedObject, withoutDuplicates } from "../manifests/index.js";
+import { autoscales, isAutoscaler } from "../objects/autoscaling.js";
 import { type Decision, decide } from "../objects/decide.js";
 import { throwAll } from "../objects/errors.js";
-import { defaultNamespaces } from "../objects/kinds.js";
+import { defaultNamespaces, definedKind, isCrd } from "../objects/kinds.js";
 import { observe } from "../objects/observe.js";
 import { redactableSecretData } from "../objects/secrets.js";
 import { type InventoryEntry, type Owner, type Target, toTarget } from "../objects/target.js";
@@ -89,12 +90,30 @@ async function toTargets(
     [...crds, ...rendering.objects],
     release.namespace,
   );
-  const own = objects.slice(crds.length);
-  redactor.add(secret(redactableSecretData(own.map(({ object }) => object))));
-  rejectDuplicates(own);
+  const given = objects.slice(crds.length);
+  redactor.add(secret(redactableSecretData(given.map(({ object }) => object))));
+  // A chart is someone else's work, and may count on what Helm 3 lets pass.
+  const isChart = rendering.context !== undefined || owner.manager === HELM_FIELD_MANAGER;
+  const own = isChart
+    ? withoutDuplicates(given, ({ subject, message }) =>
+        kube.emit({
+          type: "release.warning",
+          level: "warning",
+          subject,
+          message: `${message} The last one is used.`,
+        }),
+      )
+    : rejectDuplicates(given);
 
+  // The server may still have the old schema of a CRD that this run updates, and would drop the new fields.
+  const redefined = new Set(objects.flatMap(({ object }) => (isCrd(object) ? definedKind(object) : [])));
+  const autoscalers = own.map(({ object }) => object).filter(isAutoscaler);
   const target = ({ object, origin }: SourcedObject, options: ObjectOptions, by?: Owner) =>
-    toTarget(object, options, by, formatOrigin(origin));
+    toTarget(object, options, by, {
+      origin: formatOrigin(origin),
+      lenient: isChart && !redefined.has(kindKey(object)),
+      autoscaled: autoscalers.some((autoscaler) => autoscales(autoscaler, refOf(object))),
+    });
   const crdOptions: ObjectOptions =
     settings.crds === "update" ? { forceConflicts: true } : { policy: "immutable" };
   const targets = [

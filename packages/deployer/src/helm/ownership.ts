@@ -63,6 +63,7 @@ const conventions = {
   ownerOf,
   isOwnershipKey: (key: string) =>
     [OWN_RELEASE, OWN_RELEASE_NAMESPACE, RESOURCE_KEY, RELEASE_NAME, RELEASE_NAMESPACE].includes(key),
+  alsoUpdates: (manager: string) => manager === HELM_FIELD_MANAGER,
   keepReason: (object: Manifest) =>
     isKeptByHelm(object) ? "its helm.sh/resource-policy is keep" : undefined,
 };

@@ -1,2 +1,9 @@
 export { loadManifests, parseManifests } from "./load.js";
-export { checkObject, checkObjects, objectsOf, rejectDuplicates, type SourcedObject } from "./objects.js";
+export {
+  checkObject,
+  objectsOf,
+  rejectDuplicates,
+  type SourcedObject,
+  withoutDuplicates,
+} from "./objects.js";
+export { isUrl } from "./sources.js";

@@ -5,7 +5,7 @@ import { secret } from "@longshore/core";
 import { formatOrigin, MAX_TEXT_BYTES } from "@longshore/yaml/text";
 import { describe, expect, it } from "vitest";
 import { scratchFolder } from "../../test/scratch-files.js";
-import { checkObjects, loadManifests, rejectDuplicates } from "./index.js";
+import { loadManifests, rejectDuplicates } from "./index.js";
 import type { ManifestSource } from "../spec/spec.js";
 
 const object = (name: string) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name } });
@@ -194,12 +194,6 @@ describe("an error", () => {
     const folder = await scratchFolder({ "all.yaml": "", "b.yaml": yaml("b") });
     await expect(loadManifests(join(folder, "all.yaml"))).rejects.toMatchObject({ code: "MANIFEST_EMPTY" });
     expect([await places(folder, folder), await places([])]).toEqual([["b /b.yaml:1"], []]);
-  });
-
-  it("names the item of a transform's result", () => {
-    expect(() => checkObjects([object("a"), undefined], "transform")).toThrow(
-      "transform[1]: expected an object",
-    );
   });
 });
 

@@ -1,6 +1,6 @@
 import { LongshoreError } from "@longshore/core";
 import { isRecord, joinPath } from "@longshore/core/internal";
-import { describeObject, keyOf, type Manifest, refOf, toPlainJson } from "@longshore/kube";
+import { describeObject, keyOf, type Manifest, refOf } from "@longshore/kube";
 import { formatOrigin, invalidAt, type Origin } from "@longshore/yaml/text";
 
 /** An object to deploy, and where it came from. */
@@ -24,14 +24,6 @@ export function objectsOf({ value, origin, itemLines }: Candidate): SourcedObjec
     const line = itemLines?.[index] ?? origin.line;
     const place = line === undefined ? { file: `${origin.file}.items[${index}]` } : { ...origin, line };
     return item === null ? [] : objectsOf({ value: item, origin: place });
-  });
-}
-
-/** Checks and copies objects that a program made. `file` names the list of them in errors. */
-export function checkObjects(values: readonly unknown[], file: string): SourcedObject[] {
-  return values.flatMap((value, index) => {
-    const origin = { file: `${file}[${index}]` };
-    return objectsOf({ value: toPlainJson(value, origin.file), origin });
   });
 }
 
@@ -64,7 +56,7 @@ export function checkObject(value: unknown, origin: Origin, { generated = false 
   expectString(value.apiVersion, "apiVersion");
   expectString(value.kind, "kind");
   if (value.kind === "Kustomization" && String(value.apiVersion).startsWith("kustomize.config.k8s.io/")) {
-    throw invalidAt(origin, "this is input for kustomize. Deploy what `kubectl kustomize` prints.");
+    throw invalidAt(origin, "this is input for kustomize. Give its folder as the source, and it is built.");
   }
 
   const metadata = isRecord(value.metadata) ? value.metadata : {};
@@ -100,20 +92,37 @@ function typeOf(value: unknown): string {
   return typeof value === "string" ? "a string" : `a ${typeof value}`;
 }
 
-/** Throws `MANIFEST_DUPLICATE` if two objects are the same one. Their namespaces must have been defaulted. */
-export function rejectDuplicates(objects: readonly SourcedObject[]): void {
-  const seen = new Map<string, Origin>();
-  for (const { object, origin } of objects) {
-    const subject = describeObject(refOf(object));
-    const key = keyOf(refOf(object));
-    const first = seen.get(key);
-    if (first) {
-      const message = `${subject} is defined twice, at ${formatOrigin(first)} and at ${formatOrigin(origin)}. Remove or rename one.`;
-      throw new LongshoreError("MANIFEST_DUPLICATE", message, {
-        subject,
-        details: { origins: [first, origin] },
-      });
-    }
-    seen.set(key, origin);
+/** Two definitions of one object, as a sentence and as data. */
+interface Duplicate {
+  subject: string;
+  message: string;
+  origins: [Origin, Origin];
+}
+
+/** The last definition of each object. `onDuplicate` is called for each repeat. Namespaces must have been defaulted. */
+export function withoutDuplicates(
+  objects: readonly SourcedObject[],
+  onDuplicate: (duplicate: Duplicate) => void,
+): SourcedObject[] {
+  const byKey = new Map<string, SourcedObject>();
+  for (const sourced of objects) {
+    const ref = refOf(sourced.object);
+    const earlier = byKey.get(keyOf(ref));
+    byKey.set(keyOf(ref), sourced);
+    if (!earlier) continue;
+    const subject = describeObject(ref);
+    const message = `${subject} is defined twice, at ${formatOrigin(earlier.origin)} and at ${formatOrigin(sourced.origin)}.`;
+    onDuplicate({ subject, message, origins: [earlier.origin, sourced.origin] });
   }
+  return [...byKey.values()];
+}
+
+/** Throws `MANIFEST_DUPLICATE` if an object is defined twice. */
+export function rejectDuplicates(objects: readonly SourcedObject[]): SourcedObject[] {
+  return withoutDuplicates(objects, ({ subject, message, origins }) => {
+    throw new LongshoreError("MANIFEST_DUPLICATE", `${message} Remove or rename one.`, {
+      subject,
+      details: { origins },
+    });
+  });
 }

@@ -96,12 +96,13 @@ describe.concurrent("ownership", () => {
   );
 
   test.for(["--server-side=true", "--server-side=false"])(
-    "what kubectl apply %s made can be changed and dropped once it is taken over",
+    "what kubectl apply %s made can be changed and dropped once it is taken over, and hand edits stay",
     async (mode, { site, expect }) => {
       const { deployer, ref, get, server, namespace } = site;
       await server.kubectl(["apply", mode, "-n", namespace, "-f", "-"], {
-        input: configMap("a", { changed: "1", dropped: "1", theirs: "1" }),
+        input: configMap("a", { changed: "1", dropped: "1", droppedAtOnce: "1" }),
       });
+      await site.edit("ConfigMap", "a", { data: { theirs: "1" } });
       await deployer.reconcile({
         ...ref,
         manifests: [configMap("a", { changed: "1", dropped: "1" })],

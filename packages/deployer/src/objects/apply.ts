@@ -1,42 +1,54 @@
 import { createRedactor, isLongshoreError, LongshoreError, secret } from "@longshore/core";
-import type { LiveObject, Manifest } from "@longshore/kube";
+import { describeObject, type LiveObject, type Manifest, refOf } from "@longshore/kube";
+import { handsOverReplicas } from "./autoscaling.js";
+import { createClientSide, mayPassClientSide, patchClientSide } from "./client-side.js";
 import { conflictError, conflictsOf, immutableError, immutableFieldsOf } from "./conflicts.js";
 import type { ObjectContext } from "./context.js";
 import { type Decision, decide } from "./decide.js";
 import { awaitGone } from "./delete.js";
+import { sameContent } from "./diff.js";
 import { isCrd, isNamespace } from "./kinds.js";
-import { claimFields, fingerprint, formerEntries, inheritFields, leaveFields } from "./managed-fields.js";
+import { claimFields, fingerprint, inheritFields, leaveFields } from "./managed-fields.js";
+import { mergeObject } from "./merge.js";
 import { secretDataOf } from "./secrets.js";
 import type { Owner, Target } from "./target.js";
 
-/** What came of a write. In a dry run, `live` is what the object would be, as far as the server can tell. */
+/** The result of a write. In a dry run, `live` is what the object would be, as far as the server can tell. */
 export interface Applied {
   action: "created" | "updated" | "recreated" | "unchanged";
   live: LiveObject;
+  /** Why the server did not check a dry run, which was then worked out on the client. */
+  unchecked?: string;
 }
 
-type Write = Exclude<Decision, { step: "skip" }>;
+/** One object being written. */
+interface Write extends ObjectContext {
+  readonly target: Target;
+  readonly owner: Owner;
+  readonly dryRun: boolean;
+}
 
 /** How often an object is read again because others changed it between two of our requests. */
-const ROUNDS = 5;
+const MAX_ATTEMPTS = 5;
 
-/** Carries out a decision. The error names where the object was written, and shows none of a Secret's data. */
+/** Carries out a decision. An error names the file that the object came from, and shows none of a Secret's data. */
 export async function applyObject(
   context: ObjectContext,
-  decision: Write,
+  decision: Exclude<Decision, { step: "skip" }>,
   owner: Owner,
   dryRun = false,
 ): Promise<Applied> {
   const { target } = decision;
+  if (decision.step === "none") return { action: "unchanged", live: decision.live };
+  const write = { ...context, target, owner, dryRun };
   try {
-    if (decision.step === "none") return { action: "unchanged", live: decision.live };
-    if (decision.step === "adopt") return await adopt(context, target, decision.live, owner, dryRun);
-    if (decision.step !== "create")
-      return await update(context, target, decision.live, owner, decision.foreign, dryRun);
+    if (decision.step === "adopt") return { action: "updated", live: await relabel(write, decision.live) };
+    if (decision.step !== "create") return await update(write, decision.live, decision.foreign);
     if (decision.live && !dryRun) await awaitGone(context, [decision.live]);
-    return { action: "created", live: await send(context, target.object, owner, { dryRun, force: dryRun }) };
+    return { action: "created", live: await create(write) };
   } catch (error) {
     if (context.signal.aborted || !isLongshoreError(error)) throw error;
+    if (dryRun && isRbacDenial(error)) return predict(write, decision);
     const secrets = [target.object, decision.live].flatMap((object) => (object ? secretDataOf(object) : []));
     const { code, message, subject, retryable, details, cause } = createRedactor(secret(secrets)).error(
       error,
@@ -50,63 +62,83 @@ export async function applyObject(
   }
 }
 
-function send(
-  { cluster, signal }: ObjectContext,
-  object: Manifest,
-  owner: Owner,
-  how: { dryRun: boolean; force: boolean },
-) {
-  return cluster.apply(object, { ...how, signal, fieldManager: owner.manager });
+/** Quotas and admission policies answer 403 too, and would refuse the real write as well. */
+const isRbacDenial = ({ code, message }: LongshoreError) =>
+  code === "KUBE_FORBIDDEN" && / cannot \w+ resource |attempting to grant RBAC permissions/.test(message);
+
+/** The result of a write without asking the server, and so without its defaults, validation and admission. */
+async function predict(write: Write, decision: Exclude<Decision, { step: "skip" }>): Promise<Applied> {
+  const { target, owner } = write;
+  const unchecked = "the dry run needs permission to write it, so it was compared on the client";
+  if (decision.step === "create") return { action: "created", live: target.object as LiveObject, unchecked };
+  if (decision.step === "adopt") return { action: "updated", live: decision.live, unchecked };
+  const takeover = decision.foreign && !target.shared;
+  const live = inheritFields(decision.live, owner, takeover);
+  const wanted = await toSend(write, live);
+  const merged = mergeObject(live, wanted, owner.manager).merged as LiveObject;
+  return {
+    action: takeover || !sameContent(live, merged) ? "updated" : "unchanged",
+    live: merged,
+    unchecked,
+  };
 }
 
-async function update(
-  context: ObjectContext,
-  target: Target,
-  seen: LiveObject,
-  owner: Owner,
-  foreign: boolean,
-  dryRun: boolean,
-): Promise<Applied> {
-  const { ignoreFields = [], forceConflicts = false } = target.options;
-  // A dry run cannot inherit fields first, so it takes them.
-  let force = forceConflicts || foreign || (dryRun && formerEntries(seen, owner).length > 0);
-  let live = seen;
+function serverSideApply(
+  { cluster, signal, owner, dryRun }: Write,
+  object: Manifest,
+  force: boolean,
+): Promise<LiveObject> {
+  return cluster.apply(object, { dryRun, force, signal, fieldManager: owner.manager });
+}
 
-  for (let round = 1; ; round++) {
+async function create(write: Write): Promise<LiveObject> {
+  const { target, dryRun } = write;
+  try {
+    // A dry run may meet the terminating object that a real run waits out.
+    return await serverSideApply(write, target.object, dryRun);
+  } catch (refusal) {
+    if (!mayPassClientSide(refusal)) throw refusal;
+    const options = { dryRun, force: false, lenient: target.lenient ?? false };
+    const live = await createClientSide(write, target.object, options).catch(rethrowClearest(refusal));
+    warnOfRefusal(write, refusal);
+    return live;
+  }
+}
+
+async function update(write: Write, before: LiveObject, foreign: boolean): Promise<Applied> {
+  const { cluster, signal, target, owner } = write;
+  const { ignoreFields = [], forceConflicts = false } = target.options;
+  const takeover = foreign && !target.shared;
+  let force = forceConflicts || foreign;
+  let live = before;
+
+  for (let attempt = 1; ; attempt++) {
     try {
-      if (!dryRun) live = await inheritFields(context, live, owner);
-      const applied = await send(
-        context,
-        leaveFields(target.object, live, ignoreFields, owner.manager),
-        owner,
-        {
-          dryRun,
-          force,
-        },
-      );
-      if (foreign && !target.shared)
+      const after = await applyOver(write, live, takeover, force);
+      if (takeover)
         return {
           action: "updated",
-          live: dryRun ? applied : await claimFields(context, applied, owner.manager),
+          live: await rewriteManagedFields(write, after, (now) => claimFields(now, owner.manager)),
         };
-      const same =
-        fingerprint(live, target.object, owner.manager) ===
-        fingerprint(applied, target.object, owner.manager);
-      return { action: same ? "unchanged" : "updated", live: applied };
+      // A change of managed fields alone is no change, and neither is what a controller wrote in the meantime.
+      const fingerprintOf = (object: LiveObject) => fingerprint(object, target.object, owner.manager);
+      const same = sameContent(before, after) || fingerprintOf(before) === fingerprintOf(after);
+      return { action: same ? "unchanged" : "updated", live: after };
     } catch (error) {
       const immutable = immutableFieldsOf(error);
-      if (immutable.length > 0) return recreate(context, target, live, owner, immutable, dryRun);
-      if (!isLongshoreError(error, "KUBE_CONFLICT") || round === ROUNDS) throw error;
+      if (immutable.length > 0) return { action: "recreated", live: await recreate(write, live, immutable) };
+      if (!isLongshoreError(error, "KUBE_CONFLICT") || attempt === MAX_ATTEMPTS) throw error;
 
-      const now = await context.cluster.get(target.ref, { signal: context.signal });
-      if (!now)
-        return { action: "created", live: await send(context, target.object, owner, { dryRun, force }) };
-      // Whoever got in between may have taken the whole object, which `decide` refuses, or an ignored field.
+      const now = await cluster.get(target.ref, { signal });
+      if (!now) return { action: "created", live: await create(write) };
+      // The other writer may have taken the whole object, which `decide` refuses, or an ignored field.
       if (!foreign && decide(target, now, { ...target.ref, uid: live.metadata.uid }, owner).step === "skip")
         throw error;
-      const moved = now.metadata.resourceVersion !== live.metadata.resourceVersion;
+      const changed = now.metadata.resourceVersion !== live.metadata.resourceVersion;
       live = now;
-      if (moved && ignoreFields.length > 0 && round < ROUNDS - 1) continue;
+      const leavesFields =
+        ignoreFields.length > 0 || conflictsOf(error).some(({ field }) => field === "spec.replicas");
+      if (changed && leavesFields && attempt < MAX_ATTEMPTS - 1) continue;
 
       const conflicts = conflictsOf(error);
       const held = conflicts.filter((conflict) => !conflict.edited);
@@ -116,47 +148,119 @@ async function update(
   }
 }
 
-async function recreate(
-  context: ObjectContext,
-  target: Target,
-  live: LiveObject,
-  owner: Owner,
-  fields: string[],
-  dryRun: boolean,
-): Promise<Applied> {
-  const kept = target.options.policy === "keep" || [live, target.object].some(owner.keepReason);
-  // Deleting a CRD or a namespace would take everything in it along.
-  const recreatable = !kept && !isCrd(target.ref) && !isNamespace(target.ref);
-  if (!target.options.recreate || !recreatable) throw immutableError(target, fields, recreatable);
-  if (dryRun) return { action: "recreated", live };
-  await context.cluster.delete(target.ref, {
-    preconditions: { uid: live.metadata.uid },
-    signal: context.signal,
-  });
-  await awaitGone(context, [live]);
-  return { action: "recreated", live: await send(context, target.object, owner, { dryRun, force: false }) };
+/** One attempt at an update: inherit the former appliers' fields, apply, and fall back to a patch if that is refused. */
+async function applyOver(
+  write: Write,
+  seen: LiveObject,
+  takeover: boolean,
+  force: boolean,
+): Promise<LiveObject> {
+  const { target, owner, dryRun } = write;
+  const { forceConflicts = false } = target.options;
+  const inherit = (object: LiveObject) => inheritFields(object, owner, takeover);
+  const live = dryRun ? inherit(seen) : await rewriteManagedFields(write, seen, inherit);
+  const wanted = await toSend(write, live);
+  const options = { dryRun, force: forceConflicts || takeover, lenient: target.lenient ?? false };
+  const patch = () => patchClientSide(write, live, wanted, owner.manager, options);
+
+  // A dry run cannot store what it inherits, so the server would not show the fields that go.
+  if (dryRun && live !== seen) return (await patch()).live;
+  try {
+    return await serverSideApply(write, wanted, force);
+  } catch (refusal) {
+    if (!mayPassClientSide(refusal)) throw refusal;
+    const { live: patched, removed } = await patch().catch(rethrowClearest(refusal));
+    if (removed.length === 0) warnOfRefusal(write, refusal);
+    if (dryRun) return patched;
+    const inherited = await rewriteManagedFields(write, patched, inherit);
+    if (removed.length === 0) return inherited;
+    // With the leftovers gone, an apply records exactly the manifest's fields as ours.
+    return serverSideApply(write, wanted, true).catch((error: unknown) => {
+      if (!mayPassClientSide(error)) throw error;
+      warnOfRefusal(write, error);
+      return inherited;
+    });
+  }
 }
 
-/** Replaces the former owner's labels and annotations with ours, on an object that is otherwise never updated. */
-async function adopt(
-  context: ObjectContext,
-  { ref }: Target,
-  live: LiveObject,
-  owner: Owner,
-  dryRun: boolean,
-): Promise<Applied> {
-  const { metadata } = owner.mark({ ...ref, metadata: {} });
-  const without = (marks: Record<string, string> = {}) =>
-    Object.fromEntries(Object.keys(marks).flatMap((key) => (owner.isOwnershipKey(key) ? [[key, null]] : [])));
-  const labels = { ...without(live.metadata.labels), ...metadata.labels };
-  const annotations = { ...without(live.metadata.annotations), ...metadata.annotations };
-  const patch = { metadata: { uid: live.metadata.uid, labels, annotations } };
-  return {
-    action: "updated",
-    live: await context.cluster.patch(ref, patch, {
-      dryRun,
-      signal: context.signal,
-      fieldManager: owner.manager,
-    }),
+/** The manifest, without changes to the fields that are left to others. */
+async function toSend(write: Write, live: LiveObject): Promise<Manifest> {
+  const { target, owner } = write;
+  const replicas = (await handsOverReplicas(write, target, live, owner.manager)) ? ["spec.replicas"] : [];
+  return leaveFields(
+    target.object,
+    live,
+    [...(target.options.ignoreFields ?? []), ...replicas],
+    owner.manager,
+  );
+}
+
+/** When both ways of writing fail, server-side apply's error is the clearer one, unless it is about its own limits. */
+const rethrowClearest =
+  (refusal: LongshoreError) =>
+  (error: unknown): never => {
+    const ownLimit = /duplicate entries|associative list|Invalid value: "null"/.test(refusal.message);
+    throw ownLimit || !mayPassClientSide(error) ? error : refusal;
   };
+
+function warnOfRefusal({ emit, target }: Write, refusal: LongshoreError): void {
+  const subject = describeObject(target.ref);
+  const reason = createRedactor(secret(secretDataOf(target.object))).text(refusal.message);
+  const message = `${subject} needs a client-side apply, which does not detect conflicts. Correct its manifest: ${reason}`;
+  emit({ type: "release.warning", subject, message, level: "warning" });
+}
+
+/** Stores the managed fields that `rewrite` gives, reading the object again if it has changed. */
+async function rewriteManagedFields(
+  { cluster, signal, owner, dryRun }: Write,
+  seen: LiveObject,
+  rewrite: (live: LiveObject) => LiveObject,
+): Promise<LiveObject> {
+  const ref = refOf(seen);
+  for (let live = seen, attempt = 1; ; attempt++) {
+    const rewritten = rewrite(live);
+    if (dryRun || rewritten === live) return live;
+    const { resourceVersion, managedFields } = rewritten.metadata;
+    try {
+      return await cluster.patch(
+        ref,
+        { metadata: { resourceVersion, managedFields } },
+        { signal, fieldManager: owner.manager },
+      );
+    } catch (error) {
+      if (!isLongshoreError(error, "KUBE_CONFLICT") || attempt === MAX_ATTEMPTS) throw error;
+      const now = await cluster.get(ref, { signal });
+      if (now?.metadata.uid !== seen.metadata.uid || owner.ownerOf(now)?.id !== owner.ownerOf(seen)?.id)
+        throw error;
+      live = now;
+    }
+  }
+}
+
+async function recreate(write: Write, live: LiveObject, immutableFields: string[]): Promise<LiveObject> {
+  const { cluster, signal, target, owner } = write;
+  const kept = target.options.policy === "keep" || [live, target.object].some(owner.keepReason);
+  // Deleting a CRD or a Namespace would delete everything in it.
+  const recreatable = !kept && !isCrd(target.ref) && !isNamespace(target.ref);
+  if (!target.options.recreate || !recreatable) throw immutableError(target, immutableFields, recreatable);
+  if (write.dryRun) return live;
+  await cluster.delete(target.ref, { preconditions: { uid: live.metadata.uid }, signal });
+  await awaitGone(write, [live]);
+  return create(write);
+}
+
+/** Replaces the former owner's labels and annotations with ours, and changes nothing else. */
+function relabel(
+  { cluster, signal, target: { ref }, owner, dryRun }: Write,
+  live: LiveObject,
+): Promise<LiveObject> {
+  const { metadata } = owner.mark({ ...ref, metadata: {} });
+  const replaced = (field: "labels" | "annotations") => {
+    const former = Object.keys(live.metadata[field] ?? {}).filter(owner.isOwnershipKey);
+    return { ...Object.fromEntries(former.map((key) => [key, null])), ...metadata[field] };
+  };
+  const patch = {
+    metadata: { uid: live.metadata.uid, labels: replaced("labels"), annotations: replaced("annotations") },
+  };
+  return cluster.patch(ref, patch, { dryRun, signal, fieldManager: owner.manager });
 }

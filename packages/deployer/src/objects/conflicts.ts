@@ -11,7 +11,8 @@ export interface Conflict {
   edited: boolean;
 }
 
-function causesOf(error: unknown, code: string): { field: string; message: string }[] {
+/** The causes that the API server gave, if the error has this code. */
+export function causesOf(error: unknown, code: string): { field: string; message: string }[] {
   if (!isLongshoreError(error, code) || !isRecord(error.details) || !Array.isArray(error.details.causes))
     return [];
   return (error.details.causes as { field?: string; message?: string }[]).map(

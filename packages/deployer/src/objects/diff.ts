@@ -1,5 +1,5 @@
 import type { Json, Redactor } from "@longshore/core";
-import { diffValues, MASK } from "@longshore/core/internal";
+import { diffValues, MASK, sameValue } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
 import type { FieldChange } from "../spec/results.js";
 import { isSecretKind } from "./kinds.js";
@@ -43,6 +43,9 @@ export function diffFields(
     },
   );
 }
+
+/** Whether {@link diffFields} would find nothing. */
+export const sameContent = (a: Manifest, b: Manifest): boolean => sameValue(comparable(a), comparable(b));
 
 const isWithin = (path: string, parent: string) =>
   path.startsWith(parent) && (parent === "" || /^($|[.[])/.test(path.slice(parent.length)));

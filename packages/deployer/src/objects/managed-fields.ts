@@ -1,90 +1,153 @@
-import { isRecord, type PathStep, parseFieldPath, selectsItem } from "@longshore/core/internal";
-import { type LiveObject, type Manifest, refOf } from "@longshore/kube";
-import type { ObjectContext } from "./context.js";
+// What server-side apply records in `metadata.managedFields`, and how we read and rewrite it.
+import {
+  isRecord,
+  own,
+  type PathStep,
+  parseFieldPath,
+  sameValue,
+  selectsItem,
+} from "@longshore/core/internal";
+import type { LiveObject, Manifest } from "@longshore/kube";
+import { isSecretKind } from "./kinds.js";
 import { digestOf, type Owner } from "./target.js";
 
-type ManagedFields = NonNullable<LiveObject["metadata"]["managedFields"]>[number];
+type Entry = NonNullable<LiveObject["metadata"]["managedFields"]>[number];
 
-const isAppliedBy = (entry: ManagedFields, manager: string) =>
+/** A set of fields in the server's notation: `f:name` for a field, `k:{…}` or `v:…` for a list item, `.` for itself. */
+export interface FieldSet {
+  [step: string]: FieldSet | undefined;
+}
+
+/** The manager of our client-side writes. The next apply inherits its fields. */
+export const PATCH_MANAGER = "longshore-patch";
+
+export const isAppliedBy = (entry: Entry, manager: string): boolean =>
   entry.manager === manager && entry.operation === "Apply" && !entry.subresource;
 
-/** The fields that `manager` has applied, in the server's notation. */
-export function appliedFields(live: LiveObject, manager: string): object | undefined {
-  return live.metadata.managedFields?.find((entry) => isAppliedBy(entry, manager))?.fieldsV1;
+/** The fields that `manager` has applied. */
+export function appliedFields(live: LiveObject, manager: string): FieldSet | undefined {
+  return live.metadata.managedFields?.find((entry) => isAppliedBy(entry, manager))?.fieldsV1 as
+    | FieldSet
+    | undefined;
 }
 
-/**
- * What the object's owner wrote under another name: Helm 3 updates where we apply, and a release that gains
- * or loses its Helm record changes its manager. Left as they are, such fields would conflict and never go.
- */
-export function formerEntries(live: LiveObject, { manager, ownerOf }: Owner): ManagedFields[] {
-  const former = ownerOf(live)?.manager;
-  return (live.metadata.managedFields ?? []).filter(
-    (entry) =>
-      entry.manager === former &&
-      !entry.subresource &&
-      !isAppliedBy(entry, manager) &&
-      (entry.operation === "Apply" || former === "helm"),
-  );
+/** A scalar, or a value that is managed as a whole, has no entries for its parts. */
+export const isLeaf = (set: FieldSet | undefined): boolean =>
+  set !== undefined && Object.keys(set).length === 0;
+
+/** One field of a list item's key. Of the built-in kinds' keys, only a port's protocol has a default. */
+export const keyField = (item: unknown, field: string): unknown =>
+  own(item, field) ?? (field === "protocol" ? "TCP" : undefined);
+
+function isItem(step: string, item: unknown): boolean {
+  if (!/^[kv]:/.test(step)) return false;
+  const key: unknown = JSON.parse(step.slice(2));
+  if (step.startsWith("v:")) return sameValue(key, item);
+  return Object.entries(key as object).every(([field, value]) => keyField(item, field) === value);
 }
 
-/** Makes the {@link formerEntries} part of what `manager` has applied. */
-export async function inheritFields(
-  { cluster, signal }: ObjectContext,
-  live: LiveObject,
-  owner: Owner,
-): Promise<LiveObject> {
-  const { manager } = owner;
-  const former = formerEntries(live, owner);
-  if (former.length === 0) return live;
-  const { managedFields = [], resourceVersion } = live.metadata;
-  const merged = [...managedFields.filter((entry) => isAppliedBy(entry, manager)), ...former];
-  const fieldsV1 = merged.map((entry) => entry.fieldsV1).reduce<unknown>(union, {});
-  const entries = [
-    { ...merged[0], manager, operation: "Apply", fieldsV1 },
-    ...managedFields.filter((entry) => !merged.includes(entry)),
-  ];
-  const patch = { metadata: { resourceVersion, managedFields: entries } };
-  return cluster.patch(refOf(live), patch, { signal, fieldManager: manager });
+/** The part of a list's set that covers one item. */
+export function fieldsOfItem(list: FieldSet = {}, item: unknown): FieldSet | undefined {
+  return Object.entries(list).find(([step]) => isItem(step, item))?.[1];
 }
 
-function union(a: unknown, b: unknown): unknown {
-  if (!isRecord(a) || !isRecord(b)) return a ?? b;
-  return Object.fromEntries(Object.keys({ ...a, ...b }).map((key) => [key, union(a[key], b[key])]));
+export function union(a: FieldSet | undefined, b: FieldSet | undefined): FieldSet | undefined {
+  if (!a || !b) return a ?? b;
+  return Object.fromEntries(Object.keys({ ...a, ...b }).map((step) => [step, union(a[step], b[step])]));
 }
 
-/**
- * Makes `manager` the only holder of the fields that it has applied. Forcing takes only those whose value differs,
- * and one that stayed shared would conflict when it first changes, and stay when it is dropped.
- */
-export async function claimFields(
-  { cluster, signal }: ObjectContext,
-  live: LiveObject,
-  manager: string,
-): Promise<LiveObject> {
-  const { managedFields = [], resourceVersion } = live.metadata;
-  const ours = appliedFields(live, manager);
-  const entries = managedFields.flatMap((entry) => {
-    if (isAppliedBy(entry, manager) || entry.subresource) return entry;
-    const fieldsV1 = without(entry.fieldsV1 ?? {}, ours);
-    return fieldsV1 ? { ...entry, fieldsV1 } : [];
-  });
-  if (JSON.stringify(entries) === JSON.stringify(managedFields)) return live;
-  return cluster.patch(
-    refOf(live),
-    { metadata: { resourceVersion, managedFields: entries } },
-    { signal, fieldManager: manager },
-  );
-}
-
-/** Undefined if nothing is left. A field that has no parts is `{}`, and one that has them names itself as `.`. */
-function without(fields: object, taken: unknown): object | undefined {
-  if (!isRecord(taken)) return fields;
-  const left = Object.entries(fields).flatMap(([key, parts]: [string, object]) => {
-    const rest = without(parts, taken[key]);
-    return rest ? [[key, rest] as const] : [];
+/** Undefined if nothing is left. */
+function difference(set: FieldSet, taken: FieldSet | undefined): FieldSet | undefined {
+  if (!taken) return set;
+  const left = Object.entries(set).flatMap(([step, parts = {}]) => {
+    const rest = difference(parts, taken[step]);
+    return rest ? [[step, rest] as const] : [];
   });
   return left.length > 0 ? Object.fromEntries(left) : undefined;
+}
+
+const withEntries = (live: LiveObject, managedFields: Entry[]): LiveObject =>
+  sameValue(managedFields, live.metadata.managedFields ?? [])
+    ? live
+    : { ...live, metadata: { ...live.metadata, managedFields } };
+
+/**
+ * The object with the fields of its former appliers counted as applied by `owner`, or `live` itself if it has none.
+ * Left with them, those fields would conflict when they change, and stay when they are dropped.
+ */
+export function inheritFields(live: LiveObject, owner: Owner, takeover: boolean): LiveObject {
+  const { managedFields = [] } = live.metadata;
+  const { manager } = owner;
+  const ours = managedFields.filter(
+    (entry) => isAppliedBy(entry, manager) || isFormerApplier(entry, live, owner, takeover),
+  );
+  const first = ours.find(({ apiVersion }) => apiVersion === live.apiVersion) ?? ours[0];
+  if (!first) return live;
+  let fieldsV1 = ours.map((entry) => declaredFields(entry, live)).reduce(union) ?? {};
+  // The server stores `stringData` as `data`, and does not move its managed fields along.
+  const { "f:stringData": stringData, ...rest } = fieldsV1;
+  if (stringData && isSecretKind(live)) fieldsV1 = { ...rest, "f:data": union(rest["f:data"], stringData) };
+  const inherited = { ...first, manager, operation: "Apply", fieldsV1 };
+  return withEntries(
+    live,
+    managedFields.flatMap((entry) => (entry === first ? inherited : ours.includes(entry) ? [] : entry)),
+  );
+}
+
+const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
+/** An update also gets the fields that the server defaulted. kubectl's annotation tells which ones it did declare. */
+function declaredFields(entry: Entry, live: LiveObject): FieldSet | undefined {
+  const fields = entry.fieldsV1 as FieldSet | undefined;
+  if (!fields?.["f:spec"] || !fields["f:metadata"]?.["f:annotations"]?.[`f:${LAST_APPLIED}`]) return fields;
+  try {
+    const spec = own(JSON.parse(live.metadata.annotations?.[LAST_APPLIED] ?? ""), "spec");
+    return { ...fields, "f:spec": intersection(fields["f:spec"], spec) };
+  } catch {
+    // Anyone can edit the annotation.
+    return fields;
+  }
+}
+
+/** The fields of a set that `value` has. */
+function intersection(set: FieldSet, value: unknown): FieldSet {
+  const kept = Object.entries(set).flatMap(([step, parts = {}]) => {
+    if (step === ".") return [[step, parts] as const];
+    const items: unknown[] = Array.isArray(value) ? value : [];
+    const part = step.startsWith("f:") ? own(value, step.slice(2)) : items.find((item) => isItem(step, item));
+    return part === undefined ? [] : [[step, intersection(parts, part)] as const];
+  });
+  return Object.fromEntries(kept);
+}
+
+/** Whether an entry is that of a tool that applied the whole manifest, as opposed to a hand edit or a controller. */
+function isFormerApplier(entry: Entry, live: LiveObject, owner: Owner, takeover: boolean): boolean {
+  const { manager = "", operation, subresource } = entry;
+  if (subresource) return false;
+  if (manager === PATCH_MANAGER) return true;
+  const { "f:annotations": annotations = {}, "f:labels": labels } =
+    (entry.fieldsV1 as FieldSet | undefined)?.["f:metadata"] ?? {};
+  if (takeover && (`f:${LAST_APPLIED}` in annotations || /^kubectl(-client-side-apply)?$/.test(manager)))
+    return true;
+  if (manager.startsWith("kubectl")) return false;
+  if (manager === owner.ownerOf(live)?.manager && (operation === "Apply" || owner.alsoUpdates(manager)))
+    return true;
+  // A library that applies for its caller takes the caller's name. It is known by the ownership metadata that it set.
+  return Object.keys({ ...annotations, ...labels }).some((step) => owner.isOwnershipKey(step.slice(2)));
+}
+
+/**
+ * The object with `manager` as the only manager of the fields that it has applied. Forcing takes only those whose
+ * value differs, and a field that stayed shared would conflict when it first changes, and stay when it is dropped.
+ */
+export function claimFields(live: LiveObject, manager: string): LiveObject {
+  const ours = appliedFields(live, manager);
+  const entries = (live.metadata.managedFields ?? []).flatMap((entry) => {
+    if (isAppliedBy(entry, manager) || entry.subresource) return entry;
+    const fieldsV1 = difference((entry.fieldsV1 ?? {}) as FieldSet, ours);
+    return fieldsV1 ? { ...entry, fieldsV1 } : [];
+  });
+  return withEntries(live, entries);
 }
 
 /**
@@ -119,10 +182,15 @@ export function leaveFields(
   return copy;
 }
 
-function leave(wanted: unknown, live: unknown, owned: unknown, [step, ...rest]: PathStep[]): void {
+function leave(
+  wanted: unknown,
+  live: unknown,
+  owned: FieldSet | undefined,
+  [step, ...rest]: PathStep[],
+): void {
   if (typeof step === "string" && isRecord(wanted)) {
     const value = isRecord(live) ? live[step] : undefined;
-    const ownedValue = isAtomic(owned) ? owned : isRecord(owned) ? owned[`f:${step}`] : undefined;
+    const ownedValue = isLeaf(owned) ? owned : owned?.[`f:${step}`];
     if (rest.length > 0) leave(wanted[step], value, ownedValue, rest);
     else if (value !== undefined && ownedValue) wanted[step] = value;
     else Reflect.deleteProperty(wanted, step);
@@ -132,18 +200,8 @@ function leave(wanted: unknown, live: unknown, owned: unknown, [step, ...rest]: 
       const counterpart: unknown =
         "name" in item ? live.find((other) => isRecord(other) && other.name === item.name) : live[index];
       // An item that is new is being created, so it gets all of its fields.
-      if (isRecord(counterpart)) leave(item, counterpart, ownedItem(owned, counterpart), rest);
+      if (isRecord(counterpart))
+        leave(item, counterpart, isLeaf(owned) ? owned : fieldsOfItem(owned, counterpart), rest);
     });
   }
-}
-
-/** A value that is owned as a whole has no entries for its parts. */
-const isAtomic = (owned: unknown) => isRecord(owned) && Object.keys(owned).length === 0;
-
-/** The items of a merged list are recorded by their keys, as in `k:{"name":"web"}`. */
-function ownedItem(owned: unknown, item: Record<string, unknown>): unknown {
-  if (isAtomic(owned) || !isRecord(owned)) return owned;
-  const fits = (key: string) =>
-    Object.entries(JSON.parse(key.slice(2)) as object).every(([field, value]) => item[field] === value);
-  return Object.entries(owned).find(([key]) => key.startsWith("k:") && fits(key))?.[1];
 }

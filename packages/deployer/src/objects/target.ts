@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { canonicalJson, isRecord, joinPath } from "@longshore/core/internal";
-import { keyOf, type Manifest, type ObjectRef, refOf } from "@longshore/kube";
+import { keyOf, kindKey, type Manifest, type ObjectRef, refOf } from "@longshore/kube";
 import type { ObjectOptions } from "../spec/spec.js";
 import { isSecretKind } from "./kinds.js";
 
@@ -21,12 +21,14 @@ export interface Owner extends Ownership {
   readonly ownerOf: (object: Manifest) => Ownership | undefined;
   /** Whether a label or annotation is one by which any owner marks objects. */
   readonly isOwnershipKey: (key: string) => boolean;
+  /** Whether an owner's field manager also writes whole manifests with updates, and not only with applies. */
+  readonly alsoUpdates: (manager: string) => boolean;
   /** The reason, if the object's own annotations forbid deleting it. */
   readonly keepReason: (object: Manifest) => string | undefined;
 }
 
 /** An object as it is to be applied. */
-export interface Target {
+export interface Target extends TargetHints {
   readonly key: string;
   readonly ref: ObjectRef;
   readonly object: Manifest;
@@ -35,8 +37,16 @@ export interface Target {
   readonly hash: string;
   /** It gets no ownership labels, since several owners may apply it, as with a chart's `crds/`. */
   readonly shared: boolean;
+}
+
+/** What the source of an object says about how to apply it. */
+export interface TargetHints {
   /** The file and line that it came from. */
-  readonly origin: string | undefined;
+  readonly origin?: string;
+  /** A field that the kind does not have is dropped with a warning, and not refused. */
+  readonly lenient?: boolean;
+  /** An autoscaler that is not in the cluster yet may be applied with it. */
+  readonly autoscaled?: boolean;
 }
 
 /** What an inventory stores about an object. */
@@ -60,11 +70,13 @@ export function toTarget(
   source: Manifest,
   options: ObjectOptions,
   owner: Owner | undefined,
-  origin?: string,
+  hints: TargetHints = {},
 ): Target {
   const { annotateBeforeCreate: initial, patchAfterDeployment } = options;
   const annotated = initial ? withMetadata(source, "annotations", initial) : source;
-  const object = withoutServerFields(foldStringData(owner ? owner.mark(annotated) : annotated));
+  const object = withoutControllerFields(
+    withoutServerFields(foldStringData(owner ? owner.mark(annotated) : annotated)),
+  );
   const ignoreFields = [
     ...(options.ignoreFields ?? []),
     ...Object.keys(initial ?? {}).map((key) => joinPath("metadata.annotations", key)),
@@ -78,7 +90,7 @@ export function toTarget(
     options: { ...options, ignoreFields },
     hash,
     shared: !owner,
-    origin,
+    ...hints,
   };
 }
 
@@ -122,6 +134,38 @@ function withoutServerFields(object: Manifest): Manifest {
   if (!SERVER_FIELDS.some((field) => field in object.metadata)) return object;
   const metadata = Object.entries(object.metadata).filter(([field]) => !SERVER_FIELDS.includes(field));
   return { ...object, metadata: Object.fromEntries(metadata) };
+}
+
+/** Fields that a controller fills in, and for which manifests commonly have an empty placeholder. */
+const CONTROLLER_FIELDS: Record<string, string[][] | undefined> = {
+  ServiceAccount: [["secrets"]],
+  Service: [["spec", "clusterIP"]],
+  PersistentVolumeClaim: [["spec", "volumeName"]],
+  "APIService.apiregistration.k8s.io": [["spec", "caBundle"]],
+  "CustomResourceDefinition.apiextensions.k8s.io": [
+    ["spec", "conversion", "webhook", "clientConfig", "caBundle"],
+  ],
+  "MutatingWebhookConfiguration.admissionregistration.k8s.io": [["webhooks", "clientConfig", "caBundle"]],
+  "ValidatingWebhookConfiguration.admissionregistration.k8s.io": [["webhooks", "clientConfig", "caBundle"]],
+};
+
+/** Applying a placeholder would conflict with the controller, or undo its work on every run. */
+function withoutControllerFields(object: Manifest): Manifest {
+  if (kindKey(object) === "ClusterRole.rbac.authorization.k8s.io" && object.aggregationRule) {
+    const { rules: _, ...rest } = object;
+    return rest;
+  }
+  return (CONTROLLER_FIELDS[kindKey(object)] ?? []).reduce(withoutPlaceholder, object);
+}
+
+function withoutPlaceholder<T>(value: T, path: readonly string[]): T {
+  if (Array.isArray(value)) return value.map((item: unknown) => withoutPlaceholder(item, path)) as T;
+  const [key = "", ...rest] = path;
+  if (!isRecord(value) || !(key in value)) return value;
+  const { [key]: field, ...others } = value;
+  if (rest.length > 0) return { ...value, [key]: withoutPlaceholder(field, rest) };
+  // `Cg==`, a newline in base64, is what kubebuilder puts in a caBundle.
+  return ['""', "[]", "null", '"Cg=="'].includes(JSON.stringify(field)) ? (others as T) : value;
 }
 
 /** A copy with more labels or annotations. */

@@ -18,6 +18,8 @@ export type ReleaseEvent = LongshoreEvent &
     /** Objects that a chart's hooks created are still there after the release was deleted. */
     | { type: "release.leftover" }
     | { type: "release.skipped" }
+    /** A manifest has something doubtful that Helm 3 and kubectl also let pass. */
+    | { type: "release.warning" }
     | { type: "release.rollback" }
     | { type: "release.failed"; error: LastError }
   );

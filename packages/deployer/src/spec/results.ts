@@ -24,6 +24,8 @@ export interface FieldChange {
 export interface ObjectDiff extends ObjectChange {
   /** Empty unless it would be updated or recreated. */
   fields: FieldChange[];
+  /** Why the server did not check it, if it did not. */
+  unchecked?: string;
 }
 
 /** What `reconcile`, `rollback` and `delete` have in common. */

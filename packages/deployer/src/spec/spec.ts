@@ -92,8 +92,8 @@ export interface DeletionOptions {
 
 /**
  * Where objects come from. A string is YAML or JSON if it has a line break or starts with `{`, and otherwise
- * the path of a file or a folder. Bytes and secret strings are YAML or JSON. An object may be a List, and may
- * hold secrets.
+ * a URL, a glob, or the path of a file, a folder or a Kustomize folder. Bytes are YAML or JSON, and so is a secret
+ * string that is not a URL. An object may be a List, and may hold secrets.
  */
 export type ManifestSource =
   string | Secret | Uint8Array | { folder: string; recursive?: boolean } | Manifest | KubeObject;

@@ -65,8 +65,8 @@ function addressOfObject(client: ClientContext, object: KubeObject, options: Wri
 const isConditional = (value: unknown) =>
   isRecord(value) && isRecord(value.metadata) && Boolean(value.metadata.resourceVersion);
 
-// As with kubectl, a misspelt field is refused and not dropped.
-const strict = { fieldValidation: "Strict" };
+// By default, as with kubectl, a misspelt field is refused and not dropped.
+const validation = ({ fieldValidation = "Strict" }: WriteOptions) => ({ fieldValidation });
 
 /** {@link Cluster.create} */
 export async function createObject(
@@ -82,7 +82,7 @@ export async function createObject(
     type: JSON_TYPE,
     value: object,
     nonIdempotent: true,
-    query: strict,
+    query: validation(options),
     subject,
   };
   return (await write(client, address, how, options)).object;
@@ -100,7 +100,7 @@ export async function replaceObject(
     type: JSON_TYPE,
     value: object,
     nonIdempotent: isConditional(object),
-    query: strict,
+    query: validation(options),
   };
   return (await write(client, address, how, options)).object;
 }
@@ -137,7 +137,7 @@ export async function patchObject(
     verb: "patch",
     type: PATCH_TYPES[name],
     value: patch,
-    query: strict,
+    query: validation(options),
     nonIdempotent: name === "json" || isConditional(patch),
   };
   return (await write(client, address, how, options)).object;

@@ -1,0 +1,165 @@
+import type { Manifest } from "@longshore/kube";
+import { describe } from "vitest";
+import { chartFiles, configMap, deployment, service, widgets } from "../../test/objects.js";
+import { actions, eventually, failureOf, type Site, test } from "../../test/release.js";
+import { scratchFolder } from "../../test/scratch-files.js";
+
+const web = (container: object = {}, pod: object = {}) => deployment("web", { replicas: 0, container, pod });
+const withSpec = (object: Manifest, spec: object) => ({
+  ...object,
+  spec: { ...(object.spec as object), ...spec },
+});
+const deploy = ({ deployer, ref }: Site, ...manifests: Manifest[]) =>
+  deployer.reconcile({ ...ref, manifests, readiness: false });
+const specOf = async ({ get }: Site, kind: "Deployment" | "Service" = "Deployment") =>
+  (await get(kind, "web"))?.spec as Record<string, unknown>;
+const warnings = ({ events }: Site) =>
+  events.filter(({ type }) => type === "release.warning").map(({ message }) => message);
+
+describe.concurrent("a field that contradicts the manifest", () => {
+  const probe = (handler: object) => web({ livenessProbe: handler });
+  const env = (source: object) => web({ env: [{ name: "A", ...source }] });
+  const volume = (source: object) => web({}, { volumes: [{ name: "v", ...source }] });
+  const port = (number: number) => withSpec(service("web"), { ports: [{ name: "http", port: number }] });
+
+  test.for([
+    ["a probe's handler", probe({ httpGet: { port: 80 } }), probe({ tcpSocket: { port: 80 } })],
+    ["an env source", env({ value: "1" }), env({ valueFrom: { fieldRef: { fieldPath: "metadata.name" } } })],
+    ["a volume source", volume({ emptyDir: {} }), volume({ configMap: { name: "c" } })],
+    ["a port under the same name", port(80), port(8080)],
+  ] as const)(
+    "goes after a hand edit of %s, and unrelated edits stay",
+    async ([, manifest, edited], { site, expect }) => {
+      const kind = manifest.kind as "Deployment" | "Service";
+      const unrelated = kind === "Service" ? { publishNotReadyAddresses: true } : { minReadySeconds: 7 };
+      await deploy(site, manifest);
+      const before = await specOf(site, kind);
+      await site.edit(kind, "web", { spec: { ...(edited.spec as object), ...unrelated } });
+
+      expect(actions(await site.deployer.diff(site.ref))).toEqual({ web: "updated" });
+      await deploy(site, manifest);
+      expect(await specOf(site, kind)).toEqual({ ...before, ...unrelated });
+      expect([(await site.deployer.diff(site.ref)).changed, warnings(site)]).toEqual([false, []]);
+    },
+  );
+
+  test("goes if it is a default, and the diff says so", async ({ site, expect }) => {
+    await deploy(site, web());
+    const recreate = withSpec(web(), { strategy: { type: "Recreate" } });
+    const { changes } = await site.deployer.diff({ ...site.ref, manifests: [recreate] });
+    expect(changes[0]?.fields).toContainEqual({
+      path: "spec.strategy.rollingUpdate.maxSurge",
+      before: "25%",
+    });
+    await deploy(site, recreate);
+    expect((await specOf(site)).strategy).toEqual({ type: "Recreate" });
+  });
+
+  test("stays if another applier manages it, or if the manifest is invalid anyway", async ({
+    site,
+    expect,
+  }) => {
+    await deploy(site, web());
+    const theirs = {
+      ...web(),
+      metadata: { name: "web", namespace: site.namespace },
+      spec: { strategy: { rollingUpdate: { maxSurge: 3 } } },
+    };
+    await site.cluster.apply(theirs, { fieldManager: "argo" });
+    const before = await specOf(site);
+    for (const spec of [{ strategy: { type: "Recreate" } }, { minReadySeconds: -1 }, { misspelt: 1 }])
+      expect(await failureOf(deploy(site, withSpec(web(), spec)))).toMatchObject({ code: "KUBE_INVALID" });
+    expect(await specOf(site)).toEqual(before);
+  });
+});
+
+describe.concurrent("fields that controllers fill", () => {
+  test("an aggregated ClusterRole's rules are no conflict", async ({ site, expect }) => {
+    const { namespace: name, cluster } = site;
+    const kind = { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole" };
+    const rules = [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }];
+    const roles = [
+      {
+        ...kind,
+        metadata: { name },
+        aggregationRule: { clusterRoleSelectors: [{ matchLabels: { into: name } }] },
+        rules: [],
+      },
+      { ...kind, metadata: { name: `${name}-part`, labels: { into: name } }, rules },
+    ];
+    await deploy(site, ...roles);
+    await eventually(async () => (await cluster.get({ ...kind, name }))?.rules);
+    expect(await deploy(site, ...roles)).toMatchObject({ outcome: "unchanged" });
+  });
+
+  const autoscaler = (namespace: string) => ({
+    apiVersion: "autoscaling/v2",
+    kind: "HorizontalPodAutoscaler",
+    metadata: { name: "web", namespace },
+    spec: { scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "web" }, maxReplicas: 5 },
+  });
+
+  test.for([
+    ["in the release", 0],
+    ["in the cluster", 0],
+    ["nowhere", 1],
+  ] as const)(
+    "dropping replicas: 0 with an autoscaler %s leaves %s",
+    async ([where, replicas], { site, expect }) => {
+      await deploy(site, web());
+      if (where === "in the cluster") await site.cluster.create(autoscaler(site.namespace));
+      await deploy(
+        site,
+        withSpec(web(), { replicas: undefined }),
+        ...(where === "in the release" ? [autoscaler(site.namespace)] : []),
+      );
+      expect((await specOf(site)).replicas).toBe(replicas);
+    },
+  );
+});
+
+describe.concurrent("what Helm 3 lets pass in a chart passes with a warning", () => {
+  test("a repeated env name or port, an unknown field, and the same object twice", async ({
+    site,
+    expect,
+    onTestFinished,
+  }) => {
+    const ports = ["http", "metrics"].map((name) => ({ name, containerPort: 80 }));
+    const envOf = (...values: string[]) => values.map((value) => ({ name: "A", value }));
+    for (const env of [envOf("1", "$(A)2"), envOf("3", "4"), envOf("5")]) {
+      const objects = [
+        web({ env, ports: env.length > 1 ? ports : undefined }),
+        configMap("a"),
+        { ...configMap("a", { a: "last" }), misspelt: 1 },
+      ];
+      const spec = {
+        ...site.ref,
+        readiness: false,
+        chart: await scratchFolder(chartFiles(objects), { onTestFinished }),
+      };
+      await site.deployer.reconcile(spec);
+      const [main] = (
+        (await specOf(site)).template as { spec: { containers: { env: unknown; ports?: unknown[] }[] } }
+      ).spec.containers;
+      expect([main?.env, main?.ports?.length]).toEqual([env, env.length > 1 ? 2 : undefined]);
+      expect((await site.deployer.diff(spec)).changed).toBe(false);
+    }
+    expect((await site.get("ConfigMap", "a"))?.data).toEqual({ a: "last" });
+    for (const warning of ["duplicate entries", "misspelt", "is defined twice"])
+      expect(warnings(site).join()).toContain(warning);
+  });
+
+  test("a null in a custom resource, which removes the field", async ({ site, expect }) => {
+    const { crd, widget, kind } = widgets(site.namespace, { fields: ["size", "count"] });
+    for (const [spec, expected] of [
+      [{ size: 1, count: null }, { size: 1 }],
+      [{ size: null, count: 2 }, { count: 2 }],
+      [{ size: 3 }, { size: 3 }],
+    ]) {
+      await deploy(site, crd, widget("w", spec));
+      expect((await site.cluster.get({ ...kind, namespace: site.namespace, name: "w" }))?.spec).toEqual(
+        expected,
+      );
+    }
+  });
+});
