@@ -125,9 +125,12 @@ function versions(seed: number, count: number): Manifest[][] {
 }
 
 const kubectlApply = ({ server, namespace }: Site, items: Manifest[], ...flags: string[]) =>
-  server.kubectl(["apply", "--validate=false", "-n", namespace, "-f", "-", ...flags], {
-    input: { apiVersion: "v1", kind: "List", items },
-  });
+  server.kubectl(
+    ["apply", "--validate=false", "--openapi-patch=false", "-n", namespace, "-f", "-", ...flags],
+    {
+      input: { apiVersion: "v1", kind: "List", items },
+    },
+  );
 
 /** kubectl cannot drop a key of `stringData`, a known fault that we do not share. So it gets `data` instead. */
 function withoutStringData({ stringData, ...rest }: Manifest): Manifest {
@@ -193,7 +196,9 @@ type Install = (site: Site, objects: Manifest[], chart: string) => Promise<unkno
 const helmInstall =
   (helm: typeof helm3): Install =>
   ({ namespace, server }, _objects, chart) =>
-    helm.run(["install", "former", chart, "-n", namespace], { KUBECONFIG: server.kubeconfig });
+    helm.run(["install", "former", chart, "--disable-openapi-validation", "-n", namespace], {
+      KUBECONFIG: server.kubeconfig,
+    });
 
 const FORMER_OWNERS: Record<string, Install> = {
   Longshore: ({ deployer, ref }, manifests) => deployer.reconcile({ ...ref, manifests, readiness: false }),

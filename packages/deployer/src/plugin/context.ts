@@ -12,6 +12,8 @@ export interface PluginContext {
   readonly name: string;
   readonly formerCluster: string | undefined;
   readonly settings: Omit<DeployerOptions, "cluster">;
+  /** The stacks whose current preview has tried a change. */
+  readonly previewed: Set<string>;
   connect(): Promise<Cluster>;
 }
 
@@ -38,6 +40,9 @@ export async function deployerOptions(
 /** Names a resource across stacks, in ownership labels. */
 export const addressOf = (plugin: PluginContext, kind: string, { stack, id }: ResourceContext): string =>
   `${stack}/${plugin.name}.${kind}:${id}`;
+
+/** The `owner` in what `find` gives: the resource has not deployed it. */
+export const UNCLAIMED = "";
 
 /** One call of a resource that works on objects directly, without a deployer. */
 export interface Operation extends ObjectContext {

@@ -5,6 +5,7 @@ import {
   is,
   isLongshoreError,
   isPlainObject,
+  knownAfterApply,
   type MaybeSecret,
   type Prior,
   type ResourceContext,
@@ -41,9 +42,10 @@ import type { Exported, ExportSpecs } from "../spec/exports.js";
 import type { ObjectChange, ObjectDiff } from "../spec/results.js";
 import type { ApplyOptions, DeletionOptions } from "../spec/spec.js";
 import { type ClusterIdentity, checkCluster, identifyCluster, identityUrl } from "./cluster-identity.js";
-import { addressOf, type PluginContext, type Operation, withOperation } from "./context.js";
+import { addressOf, type PluginContext, type Operation, UNCLAIMED, withOperation } from "./context.js";
 import { exportIssues, type NoExports, readExports, rereadExports } from "./exports.js";
-import { lacksPrerequisite } from "./preview.js";
+import { handOverShared } from "./hand-over.js";
+import { dryRunOf, plannedExports, tryDryRun, whyPremature } from "./preview.js";
 import { wrapSecretData } from "./secrets.js";
 
 /** One object, and how it is applied. */
@@ -114,6 +116,9 @@ interface Resolved {
   track: <T extends LiveObject | undefined>(request: () => Promise<T>) => Promise<T>;
 }
 
+/** A later resource of the program may be an autoscaler, and nothing tells so in advance. */
+const HINTS = { autoscaled: true };
+
 export function objectResource(plugin: PluginContext): Omit<ObjectResource, "takesOver"> {
   /** Defaults the namespace. An object that got the default once stays in that namespace. */
   async function resolve(
@@ -128,7 +133,7 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
       prior && !manifestOf(prior.input).metadata.namespace ? prior.output.ref.namespace : undefined;
     if (resource?.namespaced === false) delete object.metadata.namespace;
     else if (resource ?? kept) object.metadata.namespace ??= kept ?? cluster.namespace;
-    const address = (prior?.output ?? checkpointOf(context))?.owner ?? addressOf(plugin, "object", context);
+    const address = (prior?.output ?? checkpointOf(context))?.owner || addressOf(plugin, "object", context);
     const owner = resourceOwner(address);
     const hasScope = resource !== undefined || object.metadata.namespace !== undefined;
     const parent = parentIn(cluster, context);
@@ -139,7 +144,8 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
     if (reference) object.metadata.ownerReferences = [...(object.metadata.ownerReferences ?? []), reference];
     const track: Resolved["track"] = (request) =>
       parent ? parent.track(object, request, signal) : request();
-    return { address, owner, hasScope, track, target: toTarget(object, input, owner) };
+    const options = context.adopt ? { ...input, takeOwnership: true } : input;
+    return { address, owner, hasScope, track, target: toTarget(object, options, owner, HINTS) };
   }
 
   const apply = (input: ObjectInput, context: ResourceContext, prior?: PriorObject) =>
@@ -173,8 +179,10 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
   const remove = (input: ObjectInput, context: ResourceContext, made: Checkpoint & { uid?: string }) =>
     withOperation(plugin, context, input, async (operation) => {
       await checkCluster(plugin, made.cluster, context.id, operation.signal);
+      const owner = resourceOwner(made.owner);
+      await handOverShared(plugin, context, owner.id, [made.ref]);
       const entry = { ...made.ref, uid: made.uid, ...(input.policy === "keep" && { keep: true as const }) };
-      const { orphaned, live } = await planRemoval(operation, [entry], resourceOwner(made.owner), input);
+      const { orphaned, live } = await planRemoval(operation, [entry], owner, input);
       for (const change of orphaned) report(operation, change);
       if (orphaned.length > 0) return;
       const objects = Array.from(live.values(), (object) => ({ live: object }));
@@ -199,8 +207,7 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
     find: (input, context) =>
       withOperation(plugin, context, input, async (operation) => {
         const { cluster, signal } = operation;
-        const { target, address } = await resolve(operation, input, context);
-        const { ref } = target;
+        const { ref } = (await resolve(operation, input, context)).target;
         if (input.policy === "ignore" || !(await cluster.discover(ref, { signal }))) return undefined;
         const live = await cluster.get(ref, { signal });
         // `create` waits for a terminating object to go, and makes its own.
@@ -208,7 +215,7 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
         return {
           ref,
           uid: live.metadata.uid,
-          owner: address,
+          owner: UNCLAIMED,
           cluster: await identifyCluster(plugin, signal),
           exports: {},
           drift: [],
@@ -225,8 +232,8 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
           paths.push("cluster");
         const resolved = await resolve(operation, input, context, prior);
         if (resolved.target.key !== keyOf(prior.output.ref)) return { action: "replace", paths };
-        const change = await dryRun(operation, resolved, prior).catch((error: unknown) => {
-          if (!lacksPrerequisite(error)) throw error;
+        const change = await changeOf(operation, resolved, prior).catch((error: unknown) => {
+          if (whyPremature(plugin, context, input, error) === undefined) throw error;
         });
         if (!change || change.action === "created") paths.push("uid");
         else paths.push(...driftOf(change).map((path) => `manifest.${path}`));
@@ -245,7 +252,7 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
           context,
           prior,
         );
-        const change = await dryRun(operation, resolved, prior).catch((error: unknown) => {
+        const change = await changeOf(operation, resolved, prior).catch((error: unknown) => {
           if (!isLongshoreError(error, "KUBE_UNKNOWN_KIND") && !isLongshoreError(error, "RELEASE_NOT_OWNER"))
             throw error;
         });
@@ -267,20 +274,31 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
     async discard(input, context) {
       // A creation that saved no checkpoint made no object.
       const made = checkpointOf(context);
-      if (made) return remove(input, context, made);
-      // Until the engine stores checkpoints.
-      if (input.takeOwnership) return;
-      const { target, address } = await withOperation(plugin, context, input, (op) =>
-        resolve(op, input, context),
-      );
-      const cluster = await identifyCluster(plugin, context.signal);
-      await remove(input, context, { ref: target.ref, owner: address, cluster });
+      if (made) await remove(input, context, made);
     },
+
+    dryRun: (input, prior, context) =>
+      tryDryRun(plugin, context, input, () =>
+        withOperation(plugin, context, input, async (operation) =>
+          dryRunOf([await changeOf(operation, await resolve(operation, input, context, prior), prior)]),
+        ),
+      ),
 
     plan: (input, context) =>
       withOperation(plugin, context, input, async (operation) => {
-        const { target, address, hasScope } = await resolve(operation, input, context);
-        return { ...(hasScope && { ref: target.ref }), owner: address };
+        const output = context.priorOutput as ObjectOutput | undefined;
+        const { target, address, hasScope } = await resolve(
+          operation,
+          input,
+          context,
+          output && { input, output },
+        );
+        return {
+          ref: hasScope ? target.ref : { ...target.ref, namespace: knownAfterApply() },
+          owner: address,
+          ...(!output && { uid: knownAfterApply() }),
+          ...plannedExports(exportsOf(input, target.ref), context),
+        };
       }),
   };
 }
@@ -298,17 +316,18 @@ async function decideOn(
   prior?: PriorObject,
 ): Promise<Decision> {
   const live = await track(() => cluster.get(target.ref, { signal }));
-  const [hash, seen] = reveal(prior?.output.fingerprint ?? "").split(" ");
-  return decide(target, live, prior && { ...target.ref, uid: prior.output.uid, hash, seen }, owner);
+  if (!prior || prior.output.owner === UNCLAIMED) return decide(target, live, undefined, owner);
+  const [hash, seen] = reveal(prior.output.fingerprint ?? "").split(" ");
+  return decide(target, live, { ...target.ref, uid: prior.output.uid, hash, seen }, owner);
 }
 
 /** What an apply would do. It asks the server only if the fingerprint has changed. */
-async function dryRun(operation: Operation, resolved: Resolved, prior?: PriorObject): Promise<ObjectDiff> {
+async function changeOf(operation: Operation, resolved: Resolved, prior?: PriorObject): Promise<ObjectDiff> {
   const { ref, object } = resolved.target;
   const decision = await decideOn(operation, resolved, prior);
   if (decision.step === "skip") return { ...ref, action: "skipped", fields: [] };
-  if (decision.step === "create") return { ...ref, action: "created", fields: [] };
-  const { action, live } = await applyObject(operation, decision, resolved.owner, true);
+  const { action, live, unchecked } = await applyObject(operation, decision, resolved.owner, true);
+  if (decision.step === "create") return { ...ref, action, fields: [], unchecked };
   if (action === "unchanged") {
     const isSame = live.metadata.uid === prior?.output.uid;
     return isSame
@@ -320,7 +339,7 @@ async function dryRun(operation: Operation, resolved: Resolved, prior?: PriorObj
     redactor: operation.redactor,
     partial,
   });
-  return { ...ref, action, fields };
+  return { ...ref, action, fields, unchecked };
 }
 
 function driftOf({ action, fields }: ObjectDiff): string[] {

@@ -46,7 +46,7 @@ describe.concurrent("kubernetes.object", { timeout: 240_000 }, () => {
     const plugin = kubernetes({ cluster: { ...cluster, namespace, ...Object.fromEntries(noted) } });
     const stack = createStack({ name: "shop", plugins: [plugin], state: memoryState() });
     await stack.up(sized("1"));
-    expect(calls.splice(0)).toEqual(["get ConfigMap", "get Namespace", "apply ConfigMap"]);
+    expect(calls.splice(0)).toEqual(["get Namespace", "get ConfigMap", "get ConfigMap", "apply ConfigMap"]);
 
     await cluster.patch(
       { ...CONFIG, namespace, name: "a" },

@@ -52,7 +52,7 @@ export function kubernetes<const Name extends string = "kubernetes">(
     }
   }
 
-  const plugin: PluginContext = { name, formerCluster, settings, connect };
+  const plugin: PluginContext = { name, formerCluster, settings, connect, previewed: new Set() };
   return {
     name,
     resources: {
@@ -66,10 +66,11 @@ export function kubernetes<const Name extends string = "kubernetes">(
       },
       wait: lazily(
         async () => (await import("./wait.js")).waitResource(plugin),
-        ["check", "create", "diff", "update"],
+        ["check", "create", "diff", "update", "plan"],
       ),
     },
     async close() {
+      plugin.previewed.clear();
       const closing = opened;
       opened = undefined;
       await (await closing?.catch(() => undefined))?.close();
@@ -87,6 +88,7 @@ const METHODS = [
   "delete",
   "discard",
   "read",
+  "dryRun",
   "plan",
 ] as const;
 

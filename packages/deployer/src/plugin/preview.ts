@@ -1,7 +1,17 @@
-import { isLongshoreError, type Json, type LongshoreEvent } from "@longshore/core";
+// What the plugin's resources tell a preview.
+import {
+  type DryRun,
+  holdsPlaceholder,
+  isLongshoreError,
+  knownAfterApply,
+  messageOf,
+  type ResourceContext,
+  secret,
+} from "@longshore/core";
 import { describeObject } from "@longshore/kube";
-import { bulleted } from "../objects/errors.js";
+import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { ObjectDiff } from "../spec/results.js";
+import type { PluginContext } from "./context.js";
 
 /** `Deployment shop/web: spec.replicas` for each field that would change, and `…: to be deleted` for any other action. */
 export function pathsOf(changes: readonly ObjectDiff[]): string[] {
@@ -14,24 +24,88 @@ export function pathsOf(changes: readonly ObjectDiff[]): string[] {
   });
 }
 
-const SHOWN = 60;
+const STEP_ACTIONS = {
+  created: "create",
+  updated: "update",
+  recreated: "replace",
+  deleted: "delete",
+} as const;
+const MASKED = secret("");
 
-function show(value: Json | undefined): string {
-  const text = value === undefined ? "nothing" : JSON.stringify(value);
-  return text.length > SHOWN ? `${text.slice(0, SHOWN - 1)}…` : text;
-}
-
-/** One event for each object whose fields would change. A stack's own list has values only for inputs. */
-export function fieldEvents(changes: readonly ObjectDiff[]): LongshoreEvent[] {
-  return changes.flatMap((change) => {
-    const subject = describeObject(change);
-    const lines = change.fields.map(({ path, before, after }) => `${path}: ${show(before)} → ${show(after)}`);
-    return lines.length === 0
-      ? []
-      : { type: "release.diff", subject, message: `${subject} differs:${bulleted(lines)}`, change };
+/** A step for each object that would be written or deleted. */
+export function dryRunOf(
+  changes: readonly ObjectDiff[],
+): Required<Pick<DryRun, "steps" | "warnings" | "unchecked">> {
+  const unmask = (value: unknown) => (value === MASKED.toJSON() ? MASKED : value);
+  const steps = changes.flatMap(({ action, fields, ...ref }) => {
+    if (action === "unchanged" || action === "skipped" || action === "orphaned") return [];
+    const values = fields.map(({ path, before, after }) => ({
+      path,
+      before: unmask(before),
+      after: unmask(after),
+    }));
+    return { action: STEP_ACTIONS[action], subject: describeObject(ref), fields: values };
   });
+  const warnings = changes.flatMap(({ action, reason = "", ...ref }) =>
+    action === "orphaned" ? `${describeObject(ref)} leaves the release and is not deleted: ${reason}` : [],
+  );
+  // Without write permission every object has the same reason, which is worth one line.
+  const unchecked = [...new Set(changes.flatMap(({ unchecked }) => unchecked ?? []))].map((reason) => {
+    const [first = "", ...others] = changes
+      .filter(({ unchecked }) => unchecked === reason)
+      .map(describeObject);
+    return `${first}${others.length > 0 ? ` and ${others.length} more` : ""}: ${reason}`;
+  });
+  return { steps, warnings, unchecked };
 }
 
-/** In a preview, the kind or the namespace that a dry run needs may come from an earlier resource that has not run. */
-export const lacksPrerequisite = (error: unknown): boolean =>
-  isLongshoreError(error, "KUBE_UNKNOWN_KIND") || isLongshoreError(error, "KUBE_NOT_FOUND");
+/**
+ * Why an error in a preview need not happen in `up`, if so: the input has values that are not known yet, or it needs a
+ * namespace or a custom kind, which an earlier change of the same preview may bring.
+ */
+export function whyPremature(
+  plugin: PluginContext,
+  context: ResourceContext,
+  input: unknown,
+  error: unknown,
+): string | undefined {
+  if (!context.preview || context.signal.aborted) return undefined;
+  if (holdsPlaceholder(input)) return `its input is not known yet. With placeholders: ${messageOf(error)}`;
+  const mayAppear =
+    isLongshoreError(error, "KUBE_NOT_FOUND") ||
+    (isLongshoreError(error, "KUBE_FORBIDDEN") && /not found|was found/.test(error.message)) ||
+    // The group of a custom kind has a dot.
+    (isLongshoreError(error, "KUBE_UNKNOWN_KIND") && /\w\.[\w-]+\/v\d/.test(error.message));
+  if (!mayAppear || !plugin.previewed.has(context.stack)) return undefined;
+  return `an earlier change may bring what it needs. Now: ${messageOf(error)}`;
+}
+
+/** Runs a dry run, and reports a premature failure as not checked. */
+export async function tryDryRun(
+  plugin: PluginContext,
+  context: ResourceContext,
+  input: unknown,
+  dryRun: () => Promise<DryRun>,
+): Promise<DryRun> {
+  const result = await dryRun().catch((error: unknown) => {
+    const reason = whyPremature(plugin, context, input, error);
+    if (reason === undefined) throw error;
+    return { unchecked: [reason] };
+  });
+  plugin.previewed.add(context.stack);
+  return result;
+}
+
+/** Placeholders for the exports that have no stored value. Nothing if all have one, since the engine assumes those. */
+export function plannedExports(
+  specs: ExportSpecs = {},
+  { priorOutput }: ResourceContext,
+): { exports?: ExportValues } {
+  const stored = (priorOutput as { exports: ExportValues } | undefined)?.exports;
+  if (stored && Object.keys(specs).every((key) => key in stored)) return {};
+  const entries = Object.entries(specs).map(([key, { from, via, ...spec }]) => {
+    const isSecretExport = spec.secret === true || (via ?? from)?.kind === "Secret";
+    return [key, stored?.[key] ?? (isSecretExport ? secret(knownAfterApply()) : knownAfterApply())] as const;
+  });
+  return { exports: Object.fromEntries(entries) };
+}

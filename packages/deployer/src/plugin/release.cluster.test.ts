@@ -10,7 +10,7 @@ import { deployerHooks } from "../extensions/hooks.js";
 
 describe.concurrent("kubernetes.release", { timeout: 240_000 }, () => {
   it("is previewed, created, left alone, updated from its files, and deleted", async (context) => {
-    const { stack, namespace, dataOf, events } = await setUp();
+    const { stack, namespace, dataOf } = await setUp();
     const files = {
       "Chart.yaml": chartYaml("web"),
       "values.yaml": "size: 1",
@@ -29,11 +29,12 @@ describe.concurrent("kubernetes.release", { timeout: 240_000 }, () => {
 
     await writeFiles(chart, { "values.yaml": "size: 2" });
     expect((await stack.preview(program)).changes).toMatchObject([
-      { action: "update", paths: [`ConfigMap ${namespace}/a: data.size`] },
+      {
+        action: "update",
+        paths: [`ConfigMap ${namespace}/a: data.size`],
+        steps: [{ action: "update", fields: [{ path: "data.size", before: '"1"', after: '"2"' }] }],
+      },
     ]);
-    expect(events).toContainEqual(
-      expect.objectContaining({ message: expect.stringContaining('data.size: "1" → "2"') }),
-    );
     expect(await dataOf("a")).toEqual({ size: "1" });
     await stack.up(program);
     expect(await dataOf("a")).toEqual({ size: "2" });

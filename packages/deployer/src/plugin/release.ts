@@ -1,25 +1,30 @@
 import {
   changedPaths,
   type GenericResource,
+  holdsPlaceholder,
   invalidInput,
   is,
   isPlainObject,
+  knownAfterApply,
   LongshoreError,
   type Prior,
   type ResourceContext,
   type ResourceOptions,
 } from "@longshore/core";
+import { describeObject } from "@longshore/kube";
+import { isInline } from "@longshore/yaml/text";
 import { chartSourceIssues, withoutLogin } from "../charts/index.js";
 import { createDeployer } from "../deployer.js";
-import { RESOURCE_KEY } from "../helm/ownership.js";
+import { RESOURCE_KEY, releaseOwner } from "../helm/ownership.js";
 import { refShapes, specIssues } from "../spec/check.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { RunResult } from "../spec/results.js";
 import type { ReleaseSpec, Transform } from "../spec/spec.js";
 import { type ClusterIdentity, checkCluster, identifyCluster, identityUrl } from "./cluster-identity.js";
-import { addressOf, deployerOptions, type PluginContext, withOperation } from "./context.js";
+import { addressOf, deployerOptions, type PluginContext, UNCLAIMED, withOperation } from "./context.js";
 import { type NoExports, rereadExports } from "./exports.js";
-import { fieldEvents, lacksPrerequisite, pathsOf } from "./preview.js";
+import { handOverShared } from "./hand-over.js";
+import { dryRunOf, pathsOf, plannedExports, tryDryRun, whyPremature } from "./preview.js";
 import { wrapSecretData, wrapValues } from "./secrets.js";
 
 /** A release as a program declares it. When it runs is up to the stack. */
@@ -85,7 +90,7 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
     return {
       name,
       namespace: input.namespace ?? kept("namespace") ?? (await plugin.connect()).namespace,
-      owner: (prior?.output ?? checkpointOf(context))?.owner ?? addressOf(plugin, "release", context),
+      owner: (prior?.output ?? checkpointOf(context))?.owner || addressOf(plugin, "release", context),
       cluster: await identifyCluster(plugin, context.signal),
     };
   }
@@ -108,9 +113,30 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
     };
   }
 
-  function specOf(input: StoredRelease, { name, namespace, owner }: Location): ReleaseSpec {
+  function specOf(
+    input: StoredRelease,
+    { name, namespace, owner }: Location,
+    { adopt }: ResourceContext,
+  ): ReleaseSpec {
     const transform = transforms.get(transformKey(input));
-    return { ...input, name, namespace, labels: { ...input.labels, [RESOURCE_KEY]: owner }, transform };
+    return {
+      ...input,
+      name,
+      namespace,
+      labels: { ...input.labels, [RESOURCE_KEY]: owner },
+      transform,
+      ...(adopt && { takeOwnership: true }),
+    };
+  }
+
+  /** Throws `RELEASE_NOT_OWNER` unless the resource may deploy the release. */
+  async function openForWrite(input: StoredRelease, context: ResourceContext, prior?: PriorRelease) {
+    const location = await locate(input, context, prior);
+    const opened = await open(location, context);
+    const isNew = !prior || prior.output.owner === UNCLAIMED;
+    const isForeign = opened.otherOwner !== undefined || (opened.unowned && isNew);
+    if (isForeign && !input.takeOwnership && !context.adopt) throw notOwner(location, opened.otherOwner);
+    return { ...opened, location };
   }
 
   async function deploy(
@@ -118,21 +144,22 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
     context: ResourceContext,
     prior?: PriorRelease,
   ): Promise<ReleaseOutput> {
-    const location = await locate(input, context, prior);
-    const { deployer, call, status, otherOwner, unowned } = await open(location, context);
-    if (!input.takeOwnership && (otherOwner !== undefined || (unowned && !prior)))
-      throw notOwner(location, otherOwner);
+    const { location, deployer, call, status } = await openForWrite(input, context, prior);
     if (!prior && !status) await context.saveCheckpoint?.(location);
     const { revision, exports, notes } = unlessSkipped(
-      await deployer.reconcile(specOf(input, location), call),
+      await deployer.reconcile(specOf(input, location, context), call),
     );
     return { ...location, revision, exports, ...(notes && { notes }), drift: [] };
   }
 
   async function uninstall(location: Location, context: ResourceContext): Promise<void> {
     await checkCluster(plugin, location.cluster, context.id, context.signal);
-    const { deployer, ref, call, otherOwner, unowned } = await open(location, context);
-    if (otherOwner === undefined && !unowned) return void unlessSkipped(await deployer.delete(ref, call));
+    const { deployer, ref, call, status, otherOwner, unowned } = await open(location, context);
+    if (otherOwner === undefined && !unowned) {
+      await handOverShared(plugin, context, releaseOwner(ref, false).id, status?.objects ?? []);
+      unlessSkipped(await deployer.delete(ref, call));
+      return;
+    }
     const subject = subjectOf(ref);
     const reason = otherOwner
       ? `it now belongs to ${otherOwner}`
@@ -157,7 +184,7 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
     async find(input, context) {
       const location = await locate(input, context);
       const { status } = await open(location, context);
-      return status && { ...location, revision: status.revision, exports: {}, drift: [] };
+      return status && { ...location, owner: UNCLAIMED, revision: status.revision, exports: {}, drift: [] };
     },
 
     create: (input, context) => deploy(input, context),
@@ -171,17 +198,16 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
       if (location.name !== prior.output.name || location.namespace !== prior.output.namespace)
         return { action: "replace", paths };
 
-      const { deployer, call, status, otherOwner } = await open(location, context);
-      if (otherOwner !== undefined && !input.takeOwnership) throw notOwner(location, otherOwner);
+      if (whyUnreadable(input, context)) return { action: "update", paths: [...paths, NOT_COMPARED] };
+      const { deployer, call, status } = await openForWrite(input, context, prior);
       try {
-        const { changed, changes, revision } = await deployer.diff(specOf(input, location), call);
+        const { changed, changes, revision } = await deployer.diff(specOf(input, location, context), call);
         paths.push(...pathsOf(changes));
-        for (const event of fieldEvents(changes)) context.emit(event);
         const upToDate = !changed && status?.phase === "Succeeded" && revision === prior.output.revision;
         if (!upToDate && paths.length === 0) paths.push("revision");
       } catch (error) {
-        if (paths.length === 0 || !lacksPrerequisite(error)) throw error;
-        paths.push("objects: not compared yet, so any may be pruned");
+        if (whyPremature(plugin, context, input, error) === undefined) throw error;
+        paths.push(NOT_COMPARED);
       }
       return { action: paths.length > 0 ? "update" : "same", paths };
     },
@@ -205,22 +231,51 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
       await uninstall(output, context);
     },
 
-    async discard(input, context) {
+    async discard(_input, context) {
       // A creation that saved no checkpoint made no release.
       const location = checkpointOf(context);
-      if (location) return uninstall(location, context);
-      // Until the engine stores checkpoints.
-      const guess = await locate(input, context).catch(() => undefined);
-      const history = guess && (await open(guess, context)).status?.history;
-      const older = history?.some(({ status }) => status === "deployed" || status === "superseded");
-      if (guess && !older && !input.takeOwnership) await uninstall(guess, context);
+      if (location) await uninstall(location, context);
     },
 
+    dryRun: (input, prior, context) =>
+      tryDryRun(plugin, context, input, async () => {
+        const { location, deployer, call } = await openForWrite(input, context, prior);
+        const unreadable = whyUnreadable(input, context);
+        if (unreadable) return { unchecked: [unreadable] };
+        const { changes, hooks = [] } = await deployer.diff(specOf(input, location, context), call);
+        const { steps, warnings, unchecked } = dryRunOf(changes);
+        const runs = hooks.map((hook) => ({
+          action: "run" as const,
+          subject: `${hook.event} hook ${describeObject(hook)}`,
+        }));
+        return { steps: [...steps, ...runs], warnings, unchecked };
+      }),
+
     async plan(input, context) {
-      const { name, namespace, owner } = await locate(input, context);
-      return { name, namespace, owner };
+      const output = context.priorOutput as ReleaseOutput | undefined;
+      const { name, namespace, owner } = await locate(input, context, output && { input, output });
+      const notes = !output && input.chart !== undefined && { notes: knownAfterApply() };
+      return { name, namespace, owner, ...notes, ...plannedExports(input.exports, context) };
     },
   };
+}
+
+const NOT_COMPARED = "objects: not compared yet, so any may be pruned";
+
+/** Why a preview must not read the chart, values or manifests yet, if so. */
+function whyUnreadable(
+  { chart, values, manifests }: StoredRelease,
+  { willWrite }: ResourceContext,
+): string | undefined {
+  const locations = [chart, values, manifests]
+    .flat()
+    .map((source: unknown) =>
+      isPlainObject(source) && !("kind" in source) ? (source.folder ?? source) : source,
+    )
+    .filter((source): source is string => typeof source === "string" && !isInline(source));
+  if (holdsPlaceholder([chart, locations])) return "where its chart or files are is not known yet";
+  const pending = locations.find((location) => willWrite?.(location));
+  return pending && `an earlier change writes ${pending}`;
 }
 
 const checkpointOf = ({ checkpoint }: ResourceContext) => checkpoint as Location | undefined;

@@ -1,5 +1,6 @@
 import { isPlainObject, isSecret, secret } from "@longshore/core";
 import { isInline } from "@longshore/yaml/text";
+import { isUrl } from "../manifests/index.js";
 
 /** Wraps the data of Secrets in `secret()`, since a stack shows how inputs changed. YAML that holds a Secret is wrapped whole. */
 export function wrapSecretData<T>(source: T): T {
@@ -26,7 +27,8 @@ export function wrapValues<T>(mapping: T, test: (value: unknown, key: string) =>
 }
 
 function holdsSecret(source: string | Uint8Array): boolean {
-  if (typeof source === "string" && !isInline(source)) return false;
+  // A URL's login or query may be a credential.
+  if (typeof source === "string" && !isInline(source)) return isUrl(source) && /\/\/[^/]*@|\?/.test(source);
   // Without its zero bytes, UTF-16 encodes these words as UTF-8 does.
   const text = typeof source === "string" ? source : new TextDecoder().decode(source).replaceAll("\0", "");
   return /kind["']?\s*:\s*["']?Secret/.test(text);

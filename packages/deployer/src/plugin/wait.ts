@@ -15,6 +15,7 @@ import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { ObjectCheck } from "../spec/readiness.js";
 import { type NoExports, exportIssues, readExports, rereadExports, targetValidator } from "./exports.js";
 import { type PluginContext, type Operation, withOperation } from "./context.js";
+import { plannedExports } from "./preview.js";
 
 /** What must hold before a program goes on. The objects' default namespace is the cluster's. */
 export interface WaitInput<Exports extends ExportSpecs = ExportSpecs> extends ObjectCheck {
@@ -78,6 +79,7 @@ export function waitResource(plugin: PluginContext): WaitResource {
       return input;
     },
     create: wait,
+    plan: (input, context) => Promise.resolve(plannedExports(input.exports, context)),
     update: (input, _prior, context) => wait(input, context),
 
     async diff(input, { input: before, output }, context) {

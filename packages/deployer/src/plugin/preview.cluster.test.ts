@@ -1,0 +1,91 @@
+import { holdsPlaceholder } from "@longshore/core";
+import { createStack, memoryState } from "@longshore/engine";
+import { connectCluster } from "@longshore/kube";
+import { describe, expect, it } from "vitest";
+import { widgets } from "../../test/objects.js";
+import { actions, CONFIG, cluster, config, type Program, setUp, shared } from "../../test/plugin-stack.js";
+import { kubernetes } from "./index.js";
+
+describe.concurrent("a preview", () => {
+  it("lists the objects of a new release, and goes on past its exports", async () => {
+    const { stack, namespace } = await setUp();
+    const { changes, partial } = await stack.preview(async ({ kubernetes }) => {
+      const exports = {
+        host: { from: { ...CONFIG, name: "db" }, path: ".data.host", type: "string" },
+      } as const;
+      const db = await kubernetes.release("db", { manifests: config("db", { host: "db.local" }), exports });
+      const labels = { host: db.exports.host };
+      await kubernetes.object("web", { manifest: { ...CONFIG, metadata: { name: "web", labels } } });
+      expect(holdsPlaceholder(db.exports.host)).toBe(true);
+    });
+    expect(partial).toBe(true);
+    expect(changes).toMatchObject([
+      { action: "create", steps: [{ action: "create", subject: `ConfigMap ${namespace}/db` }] },
+      { action: "create", assumed: true, unchecked: [expect.stringContaining("placeholder")] },
+    ]);
+  });
+
+  it.for<[string, Program]>([
+    ["no-such-chart", ({ kubernetes }) => kubernetes.release("web", { chart: "./no-such-chart" })],
+    ["Bad", ({ kubernetes }) => kubernetes.release("web", { manifests: config("Bad") })],
+    ["Bad", ({ kubernetes }) => kubernetes.object("web", { manifest: config("Bad") })],
+    ["Widget", ({ kubernetes }) => kubernetes.object("web", { manifest: widgets("nowhere").widget("w") })],
+  ])("fails for what would fail up: %s", async ([message, program]) => {
+    const { stack } = await setUp();
+    await expect(stack.preview(program)).rejects.toThrow(message);
+  });
+
+  it("marks a kind as not checked if an earlier change brings its CRD", async () => {
+    const { stack, namespace } = await setUp();
+    const { crd, widget } = widgets(namespace);
+    const { changes } = await stack.preview(async ({ kubernetes }) => {
+      await kubernetes.object("crd", { manifest: crd });
+      await kubernetes.object("one", { manifest: widget("one") });
+      await kubernetes.release("two", { manifests: widget("two") });
+    });
+    expect(changes.map(({ unchecked = [] }) => unchecked.length)).toEqual([0, 1, 1]);
+  });
+
+  it("shows a takeover as the diff against the live object", async () => {
+    const { stack, namespace } = await setUp();
+    await cluster.create(
+      { ...config("a", { size: "large" }), metadata: { name: "a", namespace } },
+      { fieldManager: "someone" },
+    );
+    const { changes } = await stack.preview(({ kubernetes }) =>
+      kubernetes.object("it", { manifest: config("a", { size: "small" }) }, { adopt: true }),
+    );
+    expect(changes).toMatchObject([{ action: "update", reason: "adopted" }]);
+    expect(changes[0]?.steps?.[0]?.fields).toContainEqual({
+      path: "data.size",
+      before: '"large"',
+      after: '"small"',
+    });
+  });
+
+  it("needs only get and list, and says that it then compares on the client", async (context) => {
+    const namespace = await shared.createNamespace("preview");
+    const rules = [{ apiGroups: [""], resources: ["configmaps", "secrets"], verbs: ["get", "list"] }];
+    const reader = await connectCluster({
+      kubeconfig: await shared.kubeconfigFor({ serviceAccount: "reader", namespace, rules }),
+    });
+    context.onTestFinished(() => reader.close());
+    const state = memoryState();
+    const stackAs = (user: typeof cluster) =>
+      createStack({ name: "shop", plugins: [kubernetes({ cluster: { ...user, namespace } })], state });
+    const program =
+      (data: Record<string, string>, other: string): Program =>
+      async ({ kubernetes }) => [
+        await kubernetes.release("web", { manifests: [config("a", data), config(other)] }),
+        await kubernetes.object("it", { manifest: config("b", data) }),
+      ];
+    await stackAs(cluster).up(program({ size: "1", dropped: "1" }, "old"));
+    expect(actions(await stackAs(reader).preview(program({ size: "1", dropped: "1" }, "old")))).toEqual([]);
+
+    const next = program({ size: "2" }, "new");
+    const [limited, full] = [await stackAs(reader).preview(next), await stackAs(cluster).preview(next)];
+    expect(limited.changes.map(({ steps }) => steps)).toEqual(full.changes.map(({ steps }) => steps));
+    for (const { unchecked } of limited.changes)
+      expect(unchecked).toEqual([expect.stringContaining("compared on the client")]);
+  });
+});
