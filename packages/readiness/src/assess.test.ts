@@ -31,7 +31,7 @@ describe("assess", () => {
     expect(assess(kindOf("example.com/v1", "Service")()).status).toBe("pending");
   });
 
-  test("judges a kind whose name ends in List as any other", () => {
+  test("assesses a kind whose name ends in List as any other", () => {
     expect(assess(kindOf("example.com/v1", "IPAllowList")(conditions("Ready=True"))).status).toBe("ready");
   });
 
@@ -41,7 +41,7 @@ describe("assess", () => {
     expect(readiness.customResourceReady.assess(widget(), { hasStatus: false }).status).toBe("ready");
   });
 
-  test("still hears a status, and a kind's rule, when told that there is none", () => {
+  test("still reads a status, and a kind's rule, when told that there is none", () => {
     expect(assess(widget(conditions("Ready=False")), { hasStatus: false }).status).toBe("pending");
     expect(assess(kindOf("batch/v1", "Job")(), { hasStatus: false }).status).toBe("pending");
   });
@@ -95,7 +95,7 @@ describe("a rule of the caller's", () => {
     },
   );
 
-  test("is refused with every fault", () => {
+  test("is refused with every issue", () => {
     expect(() => defineRule({ group: "apps/v1", kinds: ["Deployment"] } as never)).toThrow(
       /assess: is required\n.*group: expected a group with no version.*\n.*kinds: unknown option; did you mean kind\?/,
     );

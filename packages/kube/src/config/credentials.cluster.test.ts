@@ -309,7 +309,7 @@ describe.concurrent("a credential plugin", () => {
     });
   });
 
-  test("is heard while it waits for a login", async ({ connect, onTestFinished }) => {
+  test("has its stderr reported while it waits for a login", async ({ connect, onTestFinished }) => {
     const script =
       'echo "Enter the code ABCD" >&2; until [ -s "$0.json" ]; do sleep 0.05; done; cat "$0.json"';
     const { options, issue } = await plugin({ onTestFinished }, {}, script);

@@ -212,7 +212,7 @@ describe.concurrent("on a real node, the event and the error name", () => {
   });
 });
 
-describe.concurrent("with fewer rights, the diagnosis is only shorter", () => {
+describe.concurrent("with fewer permissions, the diagnosis is only shorter", () => {
   const read = (group: string, ...resources: string[]) => ({
     verbs: ["get", "list", "watch"],
     apiGroups: [group],

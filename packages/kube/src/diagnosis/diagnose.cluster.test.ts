@@ -25,7 +25,7 @@ async function expectCauses(cluster: Cluster, object: LiveObject, expected: obje
 }
 
 describe.concurrent("diagnosis follows a workload to its new revision", () => {
-  test.for(["Deployment", "DaemonSet"])("and leaves the trouble of an old one out: %s", async (kind) => {
+  test.for(["Deployment", "DaemonSet"])("and leaves the failure of an old one out: %s", async (kind) => {
     const { cluster, workload } = await scene();
     await expectCauses(cluster, await workload(kind, missing("old")), [{ image: "old:missing" }]);
     await expectCauses(cluster, await workload(kind, missing("new")), [{ image: "new:missing" }]);
@@ -89,7 +89,7 @@ describe.concurrent("a claim", () => {
     return { ...stage, claim };
   }
 
-  test("that waits for its first consumer is no trouble", async () => {
+  test("that waits for its first consumer is only pending", async () => {
     const { cluster, claim } = await claimOf("WaitForFirstConsumer");
     await expectCauses(cluster, claim, [
       { status: "pending", answer: expect.stringContaining("first consumer") },

@@ -147,7 +147,7 @@ describe("a container", () => {
     expect((await diagnose(clusterOf(), third, { clock })).causes).toMatchObject([{ status }]);
   });
 
-  test("that should last is in trouble even if it exits with 0", async () => {
+  test("that should keep running has crashed even if it exits with 0", async () => {
     expect(await causesOf(pod({ ...waiting("CrashLoopBackOff"), ...ended(0) }))).toMatchObject([
       { exitCode: 0, status: "stuck" },
     ]);

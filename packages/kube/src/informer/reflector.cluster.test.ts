@@ -115,7 +115,7 @@ describe.concurrent("a watch", () => {
     },
   );
 
-  test("notices silence, and holds one connection at a time", async ({
+  test("notices an idle connection, and holds one connection at a time", async ({
     cluster,
     connect,
     front,
@@ -132,10 +132,7 @@ describe.concurrent("a watch", () => {
     await eventually(() => front.seen("watch")[0]?.open === false);
   });
 
-  test("asks the server to end it before a healthy quiet could pass for silence", async ({
-    fronted,
-    front,
-  }) => {
+  test("asks the server to end it before the idle timeout", async ({ fronted, front }) => {
     follow(fronted);
     const { query } = (await eventually(() => front.seen("watch")[0])) ?? {};
     expect(Number(query?.timeoutSeconds)).toBeLessThan(45);

@@ -1,7 +1,14 @@
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
-import { ignoreCodes, isRecord, mapConcurrent, sha256 } from "@longshore/core/internal";
+import {
+  ignoreCodes,
+  isRecord,
+  mapConcurrent,
+  sha256,
+  stateCorrupt,
+  stateTooNew,
+} from "@longshore/core/internal";
 import type { Cluster, LiveObject, RequestOptions } from "../cluster.js";
 import { retryUncertain } from "../http/errors.js";
 import { secretData } from "../objects/json.js";
@@ -213,10 +220,8 @@ const field = (secret: LiveObject, key: string) => secretData(secret).get(key) a
 
 function readIndex(head: LiveObject, subject: string): Index {
   const index = parseStored(field(head, "index")?.toString() ?? "", subject);
-  if (isRecord(index) && typeof index.version === "number" && index.version > VERSION) {
-    const message = `${subject} has format version ${index.version}, and this release reads up to ${VERSION}. It was left as it is. Upgrade Longshore.`;
-    throw new LongshoreError("STATE_TOO_NEW", message, { subject });
-  }
+  if (isRecord(index) && typeof index.version === "number" && index.version > VERSION)
+    throw stateTooNew(subject, index.version, VERSION);
   const valid =
     isRecord(index) &&
     index.version === VERSION &&
@@ -237,8 +242,11 @@ export function parseStored(text: string, subject: string): unknown {
 }
 
 export function corrupt(subject: string, why: string): LongshoreError {
-  const message = `${subject} cannot be read: ${why}. It was left as it is. Restore it from a backup, or delete it to start again with no record of what was deployed.`;
-  return new LongshoreError("STATE_CORRUPT", message, { subject });
+  return stateCorrupt(
+    subject,
+    why,
+    "Restore it from a backup, or delete it to start again with no record of what was deployed",
+  );
 }
 
 /**

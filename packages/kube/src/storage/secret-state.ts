@@ -7,7 +7,7 @@ import {
   messageOf,
   type StateStore,
 } from "@longshore/core";
-import { ignoreCodes, onAbort, sha256 } from "@longshore/core/internal";
+import { ignoreCodes, onAbort, sha256, stateLocked } from "@longshore/core/internal";
 import type { Clock } from "@longshore/waiter";
 import type { Cluster } from "../cluster.js";
 import { retryUncertain } from "../http/errors.js";
@@ -69,7 +69,7 @@ export function secretState(options: SecretStateOptions): StateStore {
 
   async function takeLease(stack: string, holder: string, signal: AbortSignal | undefined): Promise<Lease> {
     const local = holders.get(stack);
-    if (local !== undefined) throw locked(stack, local);
+    if (local !== undefined) throw stateLocked(stack, local);
     if (shared) {
       holders.set(stack, holder);
       return {
@@ -86,7 +86,7 @@ export function secretState(options: SecretStateOptions): StateStore {
       );
     } catch (error) {
       if (!isLongshoreError(error, "KUBE_LEASE_HELD")) throw error;
-      throw locked(stack, (error.details as { holder: string }).holder, error);
+      throw stateLocked(stack, (error.details as { holder: string }).holder);
     }
   }
 
@@ -145,16 +145,6 @@ function lockedState(stack: string, lease: Lease, map: SecretMap): LockedState {
       }
     },
   };
-}
-
-function locked(stack: string, holder: string, cause?: unknown): LongshoreError {
-  const message = `Stack "${stack}" is locked by ${holder}. Wait for that run to end; if it has died, its lock expires by itself.`;
-  return new LongshoreError("STATE_LOCKED", message, {
-    subject: stack,
-    retryable: true,
-    cause,
-    details: { holder },
-  });
 }
 
 /** A stack's name is kept where it is a DNS label. Otherwise a hash tells apart names that read alike. */

@@ -1,11 +1,10 @@
 import { parseDuration } from "@longshore/core";
-import { type LinkedAbort, linkAbort } from "@longshore/core/internal";
 import { absent, assess, ready, type Verdict } from "@longshore/readiness";
 import type { Clock } from "@longshore/waiter";
+import { startTimer } from "@longshore/waiter/internal";
 import type { LiveObject } from "../cluster.js";
 import type { Cause, Diagnosis } from "../diagnosis/cause.js";
 import { describeObject, groupOf } from "../objects/identity.js";
-import { STOPPED } from "../informer/shared-informer.js";
 import type { Target } from "./targets.js";
 import type { WaitEvent, WaitOptions, WaitSubject } from "./types.js";
 
@@ -25,7 +24,7 @@ export interface TrackedObject {
   /** Its verdict has ended the wait, and stands. A diagnosis may still be added. */
   frozen?: boolean;
   /** Runs while it is stuck. */
-  grace?: { period: number; timer: LinkedAbort };
+  grace?: { period: number; cancel: () => void };
 }
 
 /** The status of every object of a wait. Each change costs the same however many there are. */
@@ -93,21 +92,18 @@ export function createStatusTracker(
   }
 
   function stopGrace(entry: TrackedObject): void {
-    entry.grace?.timer.abort(STOPPED);
-    entry.grace?.timer.release();
+    entry.grace?.cancel();
     entry.grace = undefined;
     sets.overdue.delete(entry);
   }
 
   function startGrace(entry: TrackedObject, period: number): void {
-    const timer = linkAbort(signal);
-    entry.grace = { period, timer };
     const expire = () => {
-      if (entry.frozen || timer.signal.aborted) return;
+      if (entry.frozen) return;
       sets.overdue.add(entry);
       onChange();
     };
-    clock.sleep(period, { signal: timer.signal }).then(expire, () => undefined);
+    entry.grace = { period, cancel: startTimer(clock, period, expire, signal) };
   }
 
   /** Such an object would otherwise only show at the timeout. It stays pending, since its controller may just be slow. */
@@ -124,7 +120,7 @@ export function createStatusTracker(
       const message = `${subject}: ${entry.verdict.message}${advice}`;
       if (entry.warned) emit({ type: "kube.warning", level: "warning", subject, message });
     };
-    clock.sleep(UNREADABLE_AFTER, { signal }).then(warn, () => undefined);
+    startTimer(clock, UNREADABLE_AFTER, warn, signal);
   }
 
   function reindex(entry: TrackedObject): void {

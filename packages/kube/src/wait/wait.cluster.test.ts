@@ -224,7 +224,7 @@ describe.concurrent("a selector", () => {
     expect(await once(cluster, { ...selector, minCount: 0 })).toEqual(["ready"]);
   });
 
-  test("judges each match, also those that come later, and forgets those that go", async ({
+  test("assesses each match, also those that come later, and forgets those that go", async ({
     cluster,
     namespace,
   }) => {

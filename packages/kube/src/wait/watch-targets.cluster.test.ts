@@ -49,18 +49,18 @@ describe.concurrent("a wait", () => {
     await widgets.apply(cluster, "a");
     const wait = startWait(fronted, widgets.ref("a"));
     await eventually(() => front.watching);
-    const mend = front.inject(() => true, drop);
+    const restore = front.inject(() => true, drop);
     front.cut();
     await wait.heard("kube.retry", 3);
     await widgets.setReady(cluster, "a");
-    mend();
+    restore();
     expect((await wait.outcome).status).toBe("ready");
   });
 
   /** Breaks the watches of widgets. When mended, the server accepts one and only then says that it has expired. */
   async function breakWidgets(front: Front, wait: ReturnType<typeof startWait>) {
     await eventually(() => front.seen("watch", "widgets").length);
-    const mend = front.inject(({ path }) => path.endsWith("widgets"), drop);
+    const restore = front.inject(({ path }) => path.endsWith("widgets"), drop);
     front.cut();
     await eventually(() => wait.of("kube.retry").some(({ subject }) => subject?.startsWith("Widget")));
     return () => {
@@ -70,7 +70,7 @@ describe.concurrent("a wait", () => {
         (response) => response.write("\n", () => setTimeout(() => response.end(expired), 50)),
         1,
       );
-      mend();
+      restore();
     };
   }
 
@@ -79,12 +79,12 @@ describe.concurrent("a wait", () => {
     await widgets.setReady(cluster, "a");
     const wait = startWait(fronted, [widgets.ref("a"), A]);
     await eventually(() => front.seen("watch", "configmaps").length);
-    const mend = await breakWidgets(front, wait);
+    const restore = await breakWidgets(front, wait);
     await widgets.setReady(cluster, "a", "False");
     await cluster.apply(configMap("a"));
     await wait.heard("kube.ready", 2);
     await eventually(() => wait.of("kube.resumed").some(({ subject }) => subject?.startsWith("ConfigMap")));
-    mend();
+    restore();
     await Promise.race([wait.pendingFor("Tested"), wait.outcome]);
     expect(wait.settled).toBe(false);
   });
@@ -94,10 +94,10 @@ describe.concurrent("a wait", () => {
     const until = ({ status }: LiveObject) =>
       status ? true : ({ status: "stuck", reason: "Broken", message: "broken" } as const);
     const wait = startWait(fronted, await widgets.apply(cluster, "a"), { clock, until });
-    const mend = await breakWidgets(front, wait);
+    const restore = await breakWidgets(front, wait);
     await widgets.setReady(cluster, "a");
     await clock.advance("2m");
-    mend();
+    restore();
     expect((await wait.outcome).status).toBe("ready");
   });
 

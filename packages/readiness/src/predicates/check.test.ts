@@ -93,13 +93,13 @@ describe("compileCheck", () => {
     ["throws", () => JSON.parse("{"), "pending"],
     ["gives undefined", () => undefined, "pending"],
     ["is async", () => Promise.reject(new Error("late")), "failed"],
-    ["gives a text", () => "False", "failed"],
+    ["gives a string", () => "False", "failed"],
   ])("a function that %s is never ready, nor is its opposite", async ([, faulty, status]) => {
     const predicate = await compileCheck(faulty as never);
     expect([predicate, not(predicate)].map((each) => each.assess(widget()).status)).toEqual([status, status]);
   });
 
-  test("lists every fault with its path", async () => {
+  test("lists every issue with its path", async () => {
     const faulty = [
       "redy",
       { conditon: "Ready" },

@@ -93,7 +93,7 @@ verdicts([
   ["that is ready", node(conditions("Ready=True", "MemoryPressure=False")), "ready"],
   ["that starts", node(conditions("Ready=False KubeletNotReady")), "pending"],
   ["with no network", node(conditions("Ready=True", "NetworkUnavailable=True")), "pending"],
-  ["that is silent", node(conditions("Ready=Unknown NodeStatusUnknown")), "stuck"],
+  ["that has stopped reporting", node(conditions("Ready=Unknown NodeStatusUnknown")), "stuck"],
   ["that is new", definition({ conditions: null }), "pending"],
   [
     "that is being installed",

@@ -3,7 +3,7 @@ import { describeCondition, type Condition, conditionsOf, staleCondition } from 
 import { at, type KubeObject, numberAt, stringAt } from "../object.js";
 import { ifCurrent } from "../preconditions.js";
 import { failed, inconclusive, noStatus, pending, ready, stuck, type Verdict, worst } from "../verdict.js";
-import { claimOf } from "./compound-names.js";
+import { meaningOfCompound } from "./compound-names.js";
 import { assessAncestors } from "./gateway.js";
 import { allAvailable, tooFew } from "./workloads.js";
 
@@ -28,7 +28,7 @@ function readStatus(object: unknown, hasStatus = true): Verdict | undefined {
   if (verdict && (verdict.status !== "ready" || conditions.strong || explicit.length > 0)) return verdict;
   const compound =
     hasStatus || phases.unknown.length > 0 ? readCompoundNames(object, phases.unknown) : undefined;
-  // An unknown phase may well be an early one. Only an explicit claim to be ready outweighs it.
+  // An unknown phase may well be an early one. Only an explicit statement of readiness overrides it.
   return compound ?? (phases.unknown.length === 0 ? verdict : undefined);
 }
 
@@ -41,33 +41,35 @@ function readCompoundNames(object: unknown, unknownPhases: readonly string[]): V
   );
   const evidence = [
     ...unknownPhases.map((path) => ({
-      claim: claimOf(stringAt(object, path) ?? "", kind),
+      meaning: meaningOfCompound(stringAt(object, path) ?? "", kind),
       verdict: ready(...describePhase(object, path)),
     })),
     ...conditions.map((condition) => ({
       // Operators written in Ansible say Running, with that reason, while their playbook runs.
-      claim:
+      meaning:
         condition.type === "Running" && condition.reason !== "Running" && condition.status === "True"
           ? "running"
-          : claimOf(condition.type, kind),
+          : meaningOfCompound(condition.type, kind),
       verdict: positive(condition),
     })),
   ];
-  const claiming = (...claims: string[]) =>
-    evidence.filter(({ claim }) => claim && claims.includes(claim)).map(({ verdict }) => verdict);
+  const verdictsFor = (...meanings: string[]) =>
+    evidence.filter(({ meaning }) => meaning && meanings.includes(meaning)).map(({ verdict }) => verdict);
 
-  const busy = claiming("busy").find(({ status }) => status === "ready");
+  const busy = verdictsFor("busy").find(({ status }) => status === "ready");
   const verdict = worst([
-    ...claiming("running", "applied", "part"),
+    ...verdictsFor("running", "applied", "part"),
     busy && pending(busy.reason, busy.message),
   ]);
   if (verdict?.status !== "ready") return verdict;
   // That its Deployment was written says nothing of the pods.
   const enough =
-    claiming("running").length > 0 ||
-    claiming("part").length > 1 ||
-    (claiming("applied").length > 0 && !desiredMembers(object));
-  const understood = evidence.slice(0, unknownPhases.length).every(({ claim }) => claim && claim !== "part");
+    verdictsFor("running").length > 0 ||
+    verdictsFor("part").length > 1 ||
+    (verdictsFor("applied").length > 0 && !desiredMembers(object));
+  const understood = evidence
+    .slice(0, unknownPhases.length)
+    .every(({ meaning }) => meaning && meaning !== "part");
   return enough && understood && !hasDoubt(object) ? verdict : undefined;
 }
 
@@ -78,7 +80,7 @@ function hasDoubt(object: unknown): boolean {
     const { type, status } = condition;
     const abnormal = [FATAL, BROKEN, BUSY, UNREADY, HALTED].some((pattern) => pattern.test(type));
     if (isIrrelevant(condition) || /(Update|Upgrade|Version)s?Available$/.test(type)) return false;
-    return (abnormal || claimOf(type, kind) === "busy") === (status === "True");
+    return (abnormal || meaningOfCompound(type, kind) === "busy") === (status === "True");
   });
 }
 
@@ -200,7 +202,7 @@ const BEGUN = /^(Accepted|Admitted|Valid|Active)$/;
 /** Such as `StorageReady`. Where the first half names the kind, it speaks for the whole. */
 const PART = /^(.+?)(Ready|Available|Healthy|Synced|Synchronized|Reconciled)$/;
 
-/** What an object's conditions say. `strong` tells that they claim more than having been handled. */
+/** What an object's conditions say. `strong` tells that they say more than that the controller has done its part. */
 function readConditions(object: unknown): { verdicts: Verdict[]; strong: boolean } {
   const all = [...conditionsOf(object).values()];
   const kind = stringAt(object, "kind")?.toLowerCase() ?? "";
