@@ -45,13 +45,11 @@ export function startCluster(options?: ClusterOptions): Promise<TestCluster>;
 export async function startCluster(options: ClusterOptions = {}): Promise<TestCluster> {
   is.assert("startCluster", options, CLUSTER_OPTIONS);
   const { signal, onEvent } = options;
-  const prepareNode =
-    options.node === "real"
-      ? (await import("../real-node/real-node.js")).prepareRealNode
-      : (await import("../simulated-node/simulated-node.js")).prepareSimulatedNode;
-
   return inSandbox({ name: "cluster", signal }, async (sandbox) => {
-    const node = await prepareNode(sandbox, options);
+    const node =
+      options.node === "real"
+        ? await (await import("../real-node/real-node.js")).prepareRealNode(sandbox, { signal, onEvent })
+        : await (await import("../simulated-node/simulated-node.js")).prepareSimulatedNode(sandbox, options);
     const plane = await startControlPlane(sandbox, node, options);
     await node.join(plane);
     await plane.controllersReady();
