@@ -19,14 +19,14 @@ import { now } from "./dates.js";
 import { decodeBase64 } from "./encoding.js";
 import { drawBytes } from "./random.js";
 
-const STEPS_PER_CERTIFICATE = 20_000;
+const STEPS_PER_CERTIFICATE = 5000;
 const generate = promisify(generateKeyPair);
 
 /** How to make each type of key, and the steps that it counts for. */
 const KEY_TYPES = {
-  rsa2048: { steps: 100_000, make: () => generate("rsa", { modulusLength: 2048 }) },
-  rsa: { steps: 1_000_000, make: () => generate("rsa", { modulusLength: 4096 }) },
-  dsa: { steps: 1_000_000, make: () => generate("dsa", { modulusLength: 2048, divisorLength: 256 }) },
+  rsa2048: { steps: 50_000, make: () => generate("rsa", { modulusLength: 2048 }) },
+  rsa: { steps: 300_000, make: () => generate("rsa", { modulusLength: 4096 }) },
+  dsa: { steps: 300_000, make: () => generate("dsa", { modulusLength: 2048, divisorLength: 256 }) },
   ecdsa: { steps: 2000, make: () => generate("ec", { namedCurve: "P-256" }) },
   ed25519: { steps: 2000, make: () => generate("ed25519") },
 };
@@ -98,7 +98,7 @@ async function issue(
   caller: Caller,
   { name, days, ips = [], dns = [], isCA = false, key: given, issuer }: Order,
 ): Promise<Struct> {
-  caller.spend(STEPS_PER_CERTIFICATE + 1000 * (ips.length + dns.length));
+  caller.spend(STEPS_PER_CERTIFICATE + 100 * (ips.length + dns.length));
   const names = { commonName: toText(name), ipAddresses: ips.map(ipAddressOf), dnsNames: dns.map(dnsNameOf) };
   const [issuerPem, issuerKeyPem] = issuer?.fields.map(({ read }) => read() as string) ?? [];
   const [ownPem, { createCertificate }] = await Promise.all([

@@ -8,7 +8,7 @@ import { decodeBase64 } from "./encoding.js";
 import { drawBytes } from "./random.js";
 
 /** A hash takes about a tenth of a second, by design. */
-const STEPS_PER_HASH = 100_000;
+const STEPS_PER_HASH = 50_000;
 
 async function bcrypt(caller: Caller, password: string): Promise<string> {
   if (password.length > 72)

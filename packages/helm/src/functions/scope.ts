@@ -1,6 +1,6 @@
 // The built-in objects of a chart, with the Go types and methods that they have in Helm 4.
 
-import { fromBuffer, toBytes, toText } from "../go/bytes.js";
+import { toBytes, toText } from "../go/bytes.js";
 import { type Func, method } from "../go/func.js";
 import { basePath, split } from "../go/strings.js";
 import {
@@ -93,10 +93,7 @@ const FILES: MapType = {
 
 /** `.Files`. */
 export const filesValue = (files: Iterable<readonly [string, Uint8Array]>): Value =>
-  new TypedMap(
-    FILES,
-    new Map(Array.from(files, ([name, data]) => [toBytes(name), new Bytes(fromBuffer(data))])),
-  );
+  new TypedMap(FILES, new Map(Array.from(files, ([name, data]) => [toBytes(name), new Bytes(data)])));
 
 /** `.Chart`, from Chart.yaml as plain data. Every field is there, with its zero value if it was left out. */
 export function chartValue(metadata: object, isRoot: boolean): Value {

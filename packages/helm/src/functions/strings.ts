@@ -1,11 +1,12 @@
 import { encodeRune } from "../go/bytes.js";
 import { format } from "../go/fmt.js";
 import { func, type Functions, variadic } from "../go/func.js";
-import { checkBytes } from "../go/limits.js";
+import { checkBytes, MAX_BYTES } from "../go/limits.js";
 import { quote } from "../go/strconv.js";
 import {
   basePath,
   cleanPath,
+  count,
   join,
   repeat,
   replaceAll,
@@ -49,7 +50,8 @@ const stringsOf = (value: Value): TypedSlice =>
 
 const indent = (width: number, bytes: string): string => {
   const padding = repeat(" ", width);
-  return padding + replaceAll(bytes, "\n", `\n${padding}`);
+  if (bytes.length * width > MAX_BYTES) checkBytes(count(bytes, "\n") * width);
+  return padding + bytes.replaceAll("\n", `\n${padding}`);
 };
 
 const numbered = (parts: string[]): TypedMap =>

@@ -78,6 +78,7 @@ export function unquoteRune(literal: string): number | undefined {
 
 /** Reads an integer of any size in Go's syntax, with a base prefix and underscores. */
 export function parseIntegerLiteral(text: string): bigint | undefined {
+  if (/^[1-9]\d{0,17}$/.test(text)) return BigInt(text);
   const match =
     /^([+-]?)(0[xX](?:_?[\da-fA-F])+|0[bB](?:_?[01])+|0[oO](?:_?[0-7])+|0(?:_?[0-7])*|[1-9](?:_?\d)*)$/.exec(
       text.length > 200 ? "" : text,

@@ -1,4 +1,4 @@
-import { toBytes } from "./bytes.js";
+import { fromBuffer, toBytes } from "./bytes.js";
 import type { Func } from "./func.js";
 
 /**
@@ -62,8 +62,14 @@ export class TypedSlice {
 
 /** A `[]byte`. */
 export class Bytes extends TypedSlice {
-  constructor(readonly data: string) {
-    super({ name: "[]uint8" }, () => Array.from(data, (byte) => uint8(byte.charCodeAt(0))));
+  /** A chart's files are converted only if a template reads them. */
+  constructor(private content: string | Uint8Array) {
+    super(BYTE_SLICE, () => Array.from(this.data, (byte) => uint8(byte.charCodeAt(0))));
+  }
+
+  get data(): string {
+    if (typeof this.content !== "string") this.content = fromBuffer(this.content);
+    return this.content;
   }
 }
 
@@ -124,6 +130,7 @@ export const ANY_MAP = "map[string]interface {}";
 export const ANY_SLICE: GoType = { name: "[]interface {}" };
 export const STRING_SLICE: GoType = { name: "[]string" };
 export const STRING_MAP: MapType = { name: "map[string]string", zero: "" };
+const BYTE_SLICE: GoType = { name: "[]uint8" };
 const INT64: IntegerType = { name: "int64", kind: "int64" };
 const UINT64: IntegerType = { name: "uint64", kind: "uint64" };
 const UINT8: IntegerType = { name: "uint8", kind: "uint8" };
@@ -153,11 +160,11 @@ export function toValue(plain: unknown): Value {
       if (plain === null) return null;
       if (Array.isArray(plain)) return plain.map(toValue);
       const map: GoMap = new Map();
-      for (const [key, item] of plain instanceof Map
-        ? (plain as Map<string, unknown>)
-        : Object.entries(plain)) {
+      const add = (item: unknown, key: string): void => {
         if (item !== undefined) map.set(toBytes(key), toValue(item));
-      }
+      };
+      if (plain instanceof Map) (plain as Map<string, unknown>).forEach(add);
+      else Object.keys(plain).forEach((key) => add((plain as Record<string, unknown>)[key], key));
       return map;
     }
     default:
@@ -213,6 +220,7 @@ export function kindOf(value: Value): string {
 export function isTrue(value: Value | undefined): boolean {
   if (typeof value !== "object") return Boolean(value) || Number.isNaN(value);
   if (value === null) return false;
+  if (value instanceof Map) return value.size > 0;
   if (value instanceof Integer) return value.value !== 0n;
   return value instanceof Struct || lengthOf(value) !== 0;
 }

@@ -31,13 +31,9 @@ export function renderError(message: string, chain: readonly Location[], cause?:
       ? [...chain.slice(0, CALLERS_SHOWN).map(at), `… ${hidden} more`, ...chain.slice(-CALLERS_SHOWN).map(at)]
       : chain.map(at);
   const file = toText(chain.at(-1)?.file ?? "the chart");
-  return new LongshoreError(
-    "CHART_RENDER_FAILED",
-    [message, ...lines].join("\n    "),
-    {
-      subject: file,
-      retryable: isLongshoreError(cause) && cause.retryable,
-      cause,
-    },
-  );
+  return new LongshoreError("CHART_RENDER_FAILED", [message, ...lines].join("\n    "), {
+    subject: file,
+    retryable: isLongshoreError(cause) && cause.retryable,
+    cause,
+  });
 }

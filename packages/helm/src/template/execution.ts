@@ -32,8 +32,8 @@ export interface ExecutionOptions {
   lookup?: Lookup;
 }
 
-/** The work that one render may do. The largest public charts need about a hundredth of it. */
-const MAX_STEPS = 20_000_000;
+/** The work that one render may do. The largest public charts need about a fiftieth of it. */
+const MAX_STEPS = 10_000_000;
 const STEPS_PER_TEMPLATE = 4;
 const STEPS_PER_LOOKUP = 2000;
 /** How deep `include`, `template` and `tpl` may nest together. */

@@ -59,6 +59,14 @@ export function compileStores(pipeline: Pipeline, scope: Scope): ((frame: Frame,
 
 /** Compiles a pipeline without its variables. */
 export function compileCommands({ commands }: Pipeline, scope: Scope): Expression {
+  const [only] = commands;
+  if (only && commands.length === 1) {
+    const evaluate = compileCommand(only, false, scope);
+    return (frame, dot) => {
+      const value = evaluate(frame, dot);
+      return value instanceof Promise ? value.then((ready) => ready ?? undefined) : (value ?? undefined);
+    };
+  }
   const stages = commands.map((command, index) => compileCommand(command, index > 0, scope));
   const run = (frame: Frame, dot: Result, piped?: Result, from = 0): MaybePromise<Result> => {
     let value = piped ?? undefined;
@@ -74,7 +82,9 @@ export function compileCommands({ commands }: Pipeline, scope: Scope): Expressio
   return run;
 }
 
-function compileCommand([head, ...operands]: Command, isPiped: boolean, scope: Scope): Expression {
+function compileCommand(command: Command, isPiped: boolean, scope: Scope): Expression {
+  const head = command[0];
+  const operands = command.slice(1);
   if (head.type === "fields") return compileFields(head, operands, isPiped, scope);
   if (head.type === "function") {
     const { name, position, func } = head;
@@ -231,7 +241,10 @@ function compileCall({ name, position, args, isPiped }: Call, func: Func, receiv
       values.push(value);
     }
     let bytes = 0;
-    for (const value of values) if (typeof value === "string") bytes += value.length;
+    for (let index = 0; index < values.length; index++) {
+      const value = values[index];
+      if (typeof value === "string") bytes += value.length;
+    }
     frame.position = position;
     frame.callee = name;
     frame.runtime.spend(1 + bytes / BYTES_READ_PER_STEP);
@@ -267,7 +280,8 @@ function compileFields(
   isPiped: boolean,
   scope: Scope,
 ): Expression {
-  const { names, position } = chain;
+  const { path, position } = chain;
+  const names = path.slice(1).split(".");
   const start = chain.receiver && compileCommand([chain.receiver], false, scope);
   const args = operands.map((operand) => compileArgument(operand, scope));
   const takesArguments = args.length > 0 || isPiped;

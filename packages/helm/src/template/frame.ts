@@ -56,24 +56,30 @@ export function fail(frame: Frame, position: number, message: string): never {
   throw new Error(message);
 }
 
+interface Variable {
+  readonly name: string;
+  readonly slot: number;
+  readonly previous: Variable | undefined;
+}
+
 /** The variables in scope while a template is compiled. Each has a slot in the frame. */
 export class Scope {
-  private readonly names = ["$"];
+  constructor(private last: Variable = { name: "$", slot: 0, previous: undefined }) {}
 
   declare(name: string): number {
-    return this.names.push(name) - 1;
+    this.last = { name, slot: this.last.slot + 1, previous: this.last };
+    return this.last.slot;
   }
 
   /** -1 if there is no such variable. */
   slotOf(name: string): number {
-    return this.names.lastIndexOf(name);
+    let variable: Variable | undefined = this.last;
+    while (variable && variable.name !== name) variable = variable.previous;
+    return variable?.slot ?? -1;
   }
 
-  /** Runs `compile`, and then forgets the variables that it declared. */
-  block<T>(compile: () => T): T {
-    const { length } = this.names;
-    const result = compile();
-    this.names.length = length;
-    return result;
+  /** The scope of a block that starts here. Neither sees what the other declares later. */
+  inner(): Scope {
+    return new Scope(this.last);
   }
 }

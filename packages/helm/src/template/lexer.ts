@@ -1,4 +1,4 @@
-import { decodeRune, splitRunes } from "../go/bytes.js";
+import { decodeRune, isAscii, splitRunes } from "../go/bytes.js";
 
 /** A fault of a template, at an offset of its source. */
 export class TemplateSyntaxError extends Error {
@@ -21,7 +21,7 @@ export type TokenType =
   | "="
   | ":="
   | "."
-  | "field"
+  | "fields"
   | "variable"
   | "word"
   | "string"
@@ -29,165 +29,156 @@ export type TokenType =
   | "number"
   | "eof";
 
-export interface Token {
-  readonly type: TokenType;
-  readonly text: string;
-  readonly position: number;
-  /** Whether white space comes before it: `.a.b` is one operand, and `.a .b` is two. */
-  readonly spaced: boolean;
-}
-
 const STRING = /"(?:[^"\\\n]+(?![^"\\\n])|\\[^\n])*"|`[^`]*`/y;
 const CHARACTER = /'(?:[^'\\\n]|\\[^\n])*'/y;
-const NUMBER =
-  /[+-]?(?:0[xX][\da-fA-F_]*(?:\.[\da-fA-F_]*)?(?:[pP][+-]?[\d_]*)?|0[oO][0-7_]*|0[bB][01_]*|[\d_]*(?:\.[\d_]*)?(?:[eE][+-]?[\d_]*)?)i?/y;
+const UNSIGNED = String.raw`(?:0[xX][\da-fA-F_]*(?:\.[\da-fA-F_]*)?(?:[pP][+-]?[\d_]*)?|[\d_]*(?:\.[\d_]*)?(?:[eE][+-]?[\d_]*)?)`;
+/** It takes the letters after a number too, for the parser to refuse, and the second half of `1+2i`. */
+const NUMBER = new RegExp(String.raw`[+-]?${UNSIGNED}\w*(?:[+-][\d.]+i)?`, "y");
+// Bytes outside ASCII are checked afterwards, to be letters or digits.
+const WORD = /[\w\x80-\xff]+/y;
+const VARIABLE = /\$[\w\x80-\xff]*/y;
+const FIELDS = /(?:\.(?!\d)[\w\x80-\xff]+)+|\./y;
+const SPACE = /[ \t\r\n]*/y;
+const DECLARATION = /[ \t\r\n]*(?::=|=|,)/y;
+const PUNCTUATION = new Set(["(", ")", "|", ",", "="]);
+/** What may follow a name, beside `}}`. */
+const TERMINATORS = new Set([" ", "\t", "\r", "\n", ".", ",", "|", ":", "(", ")", ""]);
 
 const isSpace = (code: number): boolean => code === 32 || code === 10 || code === 9 || code === 13;
-const isDigit = (code: number): boolean => code >= 48 && code <= 57;
-const isAsciiWord = (code: number): boolean =>
-  ((code | 32) >= 97 && (code | 32) <= 122) || code === 95 || isDigit(code);
 
-/** Reads the tokens of Go's `text/template` from a byte string. It applies the `-` markers, and drops comments. */
+/**
+ * Reads the tokens of Go's `text/template` from a byte string. It applies the `-` markers, and drops comments.
+ *
+ * A large chart has a million tokens, read before the JIT compiler is warm. So the lexer makes no object for a
+ * token, but is itself the current one, and leaves loops over characters to regular expressions.
+ */
 export class Lexer {
+  type: TokenType = "eof";
+  text = "";
+  position = 0;
+  /** Whether white space comes before the token: `$x.a` is one operand, and `$x .a` is two. */
+  spaced = false;
   private at = 0;
   private inAction = false;
+  private readonly isAscii: boolean;
 
-  constructor(private readonly source: string) {}
-
-  next(): Token {
-    return this.inAction ? this.insideAction() : this.outsideAction();
+  constructor(private readonly source: string) {
+    this.isAscii = isAscii(source);
+    this.advance();
   }
 
-  private outsideAction(): Token {
+  /** Moves to the next token, and returns the text of the one that it leaves. */
+  advance(): string {
+    const { text } = this;
+    this.type = this.inAction ? this.insideAction() : this.outsideAction();
+    return text;
+  }
+
+  /** Whether `:=`, `=` or a comma follows the token. */
+  isBeforeDeclaration(): boolean {
+    DECLARATION.lastIndex = this.at;
+    return DECLARATION.test(this.source);
+  }
+
+  private outsideAction(): TokenType {
     const { source } = this;
     for (;;) {
-      const start = this.at;
-      if (start >= source.length) return { type: "eof", text: "EOF", position: start, spaced: false };
-      const open = source.indexOf("{{", start);
-      const trims = open >= 0 && source[open + 2] === "-" && isSpace(source.charCodeAt(open + 3));
-      let end = open < 0 ? source.length : open;
-      this.at = end;
-      if (trims) while (end > start && isSpace(source.charCodeAt(end - 1))) end--;
-      if (end > start)
-        return { type: "text", text: source.slice(start, end), position: start, spaced: false };
+      const start = (this.position = this.at);
+      if (start >= source.length) return "eof";
+      const open = source.startsWith("{{", start) ? start : source.indexOf("{{", start);
+      const trims = open >= 0 && source.charCodeAt(open + 2) === 45 && isSpace(source.charCodeAt(open + 3));
+      this.at = open < 0 ? source.length : open;
+      if (this.at > start && !(trims && this.endOfSpace(start) === open)) {
+        let end = this.at;
+        if (trims) while (isSpace(source.charCodeAt(end - 1))) end--;
+        this.text = source.slice(start, end);
+        return "text";
+      }
 
       this.at = open + (trims ? 4 : 2);
-      if (!source.startsWith("/*", this.at)) {
+      if (source.charCodeAt(this.at) !== 47 || source[this.at + 1] !== "*") {
         this.inAction = true;
-        return { type: "{{", text: "{{", position: open, spaced: false };
+        return "{{";
       }
       const close = source.indexOf("*/", this.at + 2);
       if (close < 0) throw new TemplateSyntaxError("unclosed comment", open);
       this.at = close + 2;
-      if (!this.closeAction()) throw new TemplateSyntaxError("comment ends before closing delimiter", open);
+      if (!this.closeAction(isSpace(source.charCodeAt(this.at)) ? this.at + 1 : this.at, this.at)) {
+        throw new TemplateSyntaxError("comment ends before closing delimiter", open);
+      }
     }
   }
 
-  /** Steps over `}}`, or over ` -}}` and the white space after it. */
-  private closeAction(): boolean {
+  private endOfSpace(start: number): number {
+    SPACE.lastIndex = start;
+    SPACE.test(this.source);
+    return SPACE.lastIndex;
+  }
+
+  /** Steps over a `}}` at `start`, or over `-}}` and the white space after it. White space may run up to `start`. */
+  private closeAction(start: number, plainStart = start): boolean {
     const { source } = this;
-    const code = source.charCodeAt(this.at);
-    if (code === 125 && source.charCodeAt(this.at + 1) === 125) this.at += 2;
-    else if (isSpace(code) && source.charCodeAt(this.at + 1) === 45 && source.startsWith("}}", this.at + 2)) {
-      this.at += 4;
-      while (isSpace(source.charCodeAt(this.at))) this.at++;
-    } else return false;
+    if (source.startsWith("}}", plainStart)) this.at = plainStart + 2;
+    else if (start > this.at && source.startsWith("-}}", start)) this.at = this.endOfSpace(start + 3);
+    else return false;
     this.inAction = false;
     return true;
   }
 
-  private insideAction(): Token {
-    const before = this.at;
-    for (; ; this.at++) {
-      const position = this.at;
-      const spaced = position > before;
-      if (this.closeAction()) return { type: "}}", text: "}}", position, spaced };
-      if (isSpace(this.source.charCodeAt(position))) continue;
-      const type = this.scan();
-      return { type, text: this.source.slice(position, this.at), position, spaced };
-    }
-  }
-
-  private scan(): TokenType {
-    const { source, at: start } = this;
-    const character = source.charAt(start);
-    switch (character) {
-      case "":
-        throw new TemplateSyntaxError("unclosed action", source.lastIndexOf("{{"));
-      case "(":
-      case ")":
-      case "|":
-      case ",":
-      case "=":
-        this.at++;
-        return character;
-      case ":":
-        if (source[start + 1] !== "=") throw new TemplateSyntaxError("expected :=", start);
-        this.at += 2;
-        return ":=";
-      case '"':
-      case "`":
-        this.match(STRING, `unterminated ${character === "`" ? "raw " : ""}quoted string`);
-        return "string";
-      case "'":
-        this.match(CHARACTER, "unterminated character constant");
-        return "character";
-      case "$":
-        this.name(start + 1);
-        return "variable";
-      case ".":
-        if (isDigit(source.charCodeAt(start + 1))) return this.number();
-        this.name(start + 1);
-        return this.at === start + 1 ? "." : "field";
-    }
-    if (character === "+" || character === "-" || isDigit(source.charCodeAt(start))) return this.number();
-    if (this.letterLength(start) === 0)
-      throw new TemplateSyntaxError(`unexpected "${this.runeAt(start)}" in action`, start);
-    this.name(start);
-    return "word";
-  }
-
-  private match(pattern: RegExp, otherwise: string): void {
-    pattern.lastIndex = this.at;
-    if (!pattern.test(this.source)) throw new TemplateSyntaxError(otherwise, this.at);
-    this.at = pattern.lastIndex;
-  }
-
-  private number(): TokenType {
-    const start = this.at;
-    this.match(NUMBER, "bad number syntax");
-    if (this.letterLength(this.at) === 0 && !/[+-]/.test(this.source.charAt(this.at))) return "number";
-    // A complex constant, `1+2i`, is the only number that may go on.
-    if (this.letterLength(this.at) === 0) this.match(NUMBER, "bad number syntax");
-    if (this.source[this.at - 1] === "i" && this.letterLength(this.at) === 0) return "number";
-    throw new TemplateSyntaxError(`bad number syntax: "${this.source.slice(start, this.at + 1)}"`, start);
-  }
-
-  private name(start: number): void {
+  private insideAction(): TokenType {
     const { source } = this;
-    let end = start;
-    for (let length; (length = this.letterLength(end)) > 0; ) end += length;
-    this.at = end;
-    if (
-      isSpace(source.charCodeAt(end)) ||
-      ".,|:()".includes(source.charAt(end)) ||
-      source.startsWith("}}", end)
-    )
-      return;
-    const rune = this.runeAt(end);
-    const code = decodeRune(rune).toString(16).toUpperCase().padStart(4, "0");
-    throw new TemplateSyntaxError(`bad character U+${code} '${rune}'`, end);
+    let start = this.at;
+    let code = source.charCodeAt(start);
+    while (code === 32 || code === 10 || code === 9 || code === 13) code = source.charCodeAt(++start);
+    this.spaced = start > this.at;
+    this.position = start;
+
+    const character = source.charAt(start);
+    if (code >= 97 && code <= 122) return this.name(WORD, "word");
+    if ((character === "}" || character === "-") && this.closeAction(start)) return (this.text = "}}");
+    if (character === "." && !(source.charAt(start + 1) >= "0" && source.charAt(start + 1) <= "9")) {
+      this.name(FIELDS, "fields");
+      return this.text === "." ? "." : "fields";
+    }
+    if (character === '"' || character === "`")
+      return this.match(STRING, "string", "unterminated quoted string");
+    if (character === "$") return this.name(VARIABLE, "variable");
+    if (PUNCTUATION.has(character) || source.startsWith(":=", start)) {
+      this.at = start + (character === ":" ? 2 : 1);
+      return (this.text = source.slice(start, this.at)) as TokenType;
+    }
+    if (character === "'") return this.match(CHARACTER, "character", "unterminated character constant");
+    if (/[\d.+-]/.test(character)) return this.match(NUMBER, "number", "bad number syntax");
+    if (character === "") throw new TemplateSyntaxError("unclosed action", source.lastIndexOf("{{"));
+    return this.name(WORD, "word");
   }
 
-  /** How many bytes the letter, digit or underscore at `index` takes, or 0 if there is none. */
-  private letterLength(index: number): number {
-    const code = this.source.charCodeAt(index);
-    if (!(code >= 0x80)) return isAsciiWord(code) ? 1 : 0;
-    const rune = this.runeAt(index);
-    return /[\p{L}\p{Nd}]/u.test(String.fromCodePoint(decodeRune(rune))) ? rune.length : 0;
+  private match(pattern: RegExp, type: TokenType, otherwise?: string): TokenType {
+    const { source, position } = this;
+    pattern.lastIndex = position;
+    if (!pattern.test(source)) {
+      throw new TemplateSyntaxError(
+        otherwise ?? `unexpected "${source.charAt(position)}" in action`,
+        position,
+      );
+    }
+    this.at = pattern.lastIndex;
+    this.text = source.slice(position, this.at);
+    return type;
   }
 
-  private runeAt(index: number): string {
-    return splitRunes(this.source.slice(index, index + 4))[0] ?? "";
+  private name(pattern: RegExp, type: TokenType): TokenType {
+    this.match(pattern, type);
+    const next = this.source.charAt(this.at);
+    let bad =
+      next === " " || TERMINATORS.has(next) || this.source.startsWith("}}", this.at) ? undefined : next;
+    if (!this.isAscii && !isAscii(this.text)) {
+      bad ??= splitRunes(this.text).find(
+        (rune) => !/[\p{L}\p{Nd}_.$]/u.test(String.fromCodePoint(decodeRune(rune))),
+      );
+    }
+    if (bad === undefined) return type;
+    const code = decodeRune(bad).toString(16).toUpperCase().padStart(4, "0");
+    throw new TemplateSyntaxError(`bad character U+${code} '${bad}'`, this.position);
   }
 }

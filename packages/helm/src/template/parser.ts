@@ -9,7 +9,7 @@ import {
   unquoteRune,
 } from "../go/strconv.js";
 import { HELM_RENDERER_ADVICE } from "./errors.js";
-import { Lexer, TemplateSyntaxError, type Token, type TokenType } from "./lexer.js";
+import { Lexer, TemplateSyntaxError, type TokenType } from "./lexer.js";
 import type {
   Branch,
   Command,
@@ -34,40 +34,36 @@ const KEYWORDS = new Set([
   "template",
   "with",
 ]);
+const LITERALS = new Set<Operand["type"]>(["constant", "number", "dot", "nil"]);
+const NO_VARIABLES: readonly string[] = [];
 /** How deep blocks and parentheses may nest. Each `else if` is a level. */
 const MAX_NESTING = 500;
+/** One file is parsed without a pause, so these bound the time that it can take. */
+const MAX_OPERANDS = 500_000;
+const MAX_VARIABLES = 5000;
 
 /** Parses a byte string in the syntax of Go's `text/template`. Throws a {@link TemplateSyntaxError}. */
 export const parse = (source: string): ParsedFile => new Parser(source).file();
 
 class Parser {
-  private readonly lexer: Lexer;
+  /** The current token. */
+  private readonly token: Lexer;
   private readonly defines = new Map<string, Definition>();
-  private token: Token;
-  /** A token that was read and put back. */
-  private pending: Token | undefined;
   private variables = ["$"];
   private inRange = false;
+  private operands = 0;
   private nesting = 0;
   /** The most that `nesting` has been in the current definition. */
   private deepest = 0;
 
   constructor(private readonly source: string) {
-    this.lexer = new Lexer(source);
-    this.token = this.lexer.next();
+    this.token = new Lexer(source);
   }
 
   file(): ParsedFile {
     const body = this.statements();
     if (!this.at("eof")) this.fail(`unexpected {{${this.token.text}}}`);
-    return { main: this.definition(0, body), defines: this.defines };
-  }
-
-  private take(): Token {
-    const { token } = this;
-    this.token = this.pending ?? this.lexer.next();
-    this.pending = undefined;
-    return token;
+    return { main: this.definition(0, body), defines: this.defines, operands: this.operands };
   }
 
   private at(type: TokenType): boolean {
@@ -75,15 +71,16 @@ class Parser {
   }
 
   private atKeyword(word: string): boolean {
-    return this.at("word") && this.token.text === word;
+    return this.token.text === word && this.token.type === "word";
   }
 
   private fail(message: string, position = this.token.position): never {
     throw new TemplateSyntaxError(message, position);
   }
 
-  private expect(type: TokenType, context: string): Token {
-    return this.at(type) ? this.take() : this.unexpected(context);
+  private expect(type: TokenType, context: string): void {
+    if (this.token.type !== type) this.unexpected(context);
+    this.token.advance();
   }
 
   private unexpected(context: string): never {
@@ -98,24 +95,25 @@ class Parser {
   /** Reads up to the word of an `{{end}}` or `{{else}}`, or to the end of the source. */
   private statements(): Statement[] {
     const body: Statement[] = [];
-    while (!this.at("eof")) {
-      const { type, text } = this.take();
+    const { token } = this;
+    for (let { type } = token; type !== "eof"; { type } = token) {
+      const text = token.advance();
+      const word = token.type === "word" ? token.text : "";
       if (type === "text") body.push(text);
-      else if (this.atKeyword("end") || this.atKeyword("else")) break;
-      else if (this.atKeyword("define") && this.nesting === 0) this.define();
-      else body.push(this.action());
+      else if (word === "end" || word === "else") break;
+      else if (word === "define" && this.nesting === 0) this.define();
+      else body.push(this.action(word));
     }
     return body;
   }
 
   private end(): void {
     if (!this.atKeyword("end")) this.fail(this.at("eof") ? "unexpected EOF" : "expected end; found {{else}}");
-    this.take();
+    this.token.advance();
     this.expect("}}", "end");
   }
 
-  private action(): Statement {
-    const word = this.at("word") ? this.token.text : "";
+  private action(word: string): Statement {
     switch (word) {
       case "if":
       case "with":
@@ -127,7 +125,7 @@ class Parser {
       case "break":
       case "continue":
         if (!this.inRange) this.fail(`{{${word}}} outside {{range}}`);
-        this.take();
+        this.token.advance();
         this.expect("}}", `{{${word}}}`);
         return { type: word };
       default:
@@ -139,7 +137,7 @@ class Parser {
     const { inRange } = this;
     const declared = this.variables.length;
     this.descend();
-    this.take();
+    this.token.advance();
     const pipeline = this.pipeline(type, "}}");
     this.inRange ||= type === "range";
     const body = this.statements();
@@ -147,7 +145,7 @@ class Parser {
     let otherwise: Statement[] = [];
     if (!this.atKeyword("else")) this.end();
     else {
-      this.take();
+      this.token.advance();
       if (type !== "range" && this.atKeyword(type)) otherwise = [this.branch(type)];
       else {
         this.expect("}}", "else");
@@ -161,17 +159,19 @@ class Parser {
   }
 
   private define(): void {
-    this.take();
-    const name = this.string(this.expect("string", "define clause"));
+    this.token.advance();
+    const name = this.string("define clause");
     this.expect("}}", "define clause");
     this.defineBody(name);
   }
 
   private templateCall(word: "template" | "block"): TemplateCall {
-    const { position } = this.take();
+    const { position } = this.token;
+    this.token.advance();
     const context = `${word} clause`;
-    const name = this.string(this.expect("string", context));
-    const pipeline = word === "template" && this.at("}}") ? void this.take() : this.pipeline(context, "}}");
+    const name = this.string(context);
+    const pipeline = word === "template" && this.at("}}") ? undefined : this.pipeline(context, "}}");
+    if (!pipeline) this.token.advance();
     if (word === "block") this.defineBody(name);
     return { type: "template", position, name, pipeline };
   }
@@ -196,81 +196,77 @@ class Parser {
 
   private pipeline(context: string, end: "}}" | ")"): Pipeline {
     const { position } = this.token;
-    const variables: string[] = [];
+    let variables = NO_VARIABLES;
     let assigns = false;
-    while (this.at("variable")) {
-      const variable = this.take();
-      if (!this.at(":=") && !this.at("=") && !this.at(",")) {
-        [this.token, this.pending] = [variable, this.token];
-        break;
-      }
-      variables.push(variable.text);
-      this.variables.push(variable.text);
-      const { type } = this.take();
-      assigns = type === "=";
-      if (type !== ",") break;
+    while (this.token.type === "variable" && this.token.isBeforeDeclaration()) {
+      const name = this.token.advance();
+      variables = [...variables, name];
+      if (this.variables.push(name) > MAX_VARIABLES)
+        this.fail(`more than ${MAX_VARIABLES} variables in scope`);
+      const operator = this.token.advance();
+      assigns = operator === "=";
+      if (operator !== ",") break;
       if (context !== "range" || variables.length > 1) this.fail(`too many declarations in ${context}`);
       if (!this.at("variable")) this.fail("range can only initialize variables");
     }
 
-    const commands: Command[] = [];
-    while (!this.at(end)) {
+    if (this.token.type === end) this.fail(`missing value for ${context}`);
+    // An array that starts empty reserves room for 16 items, and most of these have one.
+    const commands = [this.command(context)];
+    while (this.token.type !== end) {
       const command = this.command(context);
-      if (commands.length > 0 && ["constant", "number", "dot", "nil"].includes(command[0].type)) {
+      if (LITERALS.has(command[0].type)) {
         this.fail(`non executable command in pipeline stage ${commands.length + 1}`, command[0].position);
       }
       commands.push(command);
     }
-    if (commands.length === 0) this.fail(`missing value for ${context}`);
-    this.take();
+
+    this.token.advance();
     return { type: "pipeline", position, variables, assigns, commands };
   }
 
   private command(context: string): Command {
     const operands: [Operand, ...Operand[]] = [this.operand(context)];
-    while (!this.at("}}") && !this.at(")") && !this.at("|")) {
+    for (let { type } = this.token; type !== "}}" && type !== ")"; { type } = this.token) {
+      if (type === "|") {
+        this.token.advance();
+        break;
+      }
+
       operands.push(this.token.spaced ? this.operand("operand") : this.unexpected("operand"));
     }
-    if (this.at("|")) this.take();
     return operands;
   }
 
   private operand(context: string): Operand {
-    const { position, text } = this.token;
-    const receiver = this.at("field") ? undefined : this.term(context);
-    if (receiver && !this.atAdjacentField()) return receiver;
-    if (receiver && ["constant", "number", "dot", "nil"].includes(receiver.type)) {
-      this.fail(`unexpected . after term ${text}`);
-    }
-    const names = [this.take().text.slice(1)];
-    while (this.atAdjacentField()) names.push(this.take().text.slice(1));
-    return { type: "fields", position, receiver, names };
-  }
-
-  private atAdjacentField(): boolean {
-    return this.token.type === "field" && !this.token.spaced;
+    const { type, position, text } = this.token;
+    if (++this.operands > MAX_OPERANDS) this.fail(`more than ${MAX_OPERANDS} operands in one file`);
+    const receiver = type === "fields" ? undefined : this.term(context);
+    if (receiver && (this.token.type !== "fields" || this.token.spaced)) return receiver;
+    if (receiver && LITERALS.has(receiver.type)) this.fail(`unexpected . after term ${text}`);
+    return { type: "fields", position, receiver, path: this.token.advance() };
   }
 
   private term(context: string): Operand {
     const { type, text, position } = this.token;
     switch (type) {
       case ".":
-        this.take();
+        this.token.advance();
         return { type: "dot", position };
       case "variable":
         if (!this.variables.includes(text)) this.fail(`undefined variable "${text}"`);
-        this.take();
+        this.token.advance();
         return { type: "variable", position, name: text };
       case "string":
-        return { type: "constant", position, value: this.string(this.take()) };
+        return { type: "constant", position, value: this.string(context) };
       case "number":
       case "character":
-        return this.number(this.take());
+        return this.number();
       case "word":
-        return KEYWORDS.has(text) ? this.unexpected(context) : this.word(this.take());
+        return KEYWORDS.has(text) ? this.unexpected(context) : this.word();
       case "(": {
         this.descend();
-        this.take();
+        this.token.advance();
         const pipeline = this.pipeline("parenthesized pipeline", ")");
         this.nesting--;
         return pipeline;
@@ -280,7 +276,9 @@ class Parser {
     }
   }
 
-  private word({ text, position }: Token): Operand {
+  private word(): Operand {
+    const { position } = this.token;
+    const text = this.token.advance();
     if (text === "nil") return { type: "nil", position };
     if (text === "true" || text === "false") return { type: "constant", position, value: text === "true" };
     const func =
@@ -288,11 +286,15 @@ class Parser {
     return { type: "function", position, name: text, func };
   }
 
-  private string({ text, position }: Token): string {
+  private string(context: string): string {
+    const { text, position } = this.token;
+    this.expect("string", context);
     return unquote(text) ?? this.fail("invalid escape in string", position);
   }
 
-  private number({ type, text, position }: Token): NumberLiteral {
+  private number(): NumberLiteral {
+    const { type, position } = this.token;
+    const text = this.token.advance();
     const literal = (float: number, integer: bigint | undefined, isFloat: boolean): NumberLiteral => ({
       type: "number",
       position,

@@ -111,6 +111,13 @@ describe("an untrusted chart", () => {
     expect(await messageOf(render(`{{ ${"(".repeat(100_000)} }}`))).toContain("nest more than 500 deep");
   });
 
+  it.each([
+    ["{{ 1 }}".repeat(500_001), "more than 500000 operands"],
+    ["{{ $a := 1 }}".repeat(5001), "more than 5000 variables"],
+  ])("cannot keep the parser busy for long (%#)", async (template, message) => {
+    expect(await messageOf(render(template))).toContain(message);
+  });
+
   it("can recurse from within deep blocks", async () => {
     const body = `${"{{ if . }}".repeat(100)}{{ include "a" (sub . 1) }}${"{{ end }}".repeat(100)}`;
     expect(await render(`{{ define "a" }}${body}{{ end }}{{ include "a" 200 }}done`)).toBe("done");

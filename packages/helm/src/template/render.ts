@@ -2,6 +2,7 @@ import { isLongshoreError, messageOf } from "@longshore/core";
 import { throwIfAborted } from "@longshore/core/internal";
 import { valuesOf } from "../functions/scope.js";
 import { compareBytes, fromBuffer, toBytes, toText } from "../go/bytes.js";
+import type { MaybePromise } from "../go/func.js";
 import { checkBytes, LimitError, UnsupportedError } from "../go/limits.js";
 import { type GoMap, mapOf } from "../go/value.js";
 import { HELM_RENDERER_ADVICE, renderError } from "./errors.js";
@@ -39,12 +40,29 @@ export async function renderTemplates(
   const set = { templates: new Map<string, Template>() };
   const execution = new Execution(set, options);
 
+  const attempt = async <T>(file: string, work: () => MaybePromise<T>): Promise<T> => {
+    try {
+      return await work();
+    } catch (error) {
+      throwIfAborted(options.signal);
+      const chain = execution.frame ? execution.chain() : [{ file, template: file, source: "", position: 0 }];
+      throw renderError(
+        explain(error, execution.frame?.callee),
+        chain,
+        isLongshoreError(error) ? error : undefined,
+      );
+    }
+  };
+
   for (const { path, source } of ordered) {
     const parsed = parseFile(path, fromBuffer(source));
     addDefinitions(set, path, { ...parsed, defines: new Map([[path, parsed.main]]) });
     addDefinitions(set, path, parsed);
-    execution.spend(source.length / 64);
-    await execution.pause();
+
+    await attempt(path, () => {
+      execution.spend(parsed.operands + source.length / 256);
+      return execution.pause();
+    });
   }
 
   const rendered = new Map<string, string>();
@@ -52,21 +70,11 @@ export async function renderTemplates(
   for (const { name, path, scope, basePath } of ordered) {
     if (name.startsWith("_", name.lastIndexOf("/") + 1)) continue;
     scope.set("Template", valuesOf(mapOf({ Name: path, BasePath: toBytes(basePath) })));
-    try {
+    await attempt(path, async () => {
       const output = await execution.invoke(path, valuesOf(scope));
       checkBytes((bytes += output.length));
       rendered.set(name, toText(dropNoValue(output)));
-    } catch (error) {
-      throwIfAborted(options.signal);
-      const chain = execution.frame
-        ? execution.chain()
-        : [{ file: path, template: path, source: "", position: 0 }];
-      throw renderError(
-        explain(error, execution.frame?.callee),
-        chain,
-        isLongshoreError(error) ? error : undefined,
-      );
-    }
+    });
   }
   return rendered;
 }

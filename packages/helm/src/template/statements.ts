@@ -36,9 +36,15 @@ function print(frame: Frame, text: string): undefined {
   return undefined;
 }
 
-function compileBlock(statements: readonly Statement[], scope: Scope): Step {
-  const steps = scope.block(() => statements.map((statement) => compileStatement(statement, scope)));
+const nothing: Step = () => undefined;
+
+/** Most blocks of a chart never run, so each is compiled when it first does. */
+function compileBlock(statements: readonly Statement[], outer: Scope): Step {
+  if (statements.length === 0) return nothing;
+  const scope = outer.inner();
+  let steps: Step[] | undefined;
   const run = (frame: Frame, dot: Result, index = 0): MaybePromise<Jump> => {
+    steps ??= statements.map((statement) => compileStatement(statement, scope));
     if (index === 0) frame.runtime.spend(steps.length / 4);
     for (; index < steps.length; index++) {
       const jump = (steps[index] as Step)(frame, dot);
@@ -58,9 +64,9 @@ function compileStatement(statement: Statement, scope: Scope): Step {
       return compileAction(statement, scope);
     case "if":
     case "with":
-      return scope.block(() => compileCondition(statement, scope));
+      return compileCondition(statement, scope.inner());
     case "range":
-      return scope.block(() => compileRange(statement, scope));
+      return compileRange(statement, scope.inner());
     case "template":
       return compileTemplateCall(statement, scope);
     default:
@@ -90,7 +96,8 @@ function compileAction(pipeline: Pipeline, scope: Scope): Step {
 
 function compileCondition({ type, pipeline, body, otherwise }: Branch, scope: Scope): Step {
   const evaluate = compilePipeline(pipeline, scope);
-  const [whenTrue, whenFalse] = [compileBlock(body, scope), compileBlock(otherwise, scope)];
+  const whenTrue = compileBlock(body, scope);
+  const whenFalse = compileBlock(otherwise, scope);
   return withValue(evaluate, (frame, dot, value) =>
     isTrue(value) ? whenTrue(frame, type === "with" ? value : dot) : whenFalse(frame, dot),
   );
@@ -140,7 +147,7 @@ function compileRange({ pipeline, body, otherwise }: Branch, scope: Scope): Step
     frame.rangeKeys[frame.rangeKeys.length - 1] = key;
     storeKey?.(frame, key);
     storeValue?.(frame, value);
-    frame.runtime.spend(1);
+    frame.runtime.spend(2);
     return frame.runtime.pause()?.then(() => each(frame, value)) ?? each(frame, value);
   };
   const resume = async (

@@ -26,7 +26,8 @@ export interface FieldChain {
   readonly position: number;
   /** Undefined for the dot. */
   readonly receiver: Operand | undefined;
-  readonly names: readonly string[];
+  /** As it is written, such as `.a.b`. */
+  readonly path: string;
 }
 
 export interface Pipeline {
@@ -80,4 +81,6 @@ export interface Definition {
 export interface ParsedFile {
   readonly main: Definition;
   readonly defines: ReadonlyMap<string, Definition>;
+  /** A measure of its size. */
+  readonly operands: number;
 }
