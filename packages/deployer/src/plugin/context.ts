@@ -1,4 +1,10 @@
-import { createRedactor, type Duration, type Redactor, type ResourceContext } from "@longshore/core";
+import {
+  createRedactor,
+  type Duration,
+  isLongshoreError,
+  type Redactor,
+  type ResourceContext,
+} from "@longshore/core";
 import type { Cluster } from "@longshore/kube";
 import { readinessRules } from "@longshore/readiness";
 import { createConfig } from "../actions/options.js";
@@ -43,6 +49,13 @@ export const addressOf = (plugin: PluginContext, kind: string, { stack, id }: Re
 
 /** The `owner` in what `find` gives: the resource has not deployed it. */
 export const UNCLAIMED = "";
+
+/** Whether an error is a definite no. After a timeout, an abort or a lost connection, a write may have gone through. */
+export const isRefusal = (error: unknown, { signal }: { signal: AbortSignal }): boolean =>
+  !signal.aborted &&
+  isLongshoreError(error) &&
+  !error.retryable &&
+  !["TIMEOUT", "ABORTED", "RELEASE_ABORTED"].includes(error.code);
 
 /** One call of a resource that works on objects directly, without a deployer. */
 export interface Operation extends ObjectContext {

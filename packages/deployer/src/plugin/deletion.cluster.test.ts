@@ -72,6 +72,16 @@ describe.concurrent.for(KINDS)("kubernetes.%s", ([kind, declare]) => {
     expect(await uid()).toBeUndefined();
   });
 
+  it("leaves nothing in state or in the cluster when the server refuses its object", async () => {
+    const { stack, namespace } = await setUp();
+    const invalid = { [kind === "release" ? "manifests" : "manifest"]: config("Bad") };
+    await expect(stack.up((scope) => declare(scope, "it", invalid))).rejects.toThrow("Bad");
+    expect([
+      await stack.resources(),
+      await cluster.list({ apiVersion: "v1", kind: "Secret", namespace }),
+    ]).toEqual([[], []]);
+  });
+
   it("is not deleted by a stack that lost its state, though it has the stack's labels", async () => {
     const first = await setUp();
     await first.stack.up((scope) => declare(scope, "it"));
@@ -103,6 +113,29 @@ describe.concurrent.for(KINDS)("kubernetes.%s", ([kind, declare]) => {
     const [change] = (await stack.preview((scope) => declare(scope, "it", frozen("2")))).changes;
     expect(change?.paths).toContain(`ConfigMap ${namespace}/a: to be recreated`);
     expect(change?.steps).toMatchObject([{ action: "replace" }]);
+  });
+});
+
+describe.concurrent("a first release leaves nothing in state or in the cluster", () => {
+  it.for([
+    ["its chart is missing", {}],
+    [
+      "the server refuses its chart's object",
+      { "Chart.yaml": chartYaml("web"), "templates/a.yaml": configMap("Bad") },
+    ],
+    [
+      "its object is someone else's",
+      { "Chart.yaml": chartYaml("web"), "templates/a.yaml": configMap("kube-root-ca.crt") },
+    ],
+  ] as const)("if %s", async ([, files], context) => {
+    const { stack, namespace, dataOf } = await setUp();
+    await expect.poll(() => dataOf("kube-root-ca.crt"), { timeout: 60_000 }).toBeDefined();
+    const chart = await scratchFolder(files, context);
+    await expect(stack.up(({ kubernetes }) => kubernetes.release("web", { chart }))).rejects.toThrow();
+    expect([
+      await stack.resources(),
+      await cluster.list({ apiVersion: "v1", kind: "Secret", namespace }),
+    ]).toEqual([[], []]);
   });
 });
 

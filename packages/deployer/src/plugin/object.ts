@@ -42,7 +42,14 @@ import type { Exported, ExportSpecs } from "../spec/exports.js";
 import type { ObjectChange, ObjectDiff } from "../spec/results.js";
 import type { ApplyOptions, DeletionOptions } from "../spec/spec.js";
 import { type ClusterIdentity, checkCluster, identifyCluster, identityUrl } from "./cluster-identity.js";
-import { addressOf, type PluginContext, type Operation, UNCLAIMED, withOperation } from "./context.js";
+import {
+  addressOf,
+  isRefusal,
+  type PluginContext,
+  type Operation,
+  UNCLAIMED,
+  withOperation,
+} from "./context.js";
 import { exportIssues, type NoExports, readExports, rereadExports } from "./exports.js";
 import { handOverShared } from "./hand-over.js";
 import { dryRunOf, plannedExports, tryDryRun, whyPremature } from "./preview.js";
@@ -161,7 +168,13 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
       if (decision.step === "skip") report(operation, { ...ref, action: "skipped", reason: decision.reason });
       else {
         if (decision.step === "create" || (prior && input.recreate)) await context.saveCheckpoint?.(location);
-        const { action, live } = await applyObject(operation, decision, owner);
+        const { action, live } = await applyObject(operation, decision, owner).catch(
+          async (error: unknown) => {
+            if (!prior && !context.checkpoint && decision.step === "create" && isRefusal(error, operation))
+              await context.saveCheckpoint?.(undefined);
+            throw error;
+          },
+        );
         await resolved.track(() => Promise.resolve(live));
         report(operation, { ...ref, action });
         const digests = `${target.hash} ${fingerprint(live, target.object, owner.manager)}`;

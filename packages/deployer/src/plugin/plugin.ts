@@ -1,7 +1,8 @@
-import { is, type Plugin } from "@longshore/core";
+import { is, type Plugin, resourceCommands } from "@longshore/core";
 import type { Cluster, ConnectOptions } from "@longshore/kube";
 import type { DeployerOptions } from "../actions/options.js";
 import { deployerValidators } from "../actions/options.js";
+import type { CommandCall } from "./commands.js";
 import type { PluginContext } from "./context.js";
 import type { ObjectResource } from "./object.js";
 import type { ReleaseResource } from "./release.js";
@@ -69,6 +70,20 @@ export function kubernetes<const Name extends string = "kubernetes">(
         ["check", "create", "diff", "update", "plan"],
       ),
     },
+    contributes: COMMANDS.map((command) =>
+      resourceCommands.contribute({
+        ...command,
+        plugin: name,
+        kind: "release",
+        run: async (release, args, context) =>
+          (await import("./commands.js"))[command.name]({
+            ...(release as Pick<CommandCall, "input" | "output">),
+            plugin,
+            args,
+            context,
+          }),
+      }),
+    ),
     async close() {
       plugin.previewed.clear();
       const closing = opened;
@@ -77,6 +92,16 @@ export function kubernetes<const Name extends string = "kubernetes">(
     },
   };
 }
+
+const COMMANDS = [
+  { name: "status", description: "Show a release's phase, last error and objects" },
+  { name: "history", description: "List a release's revisions" },
+  {
+    name: "rollback",
+    description: "Deploy a release's previous revision, or [REVISION], until the next up",
+    mutates: true,
+  },
+] as const;
 
 const METHODS = [
   "check",

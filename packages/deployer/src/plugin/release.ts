@@ -16,12 +16,21 @@ import { isInline } from "@longshore/yaml/text";
 import { chartSourceIssues, withoutLogin } from "../charts/index.js";
 import { createDeployer } from "../deployer.js";
 import { RESOURCE_KEY, releaseOwner } from "../helm/ownership.js";
+import { helmStorage } from "../helm/storage.js";
 import { refShapes, specIssues } from "../spec/check.js";
+import type { DeployerEvent } from "../spec/events.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { RunResult } from "../spec/results.js";
 import type { ReleaseSpec, Transform } from "../spec/spec.js";
 import { type ClusterIdentity, checkCluster, identifyCluster, identityUrl } from "./cluster-identity.js";
-import { addressOf, deployerOptions, type PluginContext, UNCLAIMED, withOperation } from "./context.js";
+import {
+  addressOf,
+  isRefusal,
+  deployerOptions,
+  type PluginContext,
+  UNCLAIMED,
+  withOperation,
+} from "./context.js";
 import { type NoExports, rereadExports } from "./exports.js";
 import { handOverShared } from "./hand-over.js";
 import { dryRunOf, pathsOf, plannedExports, tryDryRun, whyPremature } from "./preview.js";
@@ -63,7 +72,7 @@ export type ReleaseResource = GenericResource<
 >;
 
 /** What state holds of a release's input. */
-type StoredRelease = Omit<ReleaseInput, "transform">;
+export type StoredRelease = Omit<ReleaseInput, "transform">;
 type PriorRelease = Prior<StoredRelease, ReleaseOutput>;
 
 /** Which release a resource stands for. It is also the checkpoint of a creation, saved once the release was found absent. */
@@ -73,45 +82,6 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
   // State cannot hold a function, so each declaration leaves its own here, under its release's name.
   const transforms = new Map<string, Transform>();
   const transformKey = ({ namespace = "", name = "" }: StoredRelease) => `${namespace}/${name}`;
-
-  async function locate(
-    input: StoredRelease,
-    context: ResourceContext,
-    prior?: PriorRelease,
-  ): Promise<Location> {
-    // A default is applied once, and outlasts a change of the id or of the kubeconfig's context.
-    const kept = (key: "name" | "namespace") =>
-      prior?.input[key] === undefined ? prior?.output[key] : undefined;
-    const name = input.name ?? kept("name") ?? context.id.replaceAll("/", "-");
-    if (refShapes.name(name, "name").length > 0) {
-      const message = "is required, since the resource's id is not a DNS name of at most 53 characters";
-      throw invalidInput("a release", [{ path: "name", message }]);
-    }
-    return {
-      name,
-      namespace: input.namespace ?? kept("namespace") ?? (await plugin.connect()).namespace,
-      owner: (prior?.output ?? checkpointOf(context))?.owner || addressOf(plugin, "release", context),
-      cluster: await identifyCluster(plugin, context.signal),
-    };
-  }
-
-  async function open({ name, namespace, owner }: Location, context: ResourceContext) {
-    const deployer = createDeployer(await deployerOptions(plugin, context));
-    const ref = { name, namespace };
-    const call = { signal: context.signal, onEvent: context.emit };
-    const status = await deployer.status(ref, { signal: context.signal });
-    const labelled = status?.labels[RESOURCE_KEY];
-    return {
-      deployer,
-      ref,
-      call,
-      status,
-      /** The other resource that it belongs to, if any. */
-      otherOwner: labelled === owner ? undefined : labelled,
-      /** It was deployed by helm or by a plain deployer. */
-      unowned: labelled === undefined && Boolean(status?.revision),
-    };
-  }
 
   function specOf(
     input: StoredRelease,
@@ -131,8 +101,8 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
 
   /** Throws `RELEASE_NOT_OWNER` unless the resource may deploy the release. */
   async function openForWrite(input: StoredRelease, context: ResourceContext, prior?: PriorRelease) {
-    const location = await locate(input, context, prior);
-    const opened = await open(location, context);
+    const location = await locate(plugin, input, context, prior);
+    const opened = await open(plugin, location, context);
     const isNew = !prior || prior.output.owner === UNCLAIMED;
     const isForeign = opened.otherOwner !== undefined || (opened.unowned && isNew);
     if (isForeign && !input.takeOwnership && !context.adopt) throw notOwner(location, opened.otherOwner);
@@ -145,16 +115,41 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
     prior?: PriorRelease,
   ): Promise<ReleaseOutput> {
     const { location, deployer, call, status } = await openForWrite(input, context, prior);
-    if (!prior && !status) await context.saveCheckpoint?.(location);
-    const { revision, exports, notes } = unlessSkipped(
-      await deployer.reconcile(specOf(input, location, context), call),
-    );
+    const installs = !prior && !status;
+    if (installs) await context.saveCheckpoint?.(location);
+
+    let wrote = false;
+    function onEvent(event: DeployerEvent): void {
+      wrote ||= isWrite(event);
+      context.emit(event);
+    }
+    const { revision, exports, notes } = await deployer
+      .reconcile(specOf(input, location, context), { ...call, onEvent })
+      .then(unlessSkipped)
+      .catch(async (error: unknown) => {
+        // If clearing up fails, the checkpoint stays, and the creation counts as unfinished.
+        if (installs && !wrote && isRefusal(error, context))
+          await forgetInstall(location, context).catch(() => undefined);
+        throw error;
+      });
     return { ...location, revision, exports, ...(notes && { notes }), drift: [] };
+  }
+
+  /** Removes the records of a first install that was refused before it wrote any object. It runs no hook. */
+  async function forgetInstall(location: Location, context: ResourceContext): Promise<void> {
+    const { ref, status, otherOwner, unowned } = await open(plugin, location, context);
+    if (status && otherOwner === undefined && !unowned) {
+      const [cluster, signal] = [await plugin.connect(), context.signal];
+      await helmStorage(cluster, ref).clear({ signal });
+      const deployer = createDeployer({ ...plugin.settings, cluster, hooks: [], onEvent: undefined });
+      await deployer.delete(ref, { uninstall: false, signal });
+    }
+    await context.saveCheckpoint?.(undefined);
   }
 
   async function uninstall(location: Location, context: ResourceContext): Promise<void> {
     await checkCluster(plugin, location.cluster, context.id, context.signal);
-    const { deployer, ref, call, status, otherOwner, unowned } = await open(location, context);
+    const { deployer, ref, call, status, otherOwner, unowned } = await open(plugin, location, context);
     if (otherOwner === undefined && !unowned) {
       await handOverShared(plugin, context, releaseOwner(ref, false).id, status?.objects ?? []);
       unlessSkipped(await deployer.delete(ref, call));
@@ -177,13 +172,13 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
     },
 
     async identity(input, context, output) {
-      const { cluster, namespace, name } = output ?? (await locate(input, context));
+      const { cluster, namespace, name } = output ?? (await locate(plugin, input, context));
       return identityUrl(plugin, cluster, `release/${namespace}/${name}`);
     },
 
     async find(input, context) {
-      const location = await locate(input, context);
-      const { status } = await open(location, context);
+      const location = await locate(plugin, input, context);
+      const { status } = await open(plugin, location, context);
       return status && { ...location, owner: UNCLAIMED, revision: status.revision, exports: {}, drift: [] };
     },
 
@@ -191,7 +186,7 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
     update: (input, prior, context) => deploy(input, context, prior),
 
     async diff(input, prior, context) {
-      const location = await locate(input, context, prior);
+      const location = await locate(plugin, input, context, prior);
       const paths = changedPaths(prior.input, input);
       if ((await checkCluster(plugin, prior.output.cluster, context.id, context.signal)) === "successor")
         paths.push("cluster");
@@ -214,7 +209,7 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
 
     async read({ input, output }, context) {
       await checkCluster(plugin, output.cluster, context.id, context.signal);
-      const { deployer, ref, call, status, otherOwner } = await open(output, context);
+      const { deployer, ref, call, status, otherOwner } = await open(plugin, output, context);
       if (!status?.revision || otherOwner !== undefined) return undefined;
       const [{ changes, revision }, exports] = await Promise.all([
         deployer.diff(ref, call),
@@ -253,12 +248,62 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
 
     async plan(input, context) {
       const output = context.priorOutput as ReleaseOutput | undefined;
-      const { name, namespace, owner } = await locate(input, context, output && { input, output });
+      const { name, namespace, owner } = await locate(plugin, input, context, output && { input, output });
       const notes = !output && input.chart !== undefined && { notes: knownAfterApply() };
       return { name, namespace, owner, ...notes, ...plannedExports(input.exports, context) };
     },
   };
 }
+
+/** The release that an input names. */
+export async function locate(
+  plugin: PluginContext,
+  input: StoredRelease,
+  context: ResourceContext,
+  prior?: PriorRelease,
+): Promise<Location> {
+  // A default is applied once, and outlasts a change of the id or of the kubeconfig's context.
+  const kept = (key: "name" | "namespace") =>
+    prior?.input[key] === undefined ? prior?.output[key] : undefined;
+  const name = input.name ?? kept("name") ?? context.id.replaceAll("/", "-");
+  if (refShapes.name(name, "name").length > 0) {
+    const message = "is required, since the resource's id is not a DNS name of at most 53 characters";
+    throw invalidInput("a release", [{ path: "name", message }]);
+  }
+  return {
+    name,
+    namespace: input.namespace ?? kept("namespace") ?? (await plugin.connect()).namespace,
+    owner: (prior?.output ?? checkpointOf(context))?.owner || addressOf(plugin, "release", context),
+    cluster: await identifyCluster(plugin, context.signal),
+  };
+}
+
+/** A deployer for a release, and the release's status and owner. */
+export async function open(
+  plugin: PluginContext,
+  { name, namespace, owner }: Location,
+  context: ResourceContext,
+) {
+  const deployer = createDeployer(await deployerOptions(plugin, context));
+  const ref = { name, namespace };
+  const call = { signal: context.signal, onEvent: context.emit };
+  const status = await deployer.status(ref, { signal: context.signal });
+  const labelled = status?.labels[RESOURCE_KEY];
+  return {
+    deployer,
+    ref,
+    call,
+    status,
+    /** The other resource that it belongs to, if any. */
+    otherOwner: labelled === owner ? undefined : labelled,
+    /** It was deployed by helm or by a plain deployer. */
+    unowned: labelled === undefined && Boolean(status?.revision),
+  };
+}
+
+const isWrite = (event: DeployerEvent) =>
+  event.type === "release.helmHook" ||
+  (event.type === "release.object" && !["skipped", "unchanged"].includes(event.change.action));
 
 const NOT_COMPARED = "objects: not compared yet, so any may be pruned";
 
@@ -280,18 +325,18 @@ function whyUnreadable(
 
 const checkpointOf = ({ checkpoint }: ResourceContext) => checkpoint as Location | undefined;
 
-const subjectOf = ({ name, namespace }: { name: string; namespace: string }) =>
+export const subjectOf = ({ name, namespace }: { name: string; namespace: string }) =>
   `release ${namespace}/${name}`;
 
 /** State must not say that something was done when a hook stopped it. */
-function unlessSkipped<Result extends RunResult>(result: Result): Result {
+export function unlessSkipped<Result extends RunResult>(result: Result): Result {
   if (result.outcome !== "skipped") return result;
   const subject = subjectOf(result);
   const message = `A hook stopped the run of ${subject}, so nothing was changed. Run again when the hook allows it.`;
   throw new LongshoreError("RELEASE_SKIPPED", message, { subject, retryable: true });
 }
 
-function notOwner(location: Location, owner: string | undefined): LongshoreError {
+export function notOwner(location: Location, owner: string | undefined): LongshoreError {
   const subject = subjectOf(location);
   const whose = owner === undefined ? "was not made by a stack" : `belongs to ${owner}`;
   const message = `The ${subject} exists and ${whose}. Give another name, or set takeOwnership to take it over. If you only changed the resource's id, give the old one as formerId.`;
