@@ -31,7 +31,7 @@ export const architecture = {
   },
   deployer: {
     imports: ["core", "waiter", "readiness", "kube", "registry", "helm", "net", "yaml"],
-    layers: ["plugin", "actions", "extensions", "storage", "helm", "objects", "manifests", "spec"],
+    layers: ["plugin", "actions", "extensions", "storage", "charts", "helm", "objects", "manifests", "spec"],
     resources: ["plugin/**"],
   },
   engine: {

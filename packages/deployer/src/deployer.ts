@@ -7,7 +7,14 @@ import {
   type RollbackOptions,
 } from "./actions/options.js";
 import type { ExportSpecs } from "./spec/exports.js";
-import type { ReconcileResult, ReleaseDiff, ReleaseStatus, RunResult } from "./spec/results.js";
+import type {
+  ReconcileResult,
+  ReleaseDiff,
+  ReleaseStatus,
+  RenderedRelease,
+  RunResult,
+  TestResult,
+} from "./spec/results.js";
 import type { ReleaseRef, ReleaseSpec } from "./spec/spec.js";
 
 /** Deploys releases to one cluster. It holds nothing open between calls. */
@@ -22,6 +29,10 @@ export interface Deployer {
   ): Promise<ReconcileResult<Exports>>;
   /** What `reconcile` would change, by a dry run. With neither chart nor manifests: the drift from the latest revision. */
   diff(spec: ReleaseSpec, options?: CallOptions): Promise<ReleaseDiff>;
+  /** The objects that `reconcile` would apply, with secrets masked. With neither chart nor manifests: the latest revision's. */
+  render(spec: ReleaseSpec, options?: CallOptions): Promise<RenderedRelease>;
+  /** Runs the latest revision's `test` hooks, as `helm test` does. Rejects with `RELEASE_HOOK_FAILED` if one fails. */
+  test(release: ReleaseRef, options?: CallOptions): Promise<TestResult>;
   /** Deploys an earlier revision again, with the settings that it had, as a new revision. */
   rollback(release: ReleaseRef, options?: RollbackOptions): Promise<ReconcileResult>;
   /** Deletes the release's objects, waits until they are gone, and removes its records. Succeeds if there is none. */
@@ -43,6 +54,8 @@ export function createDeployer(options: DeployerOptions): Deployer {
     reconcile: async <Exports extends ExportSpecs>(spec: ReleaseSpec<Exports>, call = {}) =>
       (await (await actions()).reconcile(config, spec, call)) as ReconcileResult<Exports>,
     diff: async (spec, call = {}) => (await actions()).diff(config, spec, call),
+    render: async (spec, call = {}) => (await actions()).render(config, spec, call),
+    test: async (release, call = {}) => (await actions()).test(config, release, call),
     rollback: async (release, call = {}) => (await actions()).rollback(config, release, call),
     delete: async (release, call = {}) => (await actions()).deleteRelease(config, release, call),
     abort: async (release, call = {}) => (await actions()).abort(config, release, call),

@@ -56,8 +56,10 @@ export type {
   ReconcileResult,
   ReleaseDiff,
   ReleaseStatus,
+  RenderedRelease,
   RevisionInfo,
   RunResult,
+  TestResult,
 } from "./spec/results.js";
 export type { ObjectCheck, ReadinessCheck, ReadinessSpec } from "./spec/readiness.js";
 export type {

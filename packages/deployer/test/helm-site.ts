@@ -25,7 +25,8 @@ export async function helmSite(
   const namespace = await shared.createNamespace("helm");
   const chart = await scratchFolder(files(namespace), context);
   const events: DeployerEvent[] = [];
-  const renderer = helmRenderer({ command: helm.command });
+  // Longshore's own renderer prints what Helm 4 does.
+  const renderer = helm.major === 3 ? helmRenderer({ command: helm.command }) : undefined;
   const deployer = createDeployer({ cluster, renderer, onEvent: (event) => events.push(event) });
   const ref = { name: "shop", namespace };
   const helmOf =

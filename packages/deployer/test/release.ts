@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { isLongshoreError, type LongshoreError } from "@longshore/core";
 import { type Cluster, connectCluster, type LiveObject, type Manifest } from "@longshore/kube";
-import { findProgram, type Identity, type SharedCluster, sharedCluster } from "@longshore/testing";
+import { type Identity, type SharedCluster, sharedCluster } from "@longshore/testing";
 import { waitUntil } from "@longshore/waiter";
 import { afterAll, test as base } from "vitest";
 import {
@@ -11,7 +11,6 @@ import {
   type DeployerOptions,
   type ObjectChange,
 } from "../src/index.js";
-import { quickRenderer } from "./quick-renderer.js";
 import { type SkippingClock, skippingClock } from "./skipping-clock.js";
 
 /** A release called `app` in a namespace of its own, and the means to look at it. */
@@ -46,15 +45,13 @@ const VERSIONS = {
   Secret: "v1",
   Service: "v1",
   Pod: "v1",
+  PersistentVolumeClaim: "v1",
   Namespace: "v1",
   Deployment: "apps/v1",
   Job: "batch/v1",
   Lease: "coordination.k8s.io/v1",
   CustomResourceDefinition: "apiextensions.k8s.io/v1",
 };
-
-// For the processes that tests start too.
-process.env.LONGSHORE_HELM ??= await findProgram("helm");
 
 export const unique = (prefix: string) => `${prefix}-${randomBytes(4).toString("hex")}`;
 
@@ -74,7 +71,6 @@ export async function openSite(): Promise<Site> {
   const deployerWith = (options: Partial<DeployerOptions> = {}) =>
     createDeployer({
       cluster: noted,
-      renderer: quickRenderer(),
       leaseDuration: options.clock && "500h",
       onEvent: (event) => events.push(event),
       ...options,

@@ -5,13 +5,6 @@ import { connectCluster } from "@longshore/kube";
 
 const { kubeconfig, calls } = JSON.parse(process.argv[2]);
 const connection = await connectCluster({ kubeconfig });
-// The charts have no actions.
-const renderer = {
-  async render({ files, values }) {
-    const content = new TextDecoder().decode(files.get("templates/all.yaml"));
-    return { templates: [{ path: "demo/templates/all.yaml", content }], crds: [], notes: "", values };
-  },
-};
 const underWay = new Set(calls);
 
 await Promise.all(
@@ -23,7 +16,7 @@ await Promise.all(
       if (checkpoint === call.dieAt) underWay.delete(call);
       if (underWay.size === 0) process.kill(process.pid, "SIGKILL");
     }
-    await createDeployer({ cluster, renderer, onEvent, leaseDuration: "1h" })[call.verb](call.spec);
+    await createDeployer({ cluster, onEvent, leaseDuration: "1h" })[call.verb](call.spec);
     throw new Error(`The ${call.verb} outlived "${call.dieAt}".`);
   }),
 );

@@ -1,5 +1,7 @@
 import { LongshoreError } from "@longshore/core";
 import { canonicalJson, ignoreCodes, mapConcurrent } from "@longshore/core/internal";
+import type { Manifest } from "@longshore/kube";
+import { objectName } from "../charts/rendering.js";
 import { applyObject } from "../objects/apply.js";
 import {
   exportFromObject,
@@ -8,11 +10,10 @@ import {
   toExportValues,
 } from "../objects/exports.js";
 import { isNamespace } from "../objects/kinds.js";
-import { secretPathsOf } from "../objects/secrets.js";
 import { digestOf } from "../objects/target.js";
 import type { ObjectChange, ReconcileResult } from "../spec/results.js";
 import { assertHelmIsIdle } from "../storage/helm-import.js";
-import type { Revision, RevisionContent } from "../storage/revision.js";
+import { type Revision, type RevisionContent, secretAnalysis } from "../storage/revision.js";
 import { planHelmHooks, runHelmHooks } from "./helm-hooks.js";
 import { targetCluster } from "./options.js";
 import { isWrite, type Plan, planRevision } from "./plan.js";
@@ -38,6 +39,8 @@ export async function deploy(run: WriteRun, revision: Revision): Promise<Deploye
 
   // Everything that can be refused is refused here, before the first write.
   if (!options.preempt) assertHelmIsIdle(release, store.record, kube.clock.now());
+  // An error may quote a value that an earlier revision set.
+  if (entry.status !== "deployed") await store.readLiveRevisions(entry);
   let plan = await planRevision(run, revision);
   await planHelmHooks(run, revision);
   const valueExports = await readValueExports(content);
@@ -107,7 +110,7 @@ export async function deploy(run: WriteRun, revision: Revision): Promise<Deploye
   await store.save("Succeeded");
   return {
     changed: !isRepair || progress.changes.some(isChange),
-    notes: rendering.notes && redactor.text(rendering.notes),
+    notes: rendering.notes && redactor.text(content.maskedNotes ?? rendering.notes),
   };
 }
 
@@ -169,9 +172,10 @@ async function patchAfterDeployment(
 }
 
 /** The exports that read what a chart was rendered with. */
-async function readValueExports({ settings, rendering, secrets }: RevisionContent): Promise<StoredExports> {
+async function readValueExports(content: RevisionContent): Promise<StoredExports> {
+  const { settings, rendering } = content;
   const { context = {} } = rendering;
-  const secretPaths = new Set(secretPathsOf(context, (value) => secrets.includes(value as string)));
+  const secretPaths = new Set(secretAnalysis(content).secretValues);
   const found = [];
   for (const [key, spec] of Object.entries(settings.exports ?? {}))
     if (!spec.from) found.push([key, await exportFromValues(key, spec, context, secretPaths)] as const);
@@ -181,15 +185,21 @@ async function readValueExports({ settings, rendering, secrets }: RevisionConten
 /** The exports that read live objects. */
 async function readObjectExports(
   { config, release, kube, deadline }: Pick<Run, "config" | "release" | "kube" | "deadline">,
-  { settings }: RevisionContent,
+  content: RevisionContent,
 ): Promise<StoredExports> {
+  // The empty path masks a whole object in diffs, and says nothing about where one field came from.
+  const secretPaths = (live: Manifest) =>
+    new Set(secretAnalysis(content).secretFields[objectName(live)]?.filter((path) => path !== ""));
   const found = [];
-  for (const [key, { from, ...spec }] of Object.entries(settings.exports ?? {})) {
+  for (const [key, { from, ...spec }] of Object.entries(content.settings.exports ?? {})) {
     if (!from) continue;
     deadline.checkpoint(`export ${key}`);
     const context = { ...kube, cluster: targetCluster(config, spec.target) };
     const located = { ...spec, from: { ...from, namespace: from.namespace ?? release.namespace } };
-    found.push([key, await exportFromObject(context, key, located)] as const);
+    found.push([
+      key,
+      await exportFromObject(context, key, located, spec.target ? undefined : secretPaths),
+    ] as const);
   }
   return Object.fromEntries(found);
 }

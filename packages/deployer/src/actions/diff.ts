@@ -1,16 +1,22 @@
-import { isLongshoreError, type LongshoreError } from "@longshore/core";
-import { mapConcurrent } from "@longshore/core/internal";
+import { isLongshoreError, type LongshoreError, secret } from "@longshore/core";
+import { diffValues, isRecord, joinPath, MASK, mapConcurrent, mapValues } from "@longshore/core/internal";
 import { keyOf, kindKey, type Manifest, refOf } from "@longshore/kube";
+import { allObjects, collectPaths, type FieldPaths, objectName } from "../charts/rendering.js";
+import { toManifest } from "../helm/release.js";
 import { deletionBy } from "../helm/run-hooks.js";
+import type { SourcedObject } from "../manifests/index.js";
 import { applyObject } from "../objects/apply.js";
 import type { Decision } from "../objects/decide.js";
 import { diffFields } from "../objects/diff.js";
 import { throwAll } from "../objects/errors.js";
-import { definedKind, isCrd } from "../objects/kinds.js";
-import type { ObjectChange, ObjectDiff, ReleaseDiff } from "../spec/results.js";
+import { definedKind, isCrd, isSecretKind } from "../objects/kinds.js";
+import { redactableSecretData } from "../objects/secrets.js";
+import { digestOf } from "../objects/target.js";
+import type { ObjectChange, ObjectDiff, ReleaseDiff, RenderedRelease } from "../spec/results.js";
 import { hasSource } from "../spec/settings.js";
 import type { ReleaseSpec } from "../spec/spec.js";
 import { latestRevision } from "../storage/record.js";
+import { type Revision, secretAnalysis } from "../storage/revision.js";
 import { isChange } from "./deploy.js";
 import { planHelmHooks } from "./helm-hooks.js";
 import { type CallOptions, checkSpec, type DeployerConfig } from "./options.js";
@@ -18,7 +24,7 @@ import { isWrite, type Plan, planRevision } from "./plan.js";
 import { planPrune, unownedMatches } from "./prune.js";
 import { chooseRevision } from "./render.js";
 import { type Run, readOnly } from "./run.js";
-import { loadSource } from "./source.js";
+import { loadSource, type Source } from "./source.js";
 
 /** {@link Deployer.diff} */
 export async function diff(
@@ -30,14 +36,13 @@ export async function diff(
   return readOnly(config, { operation: "diff", release: spec, spec, options }, async (run) => {
     const { release, store } = run;
     const { name, namespace } = release;
-    await store.load();
-    const { latest } = store.record;
-    const revision = hasSource(spec)
-      ? await chooseRevision(run, await loadSource(run, spec), false)
-      : await store.getRevision(latestRevision(release, store.record));
-    if (!revision) return { name, namespace, changed: false, revision: latest?.revision ?? 0, changes: [] };
-    // The live objects still hold the secrets of the revision before.
-    if (latest && revision.isNew) await store.readRevision(latest);
+    const { source, revision } = await resolveRevision(run, spec);
+    if (!revision)
+      return { name, namespace, changed: false, revision: store.record.latest?.revision ?? 0, changes: [] };
+    const contents = [revision.content, ...(await store.readLiveRevisions(revision.entry))];
+    const secretFields = collectPaths(
+      contents.flatMap((content) => Object.entries(secretAnalysis(content).secretFields)),
+    );
 
     const plan = await planRevision(run, revision);
     const hooks = await planHelmHooks(run, revision);
@@ -47,7 +52,11 @@ export async function diff(
       ...new Map(byHooks.map((change) => [keyOf(change), change])).values(),
       ...(await pruned(run, plan)),
     ];
-    const changes = [...(await dryRun(run, plan)), ...deletions.map((change) => ({ ...change, fields: [] }))];
+    const changes = [
+      ...(await dryRun(run, plan, secretFields)),
+      ...deletions.map((change) => ({ ...change, fields: [] })),
+    ];
+    const lostValues = await findLostValues(run, revision);
     return {
       name,
       namespace,
@@ -57,8 +66,73 @@ export async function diff(
       ...(hooks.length > 0 && {
         hooks: hooks.map(({ event, decision: { object } }) => ({ ...hookRef(object), event })),
       }),
+      ...(lostValues.length > 0 && { lostValues }),
+      ...(source && { digest: publicDigest(run, source, revision) }),
     };
   });
+}
+
+/** {@link Deployer.render} */
+export async function render(
+  config: DeployerConfig,
+  spec: ReleaseSpec,
+  options: CallOptions,
+): Promise<RenderedRelease> {
+  await checkSpec(config, "render", spec, options);
+  return readOnly(config, { operation: "diff", release: spec, spec, options }, async (run) => {
+    const { revision } = await resolveRevision(run, spec);
+    return { manifest: revision ? await toManifest(maskedObjects(run, revision)) : "" };
+  });
+}
+
+/** The revision that a reconcile of the spec would deploy, or the latest if the spec only names a release. */
+async function resolveRevision(
+  run: Run,
+  spec: ReleaseSpec,
+): Promise<{ source?: Source; revision: Revision | undefined }> {
+  const { release, store } = run;
+  await store.load();
+  if (!hasSource(spec)) return { revision: await store.getRevision(latestRevision(release, store.record)) };
+  const source = await loadSource(run, spec);
+  return { source, revision: await chooseRevision(run, source, false) };
+}
+
+/** A revision's objects without the data of Secrets, and without anything derived from a `secret()`. */
+function maskedObjects({ redactor }: Pick<Run, "redactor">, { content }: Revision): SourcedObject[] {
+  const { secretFields } = secretAnalysis(content);
+  const objects = allObjects(content.rendering);
+  redactor.add(secret(redactableSecretData(objects.map(({ object }) => object))));
+  return objects.map(({ object, origin }) => {
+    const paths = new Set([
+      ...(secretFields[objectName(object)] ?? []),
+      ...(isSecretKind(object) ? ["data", "stringData"] : []),
+    ]);
+    function mask(value: unknown, path: string, inSecret: boolean): unknown {
+      const hidden = inSecret || paths.has(path);
+      if (Array.isArray(value)) return value.map((item, index) => mask(item, joinPath(path, index), hidden));
+      if (isRecord(value)) return mapValues(value, (item, key) => mask(item, joinPath(path, key), hidden));
+      return (inSecret ? !/^(apiVersion|kind|metadata\.name(space)?)$/.test(path) : hidden) ? MASK : value;
+    }
+    return { object: redactor.data(mask(object, "", false) as Manifest), origin };
+  });
+}
+
+/** A weak password could be guessed from a digest that covers it. */
+function publicDigest(run: Pick<Run, "redactor">, { chart }: Source, revision: Revision): string {
+  const input = chart
+    ? [chart.chart.digest, chart.values.tree]
+    : maskedObjects(run, revision).map(({ object }) => object);
+  return digestOf(JSON.stringify(input));
+}
+
+async function findLostValues(
+  { redactor, store }: Pick<Run, "redactor" | "store">,
+  { helmRelease }: Revision,
+): Promise<string[]> {
+  const deployed = helmRelease && (await store.readHelmRelease(store.record.deployed));
+  return diffValues(deployed?.config ?? {}, helmRelease?.config ?? {}, { expand: true })
+    .filter(({ after }) => after === undefined)
+    .map(({ path }) => redactor.text(path));
 }
 
 const hookRef = (object: Manifest) => ({
@@ -69,6 +143,7 @@ const hookRef = (object: Manifest) => ({
 async function dryRun(
   { kube, redactor }: Pick<Run, "kube" | "redactor">,
   { decisions, owner }: Plan,
+  secretFields: FieldPaths,
 ): Promise<ObjectDiff[]> {
   const redefined = new Set(
     decisions
@@ -89,9 +164,10 @@ async function dryRun(
     const { ref, object } = decision.target;
     if (decision.step === "skip") return { ...ref, action: "skipped", reason: decision.reason, fields: [] };
     const before = decision.step === "create" ? undefined : decision.live;
+    const secretPaths = new Set(secretFields[objectName(object)]);
     /** Without the server's answer, only the fields that would be sent can be compared. */
     const fields = (after?: Manifest) =>
-      before ? diffFields(before, after ?? object, { redactor, partial: !after }) : [];
+      before ? diffFields(before, after ?? object, { redactor, secretPaths, partial: !after }) : [];
     try {
       const { action, live, unchecked } = await applyObject(kube, decision, owner, true);
       return {
@@ -103,7 +179,8 @@ async function dryRun(
     } catch (error) {
       if (kube.signal.aborted || !isLongshoreError(error)) throw error;
       if (!lacksDependency(decision, error)) errors.push(error);
-      return { ...ref, action: before ? "updated" : "created", fields: fields() };
+      const unchecked = "it needs a namespace, a kind or another object that does not exist yet";
+      return { ...ref, action: before ? "updated" : "created", fields: fields(), unchecked };
     }
   });
   throwAll(errors);

@@ -1,8 +1,10 @@
-import type { Manifest } from "@longshore/kube";
+import { LongshoreError } from "@longshore/core";
+import type { Cluster, Manifest } from "@longshore/kube";
 import { simulate } from "@longshore/testing";
 import { describe } from "vitest";
-import { chartFiles, configMap, hookOn, job, service, widgets } from "../../test/objects.js";
-import { actions, failureOf, test } from "../../test/release.js";
+import { killAt } from "../../test/child.js";
+import { chartFiles, configMap, hookOn, job, namespaceOf, service, widgets } from "../../test/objects.js";
+import { actions, failureOf, openSite, test } from "../../test/release.js";
 import { scratchFolder } from "../../test/scratch-files.js";
 
 describe.concurrent("a chart's hooks", () => {
@@ -42,7 +44,7 @@ describe.concurrent("a chart's hooks", () => {
     },
   );
 
-  test("a retry goes on with the same revision and skips those that have run, and a changed one is still an install", async ({
+  test("a retry continues with the same revision and skips those that have run, and a changed one is still an install", async ({
     site,
     expect,
     onTestFinished,
@@ -106,5 +108,200 @@ describe.concurrent("a chart's hooks", () => {
       [first.name]: "deleted",
       [second.name]: "deleted",
     });
+  });
+});
+
+const claim = (name: string, metadata = {}): Manifest => ({
+  apiVersion: "v1",
+  kind: "PersistentVolumeClaim",
+  metadata: { name, ...metadata },
+  spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } },
+});
+const policy = (value: string) => ({ "helm.sh/hook-delete-policy": value });
+
+describe.concurrent("a hook's object", () => {
+  test("never replaces another release's, and is refused before anything is written", async ({
+    site,
+    expect,
+    onTestFinished,
+  }) => {
+    const { deployer, ref, namespace, get } = site;
+    await deployer.reconcile({ namespace, name: "db", manifests: [claim("data")], readiness: false });
+    const before = await get("PersistentVolumeClaim", "data");
+    const chart = await scratchFolder(chartFiles([configMap("a"), claim("data", hookOn("post-install"))]), {
+      onTestFinished,
+    });
+    for (const action of ["diff", "reconcile"] as const) {
+      expect(await failureOf(deployer[action]({ ...ref, chart }))).toMatchObject({
+        code: "RELEASE_NOT_OWNER",
+        message: expect.stringContaining(`belongs to release ${namespace}/db`),
+      });
+    }
+    expect(await site.names("ConfigMap")).toEqual([]);
+    await deployer.reconcile({ ...ref, chart, policy: "fallback" });
+    await deployer.delete(ref);
+    expect((await get("PersistentVolumeClaim", "data"))?.metadata).toMatchObject({
+      uid: before?.metadata.uid,
+      labels: before?.metadata.labels,
+    });
+  });
+
+  test("that is a Namespace is updated in place, and a PVC outlives a retry", async ({
+    site,
+    expect,
+    onTestFinished,
+  }) => {
+    const { deployer, ref, namespace, get } = site;
+    const home = {
+      ...namespaceOf(namespace),
+      metadata: {
+        name: namespace,
+        labels: { team: "red" },
+        ...hookOn("pre-install", policy("before-hook-creation,hook-succeeded")),
+      },
+    };
+    const failing = job("setup", {
+      metadata: hookOn("pre-install"),
+      annotations: simulate({ fault: "crash" }),
+    });
+    const chartOf = (...more: Manifest[]) =>
+      scratchFolder(chartFiles([home, claim("data", hookOn("pre-install")), ...more]), { onTestFinished });
+    const identities = async () => [
+      (await get("Namespace", namespace))?.metadata.uid,
+      (await get("PersistentVolumeClaim", "data"))?.metadata.uid,
+    ];
+    await failureOf(deployer.reconcile({ ...ref, chart: await chartOf(failing) }));
+    const before = await identities();
+    await deployer.reconcile({ ...ref, chart: await chartOf() });
+    expect(await identities()).toEqual(before);
+    expect((await get("Namespace", namespace))?.metadata).toMatchObject({ labels: { team: "red" } });
+    expect((await get("Namespace", namespace))?.metadata.deletionTimestamp).toBeUndefined();
+  });
+
+  test("shows in a diff before it is replaced", async ({ site, expect, onTestFinished }) => {
+    const { deployer, ref } = site;
+    const hook = configMap("setup", {}, hookOn("pre-install,pre-upgrade"));
+    const chart = await scratchFolder(chartFiles([hook, configMap("a", { v: "{{ .Values.v }}" })]), {
+      onTestFinished,
+    });
+    const spec = (v: number) => ({ ...ref, chart, values: { v } });
+    expect(await deployer.diff(spec(1))).toMatchObject({
+      hooks: [{ name: "setup", event: "pre-install" }],
+      changes: [{ name: "a" }],
+    });
+    await deployer.reconcile(spec(1));
+    expect((await deployer.diff(spec(1))).hooks).toBeUndefined();
+    const planned = actions(await deployer.diff(spec(2)));
+    expect(planned).toEqual({ setup: "recreated", a: "updated" });
+    expect(actions(await deployer.reconcile(spec(2)))).toEqual(planned);
+  });
+
+  test("may be a List, or also a regular object of the chart", async ({ site, expect, onTestFinished }) => {
+    const list = {
+      apiVersion: "v1",
+      kind: "List",
+      metadata: hookOn("pre-install,pre-upgrade"),
+      items: [configMap("a"), configMap("b")],
+    };
+    const chart = await scratchFolder(chartFiles([list, configMap("b", { v: "{{ .Values.v }}" })]), {
+      onTestFinished,
+    });
+    for (const v of [1, 2]) await site.deployer.reconcile({ ...site.ref, chart, values: { v } });
+    expect([await site.names("ConfigMap"), (await site.get("ConfigMap", "b"))?.data]).toEqual([
+      ["a", "b"],
+      { v: "2" },
+    ]);
+  });
+
+  test("is deleted with the release if it is a Job, and otherwise stays with a warning", async ({
+    site,
+    expect,
+    onTestFinished,
+  }) => {
+    const { deployer, ref, cluster, namespace, names } = site;
+    const once = { ...job("x"), metadata: { generateName: "once-", ...hookOn("post-install") } };
+    const hooks = [
+      job("setup", { metadata: hookOn("pre-install") }),
+      job("swapped", { metadata: hookOn("pre-install") }),
+      once,
+      configMap("seed", {}, hookOn("pre-install")),
+    ];
+    await deployer.reconcile({ ...ref, chart: await scratchFolder(chartFiles(hooks), { onTestFinished }) });
+    await cluster.delete({ apiVersion: "batch/v1", kind: "Job", namespace, name: "swapped" });
+    await cluster.create(job("swapped", { metadata: { namespace } }));
+    await deployer.delete(ref);
+    expect([await names("Job"), await names("ConfigMap")]).toEqual([["swapped"], ["seed"]]);
+    expect(site.events.find(({ type }) => type === "release.leftover")?.message).toContain(
+      `ConfigMap ${namespace}/seed`,
+    );
+  });
+
+  test("is deleted after kill -9 during a first install, whatever its policy", async ({
+    site: { server },
+    expect,
+    onTestFinished,
+  }) => {
+    const hooks = [
+      configMap("seed", {}, hookOn("pre-install")),
+      job("setup", { metadata: hookOn("pre-install") }),
+    ];
+    const chart = await scratchFolder(chartFiles([...hooks, configMap("a")]), { onTestFinished });
+    const site = await openSite();
+    expect(
+      await killAt(server.kubeconfig, [
+        { verb: "reconcile", spec: { ...site.ref, chart }, dieAt: "readiness" },
+      ]),
+    ).toBe("SIGKILL");
+    await site.deployer.delete(site.ref);
+    expect(await Promise.all((["Job", "ConfigMap", "Secret", "Lease"] as const).map(site.names))).toEqual([
+      [],
+      [],
+      [],
+      [],
+    ]);
+  });
+
+  test("and Helm's record are read back if the reply to their creation is lost", async ({
+    site,
+    expect,
+    onTestFinished,
+  }) => {
+    const create: Cluster["create"] = async (object, options) => {
+      const live = await site.cluster.create(object, options);
+      if (object.kind !== "Job" && object.type !== "helm.sh/release.v1") return live as never;
+      throw new LongshoreError("KUBE_UNREACHABLE", "The connection was reset.");
+    };
+    const chart = await scratchFolder(chartFiles([job("setup", { metadata: hookOn("pre-install") })]), {
+      onTestFinished,
+    });
+    const deployer = site.deployerWith({ cluster: { ...site.cluster, create } });
+    expect(await deployer.reconcile({ ...site.ref, chart })).toMatchObject({
+      outcome: "changed",
+      revision: 1,
+    });
+  });
+});
+
+describe.concurrent("test", () => {
+  test("runs the test hooks each time, and a failure does not fail the release", async ({
+    site,
+    expect,
+    onTestFinished,
+  }) => {
+    const { deployer, ref } = site;
+    const deploy = async (annotations?: Record<string, string>) =>
+      deployer.reconcile({
+        ...ref,
+        chart: await scratchFolder(chartFiles([job("smoke", { metadata: hookOn("test"), annotations })]), {
+          onTestFinished,
+        }),
+      });
+    expect(await failureOf(deployer.test(ref))).toMatchObject({ code: "RELEASE_NOT_FOUND" });
+    await deploy();
+    expect(await deployer.test(ref)).toEqual({ ...ref, revision: 1, passed: ["Job smoke"] });
+    await deploy(simulate({ fault: "crash" }));
+    for (const _ of [1, 2])
+      expect(await failureOf(deployer.test(ref))).toMatchObject({ code: "RELEASE_HOOK_FAILED" });
+    expect((await deployer.status(ref))?.phase).toBe("Succeeded");
   });
 });

@@ -32,14 +32,14 @@ export interface RevisionHooks {
 }
 
 /** The hooks of an event that are still to run. Their Secrets' data is masked from then on. */
-async function dueHooks(
+function dueHooks(
   { options, redactor, store }: Pick<Run, "options" | "redactor" | "store">,
   { hooks, revision }: RevisionHooks,
   event: HelmHookEvent,
-): Promise<HelmHook[]> {
+): HelmHook[] {
   if (options.skipHelmHooks || store.record.hooksDone(event, revision)) return [];
   const due = hooksFor(hooks, event);
-  redactor.add(secret(redactableSecretData((await hookObjects(due)).map(({ object }) => object))));
+  redactor.add(secret(redactableSecretData(due.flatMap(hookObjects).map(({ object }) => object))));
   return due;
 }
 
@@ -61,7 +61,7 @@ export async function planHelmHooks(
   const chart = { hooks: content.rendering.hooks, revision: entry.revision, settings: content.settings };
   const release = hookRelease(run, chart);
   const planned = ([`pre-${entry.kind}`, `post-${entry.kind}`] as const).map(async (event) => {
-    const hooks = await dueHooks(run, chart, event);
+    const hooks = dueHooks(run, chart, event);
     const decisions = await Promise.all(hooks.map((hook) => planHook(run.kube, release, hook)));
     return decisions.flat().flatMap((decision) => (decision.step === "skip" ? [] : { event, decision }));
   });
@@ -72,14 +72,15 @@ export async function planHelmHooks(
 export async function runHelmHooks(run: Run, chart: RevisionHooks, event: HelmHookEvent): Promise<boolean> {
   const { kube, deadline, progress, store } = run;
   const { record } = store;
-  const due = await dueHooks(run, chart, event);
+  const due = dueHooks(run, chart, event);
   if (due.length === 0) return false;
 
   deadline.checkpoint(`${event} hooks`);
   const saveRuns = async () => chart.helmRelease && store.updateHelmRelease(chart.helmRelease);
   /** Both writes end before a failure is handled, since that writes the same Secrets. */
   async function save(): Promise<void> {
-    const writes = [store.save(), saveRuns()];
+    // A test of a release that only helm has deployed must not create our record of it.
+    const writes = [store.exists ? store.save() : Promise.resolve(), saveRuns()];
     await Promise.allSettled(writes);
     await Promise.all(writes);
   }
@@ -96,7 +97,7 @@ export async function runHelmHooks(run: Run, chart: RevisionHooks, event: HelmHo
     await saveRuns().catch(() => undefined);
     throw error;
   }
-  record.markHooksDone(event, chart.revision);
+  if (event !== "test") record.markHooksDone(event, chart.revision);
   await save();
   return true;
 }

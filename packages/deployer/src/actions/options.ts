@@ -159,6 +159,8 @@ const optionValidators = {
   rollback: { ...run, revision: is.positiveInteger } satisfies is.Validators<RollbackOptions>,
   delete: { ...run, ...deletionShapes, uninstall: is.boolean } satisfies is.Validators<DeleteOptions>,
   diff: call,
+  render: call,
+  test: call,
   abort: call,
   status: { signal: is.signal },
   nextReconcile: { signal: is.signal },

@@ -2,6 +2,7 @@ import { isLongshoreError, LongshoreError, secret } from "@longshore/core";
 import { groupOf, keyOf, kindKey, type LiveObject, refOf } from "@longshore/kube";
 import { numberAt, stringAt } from "@longshore/readiness/internal";
 import { formatOrigin } from "@longshore/yaml/text";
+import { objectName } from "../charts/rendering.js";
 import { HELM_FIELD_MANAGER, releaseOwner } from "../helm/ownership.js";
 import { hookOwner } from "../helm/run-hooks.js";
 import { rejectDuplicates, type SourcedObject, withoutDuplicates } from "../manifests/index.js";
@@ -44,7 +45,7 @@ export async function planRevision(
     const tracked = trackedEntry(run.store.record, target, live, owner);
     try {
       return entry.status === "deployed"
-        ? decideRepair(target, live, tracked, owner)
+        ? decideRepair(target, live, tracked, owner, content.installOnly?.[objectName(target.object)])
         : decide(target, live, tracked, owner);
     } catch (error) {
       if (!isLongshoreError(error)) throw error;
@@ -63,12 +64,13 @@ function trackedEntry(record: ReleaseRecord, target: Target, live: LiveObject | 
   return fromHook ? { ...target.ref, uid: live.metadata.uid } : record.inventory.get(target.key);
 }
 
-/** Decides for an object of the deployed revision, of which only drift is repaired. */
+/** Decides for an object of the deployed revision, whose drift is repaired except in its `installOnly` fields. */
 export function decideRepair(
   target: Target,
   live: LiveObject | undefined,
   entry: InventoryEntry | undefined,
   owner: Owner,
+  installOnly: readonly string[] = [],
 ): Decision {
   // Creating a Job that deleted itself would run it again, on every reconcile.
   const expires =
@@ -76,7 +78,15 @@ export function decideRepair(
     numberAt(target.object, "spec.ttlSecondsAfterFinished") !== undefined;
   if (!live && expires && (entry?.hash ?? target.hash) === target.hash)
     return { target, step: "skip", reason: "it has run, and its time to live is over" };
-  return decide(target, live, entry, owner);
+  if (!installOnly.includes("")) {
+    // The target keeps its hash, so an object without drift is still not written.
+    const ignoreFields = [...(target.options.ignoreFields ?? []), ...installOnly];
+    return decide({ ...target, options: { ...target.options, ignoreFields } }, live, entry, owner);
+  }
+  const decision = decide(target, live, entry, owner);
+  if (decision.step === "create")
+    return { target, step: "skip", reason: "only the first install creates it" };
+  return decision.step === "update" && !decision.foreign ? { ...decision, step: "none" } : decision;
 }
 
 async function toTargets(

@@ -1,4 +1,4 @@
-import { keyOf, kindKey, type LiveObject, refOf } from "@longshore/kube";
+import { keyOf, kindKey, type LiveObject, type Manifest, refOf } from "@longshore/kube";
 import { releaseOwner } from "../helm/ownership.js";
 import { deleteObjects, findAll, planRemoval, type Removal } from "../objects/delete.js";
 import { definedKind, isCrd, isNamespace } from "../objects/kinds.js";
@@ -145,5 +145,5 @@ export async function unownedMatches(
 }
 
 /** Whether an object is a record or a Lease of any release, ours or Helm's. */
-export const isReleaseStorage = ({ metadata: { labels = {} } }: LiveObject) =>
+export const isReleaseStorage = ({ metadata: { labels = {} } }: Manifest) =>
   RECORD_LABEL in labels || labels.owner === "helm";

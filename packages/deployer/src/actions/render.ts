@@ -1,13 +1,32 @@
-import { isLongshoreError, LongshoreError } from "@longshore/core";
+import { LongshoreError, secret } from "@longshore/core";
 import { canonicalJson } from "@longshore/core/internal";
-import { systemClock } from "@longshore/waiter";
-import { differsOnlyByChance } from "../charts/index.js";
-import { hookObjects } from "../helm/hook.js";
-import { newHelmRelease } from "../helm/release.js";
+import { keyOf, type Manifest, refOf } from "@longshore/kube";
+import { ignoreRenderFailure, type PreparedChart, type RenderedChart } from "../charts/prepare.js";
+import { collectPaths, contentDigest, type Recording, type Rendering } from "../charts/rendering.js";
+import {
+  asRecorded,
+  findInstallOnly,
+  ownObjects,
+  releaseFlags,
+  rerender,
+  storableRecording,
+} from "../charts/rerender.js";
+import { findByContent, maskRenderError, secretStrings, traceSecrets } from "../charts/trace-secrets.js";
+import { chartName, newHelmRelease } from "../helm/release.js";
+import { isNamespace } from "../objects/kinds.js";
 import type { HistoryEntry } from "../storage/record.js";
-import { contentDigest, type Rendering, type Revision } from "../storage/revision.js";
+import type { Analysis, Revision, RevisionContent } from "../storage/revision.js";
+import { isReleaseStorage } from "./prune.js";
 import type { Run } from "./run.js";
 import { applyAfterRender, applyTransform, type Source } from "./source.js";
+
+/** What a source rendered to, before the caller's functions. */
+interface Rendered {
+  /** Undefined if the chart no longer renders as that revision. */
+  rendering: Rendering | undefined;
+  analysis: Analysis;
+  recording?: Recording;
+}
 
 /** The latest revision if the source still renders to it, and otherwise a new one. Undefined if a hook aborts. */
 export async function chooseRevision(
@@ -16,65 +35,61 @@ export async function chooseRevision(
   force: boolean,
 ): Promise<Revision | undefined> {
   const { release, kube, deadline, store } = run;
-  const { record } = store;
-  const { settings, transform } = source;
+  const { latest, deployed, nextRevision: revision, state } = store.record;
   // Refuse to adopt a Helm release of the same name: we would prune its objects.
-  if (!store.exists && record.state.helm && !source.helmRecord && !settings.takeOwnership) {
+  if (!store.exists && state.helm && !source.helmRecord && !source.settings.takeOwnership) {
     const { subject } = release;
     const message = `The ${subject} was made by helm, and this spec keeps no Helm record. Choose another name, or set takeOwnership to replace it and drop its Helm record.`;
     throw new LongshoreError("RELEASE_NOT_OWNER", message, { subject });
   }
   deadline.checkpoint("render");
+  const postRender = postRenderer(run, source);
+  const inputs = {
+    source: source.digest,
+    capabilities: source.chart?.capabilities,
+    analysis: source.analysis,
+  };
 
-  async function postRender(
-    original: Rendering,
-  ): Promise<Pick<Revision, "content" | "transformed"> | undefined> {
-    const first = await applyTransform(run, original, transform);
-    const second = await applyAfterRender(run, first.rendering);
-    if (!second) return undefined;
-    const secrets = [...new Set([...source.secrets, ...first.secrets, ...second.secrets])];
-    const edited = contentDigest(second.rendering) !== contentDigest(original);
-    const rendering = edited ? second.rendering : original;
-    return {
-      content: { settings, secrets, rendering, original: edited && original.context ? original : undefined },
-      transformed: transform && contentDigest(first.rendering),
-    };
+  const earlier =
+    latest?.source === source.digest && !force ? await renderLatest(run, source, latest) : undefined;
+  if (latest && earlier?.rendering) {
+    const result = await postRender(earlier.rendering, earlier.analysis);
+    if (!result) return undefined;
+    if (contentDigest(result.content.rendering) === latest.content) {
+      const content = { ...result.content, recording: earlier.recording };
+      return { ...result, content, entry: { ...latest, ...inputs }, isNew: false };
+    }
   }
 
-  const { latest, deployed, nextRevision: revision } = record;
-  const repeated =
-    latest?.source === source.digest && !force ? await rerender(run, source, latest) : undefined;
-  let result = repeated && (await postRender(repeated));
-  if (repeated && !result) return undefined;
-  if (result && latest && contentDigest(result.content.rendering) === latest.content)
-    return { ...result, entry: { ...latest, capabilities: source.capabilities }, isNew: false };
-
-  const { rendering, chart } = await source.render({ revision, isUpgrade: deployed !== undefined });
-  if (result && repeated && contentDigest(repeated) === contentDigest(rendering)) {
-    // The caller's functions have seen these objects already.
-    const { objects, hooks } = result.content.rendering;
-    const original = result.content.original && rendering;
-    result = {
-      ...result,
-      content: { ...result.content, rendering: { ...rendering, objects, hooks }, original },
-    };
-  } else result = await postRender(rendering);
+  let rendered: RenderedChart | undefined;
+  let result;
+  if (source.chart) {
+    const { chart } = source;
+    const flags = { revision, isUpgrade: deployed !== undefined };
+    // With the same chart and values, the passwords, certificates and timestamps that it generated stay.
+    const replay = { random: earlier?.recording?.random, clock: earlier?.recording?.clock };
+    rendered = await chart.render(flags, { replay }).catch(async (error: unknown) => {
+      throw await maskRenderError(chart, flags, error);
+    });
+    const { objects, crds, hooks, notes, context } = rendered;
+    result = await postRender(
+      { objects, crds, hooks, notes, context },
+      await analyse(chart, rendered, release.namespace),
+    );
+  } else result = await postRender(source.rendering, source.found);
   if (!result) return undefined;
 
   const { content } = result;
   const { objects, hooks } = content.rendering;
   const { clock } = kube;
+  const recording =
+    rendered?.recording && storableRecording(rendered.recording, releaseObjects(run, content));
+  const previous = rendered && source.helmRecord ? await store.readHelmRelease(deployed) : undefined;
   const helmRelease =
-    chart && source.helmRecord
+    rendered && source.helmRecord
       ? await newHelmRelease(
-          { ...chart, hooks },
-          {
-            ...release,
-            revision,
-            clock,
-            previous: await store.readHelmRelease(deployed),
-            objects: content.original && objects,
-          },
+          { ...rendered, hooks },
+          { ...release, revision, clock, previous, objects: content.original && objects },
         )
       : undefined;
   const entry: HistoryEntry = {
@@ -83,13 +98,12 @@ export async function chooseRevision(
     createdAt: helmRelease?.info.last_deployed ?? new Date(clock.now()).toISOString(),
     description: deployed ? "Upgrade" : "Install",
     kind: deployed ? "upgrade" : "install",
-    chart: source.chart,
-    source: source.digest,
-    capabilities: source.capabilities,
+    chart: source.chart && chartName(source.chart.chart.metadata),
+    ...inputs,
     content: contentDigest(content.rendering),
     helm: helmRelease && {},
   };
-  return { ...result, entry, isNew: true, helmRelease };
+  return { ...result, content: { ...content, recording }, entry, isNew: true, helmRelease };
 }
 
 /** Whether the last run succeeded with this very source. A transform may read anything, so it is called. */
@@ -97,48 +111,103 @@ export async function matchesLastSuccess(run: Run, load: () => Promise<Source>):
   const { latest, state } = run.store.record;
   if (state.phase !== "Succeeded") return false;
   const source = await load();
-  if (latest?.source !== source.digest || latest.capabilities !== source.capabilities) return false;
+  if (latest?.source !== source.digest || latest.capabilities !== source.chart?.capabilities) return false;
   if (canonicalJson(state.settings) !== canonicalJson(source.settings)) return false;
   const transformed = state.lastSuccess?.transformed;
   if (!source.transform) return transformed === undefined;
-  const repeated = await rerender(run, source, latest);
+  const rendering = (await renderLatest(run, source, latest))?.rendering;
   return (
-    !!repeated &&
-    transformed === contentDigest((await applyTransform(run, repeated, source.transform)).rendering)
+    !!rendering &&
+    transformed === contentDigest((await applyTransform(run, rendering, source.transform)).rendering)
   );
 }
 
-/** Milliseconds before each repeat of a render. The second reveals a timestamp that is rounded to seconds. */
-const PAUSES = [0, 1000];
-
-/** What the source of a revision renders to now. Undefined if it no longer renders. */
-async function rerender(
-  { kube, store }: Run,
-  source: Source,
-  entry: HistoryEntry,
-): Promise<Rendering | undefined> {
-  const content = source.chart === undefined ? undefined : await store.readRevision(entry);
-  const stored = content?.original ?? content?.rendering;
-  if (stored && !source.looksUp && entry.capabilities === source.capabilities) return stored;
-
-  const isUpgrade = entry.kind !== "install";
-  const render = async () => (await source.render({ revision: entry.revision, isUpgrade })).rendering;
-  const now = await render().catch((error: unknown) => {
-    // A chart may refuse to be installed over what it has installed. Helm would render an upgrade.
-    if (isUpgrade || !isLongshoreError(error, "CHART_RENDER_FAILED")) throw error;
-    return undefined;
-  });
-  if (!now || !stored || contentDigest(now) === contentDigest(stored)) return now;
-
-  const [before, after] = await Promise.all([objectsIn(stored), objectsIn(now)]);
-  for (const pause of PAUSES) {
-    // A renderer reads the real time, whatever the run's clock.
-    await systemClock.sleep(pause, { signal: kube.signal });
-    if (differsOnlyByChance(before, after, await objectsIn(await render()))) return stored;
+/** Applies the transform and then the `afterRender` hooks. They are called once for the same objects. */
+function postRenderer(run: Run, { settings, transform, secrets }: Source) {
+  async function edit(original: Rendering) {
+    const first = await applyTransform(run, original, transform);
+    const second = await applyAfterRender(run, first.rendering);
+    return second && { first, second };
   }
-  return now;
+  const edits = new Map<string, ReturnType<typeof edit>>();
+
+  return async (
+    original: Rendering,
+    analysis: Analysis,
+  ): Promise<Pick<Revision, "content" | "transformed"> | undefined> => {
+    run.redactor.add(secret(analysis.secrets));
+    const digest = contentDigest(original);
+    if (!edits.has(digest)) edits.set(digest, edit(original));
+    const { first, second } = (await edits.get(digest)) ?? {};
+    if (!first || !second) return undefined;
+
+    const { objects, hooks } = second.rendering;
+    const edited = contentDigest(second.rendering) !== digest;
+    const content: RevisionContent = {
+      ...analysis,
+      settings,
+      rendering: edited ? { ...original, objects, hooks } : original,
+      original: edited && original.context ? original : undefined,
+      secrets: [...new Set([...secrets, ...analysis.secrets, ...first.secrets, ...second.secrets])],
+      secretFields: collectPaths(
+        [analysis, first, second].flatMap(({ secretFields = {} }) => Object.entries(secretFields)),
+      ),
+    };
+    return { content, transformed: transform && contentDigest(first.rendering) };
+  };
 }
 
-async function objectsIn({ objects, crds, hooks }: Rendering): Promise<unknown[]> {
-  return [...objects, ...crds, ...(await hookObjects(hooks))].map(({ object }) => object);
+/** What the source of the latest revision renders to now. Undefined if that revision's Secret was deleted. */
+async function renderLatest(run: Run, source: Source, entry: HistoryEntry): Promise<Rendered | undefined> {
+  if (!source.chart) return { rendering: source.rendering, analysis: source.found };
+  const { chart } = source;
+  const content = await run.store.readRevision(entry);
+  if (!content) return undefined;
+  const { settings, rendering, original: stored = rendering, recording, ...storedAnalysis } = content;
+  const looksUp = recording && chart.replays ? Object.keys(recording.lookup).length > 0 : chart.looksUp;
+  const sameInputs = !looksUp && entry.capabilities === chart.capabilities;
+  const sameSecrets = entry.analysis === source.analysis;
+  if (sameInputs && sameSecrets) return { rendering: stored, analysis: storedAnalysis, recording };
+
+  const mine = releaseObjects(run, content);
+  const now = sameInputs
+    ? stored
+    : await rerender(chart, { rendering: stored, recording, mine }, run.kube.signal);
+  if (sameSecrets) return { rendering: now, analysis: storedAnalysis, recording };
+
+  // An older Longshore stored it, or the same values are now wrapped in secret() at other places.
+  const options = {
+    replay: { random: recording?.random, clock: recording?.clock },
+    view: asRecorded(mine, recording),
+  };
+  const repeat = chart.replays
+    ? await chart.render(releaseFlags(stored), options).catch(ignoreRenderFailure)
+    : undefined;
+  const analysis = repeat
+    ? await analyse(chart, repeat, run.release.namespace)
+    : findByContent(stored, secretStrings(chart.values.layers));
+  // Notes with other random values than the stored ones would mislead.
+  return {
+    rendering: now,
+    analysis: repeat?.notes === stored.notes ? analysis : { ...analysis, maskedNotes: undefined },
+    recording,
+  };
+}
+
+async function analyse(chart: PreparedChart, rendered: RenderedChart, namespace: string): Promise<Analysis> {
+  return {
+    ...(await traceSecrets(chart, rendered)),
+    installOnly: await findInstallOnly(chart, rendered, namespace),
+  };
+}
+
+/** All that the release has written: a revision's objects, those still to be pruned, its records and its namespace. */
+function releaseObjects({ release, store }: Pick<Run, "release" | "store">, { rendering }: RevisionContent) {
+  const { namespace } = release;
+  const alsoOwn = (live: Manifest) =>
+    store.record.inventory.has(keyOf(refOf(live))) ||
+    (isNamespace(live)
+      ? live.metadata.name === namespace
+      : live.metadata.namespace === namespace && isReleaseStorage(live));
+  return ownObjects(rendering, namespace, alsoOwn);
 }

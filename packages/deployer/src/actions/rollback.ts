@@ -1,5 +1,6 @@
 import { LongshoreError, messageOf } from "@longshore/core";
 import { refOf } from "@longshore/kube";
+import { contentDigest } from "../charts/rendering.js";
 import { rollbackHelmRelease } from "../helm/release.js";
 import { safeError } from "../objects/secrets.js";
 import type { ReconcileResult } from "../spec/results.js";
@@ -11,7 +12,7 @@ import {
   type ReleaseRecord,
   wasDeployed,
 } from "../storage/record.js";
-import { contentDigest, type Revision } from "../storage/revision.js";
+import type { Revision } from "../storage/revision.js";
 import { uninstall } from "./delete.js";
 import { type Deployed, deploy, finishDeploy } from "./deploy.js";
 import { checkRef, type DeployerConfig, type RollbackOptions } from "./options.js";
@@ -84,6 +85,7 @@ async function rollbackRevision(
     chart: target.chart,
     source: target.source,
     capabilities: target.capabilities,
+    analysis: target.analysis,
     content: contentDigest(content.rendering),
     helm: helmRelease && {},
   };

@@ -164,7 +164,7 @@ async function recordFailure(
   operation: Request["operation"],
   error: LastError,
 ): Promise<void> {
-  if (operation === "abort" || UNRECORDED.includes(error.code)) return;
+  if (operation === "abort" || operation === "test" || UNRECORDED.includes(error.code)) return;
   if (store.exists && !store.locked) await lock(false);
   if (store.exists && store.locked)
     await store.saveFailure(error, operation === "delete" ? "DeleteFailed" : "Failed");

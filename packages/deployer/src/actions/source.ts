@@ -1,36 +1,36 @@
-import { abortable, is, LongshoreError, messageOf, revealAll, secret } from "@longshore/core";
-import { isRecord, secretTexts, throwIfAborted } from "@longshore/core/internal";
+import { abortable, is, isPlainObject, isSecret, LongshoreError, messageOf, secret } from "@longshore/core";
+import { canonicalJson, isRecord, throwIfAborted } from "@longshore/core/internal";
 import { type Manifest, toPlainJson } from "@longshore/kube";
-import { prepareChart, type RenderedChart } from "../charts/index.js";
-import { hookObjects, hookOf, isHook } from "../helm/hook.js";
-import { chartName } from "../helm/release.js";
+import { type PreparedChart, prepareChart } from "../charts/prepare.js";
+import {
+  collectPaths,
+  contentDigest,
+  type FieldPaths,
+  objectName,
+  type Rendering,
+} from "../charts/rendering.js";
+import { findByContent, leaves, type SecretAnalysis, secretStrings } from "../charts/trace-secrets.js";
+import { isHook, toHook, validHookObjects } from "../helm/hook.js";
 import { checkObject, loadManifests, objectsOf } from "../manifests/index.js";
-import { redactableSecretData } from "../objects/secrets.js";
+import { isSecretKind } from "../objects/kinds.js";
+import { redactableSecretData, secretPathsOf } from "../objects/secrets.js";
 import { digestOf } from "../objects/target.js";
 import { settingsOf, wantsHelmRecord } from "../spec/settings.js";
 import type { ReleaseSettings, ReleaseSpec, Transform } from "../spec/spec.js";
-import { contentDigest, type Rendering } from "../storage/revision.js";
 import type { Run } from "./run.js";
 
 /** A spec whose files have been read. */
-export interface Source {
+export type Source = {
   settings: ReleaseSettings;
   transform: Transform | undefined;
   helmRecord: boolean;
   /** Of every input of the render, except the cluster. */
   digest: string;
-  /** The strings in its secrets. The login to a chart's server is not among them. */
+  /** A digest of where it has secrets, which `digest` does not cover. */
+  analysis: string | undefined;
+  /** The secrets in its settings. */
   secrets: string[];
-  /** The chart's name and version. */
-  chart?: string;
-  /** What the chart reads of the cluster: a digest of its capabilities, and whether it may call `lookup`. */
-  capabilities?: string;
-  looksUp?: boolean;
-  render(release: {
-    revision: number;
-    isUpgrade: boolean;
-  }): Promise<{ rendering: Rendering; chart?: RenderedChart }>;
-}
+} & ({ chart: PreparedChart } | { chart?: undefined; rendering: Rendering; found: SecretAnalysis });
 
 /** Reads the manifests, or fetches the chart and its values. */
 export async function loadSource(
@@ -44,58 +44,66 @@ export async function loadSource(
   spec: ReleaseSpec,
 ): Promise<Source> {
   deadline.checkpoint("load");
-  const { name, namespace } = release;
   const { signal } = kube;
-  const { chart, values, skipSchemaValidation, manifests = [], transform } = spec;
+  const { chart: location, values, skipSchemaValidation, manifests = [], transform, ...rest } = spec;
   const helmRecord = wantsHelmRecord(spec);
-  const secrets = secretTexts({ ...spec, chart: undefined });
-  const common = { settings: settingsOf(spec), transform, helmRecord };
+  const common = { settings: settingsOf(spec), transform, helmRecord, secrets: secretStrings(rest) };
 
-  if (chart === undefined) {
+  if (location === undefined) {
     const rendering = { objects: await loadManifests(manifests, { signal }), crds: [], hooks: [] };
-    return {
-      ...common,
-      secrets,
-      digest: contentDigest(rendering),
-      render: () => Promise.resolve({ rendering }),
-    };
+    const found = findManifestSecrets([manifests].flat(), rendering);
+    const analysis = found.secrets.length > 0 ? digestOf(canonicalJson(found.secretFields)) : undefined;
+    return { ...common, digest: contentDigest(rendering), analysis, rendering, found };
   }
 
-  const request = { chart, values, name, namespace, skipSchemaValidation, skipCrds: spec.crds === "skip" };
-  // The caller's provider or renderer may ignore the signal.
-  const prepared = await abortable(prepareChart(request, { ...config, signal, onEvent: kube.emit }), signal);
-  redactor.add(secret(prepared.secrets));
-  return {
-    ...common,
-    secrets: [...secrets, ...prepared.secrets],
-    digest: digestOf(`${prepared.digest} ${helmRecord}`),
-    chart: chartName(prepared.chart.metadata),
-    capabilities: prepared.capabilities,
-    looksUp: prepared.looksUp,
-    async render({ revision, isUpgrade }) {
-      const rendered = await abortable(prepared.render({ revision, isUpgrade }, { signal }), signal);
-      const { objects, crds, hooks, notes } = rendered;
-      const { name: Name, version: Version, appVersion: AppVersion } = prepared.chart.metadata;
-      const context = {
-        Values: revealAll(rendered.values),
-        Release: {
-          Name: name,
-          Namespace: namespace,
-          Revision: revision,
-          IsUpgrade: isUpgrade,
-          IsInstall: !isUpgrade,
-        },
-        Chart: { Name, Version, AppVersion },
-      };
-      return { rendering: { objects, crds, hooks, notes, context }, chart: rendered };
-    },
+  const { name, namespace } = release;
+  const request = {
+    chart: location,
+    values,
+    name,
+    namespace,
+    skipSchemaValidation,
+    skipCrds: spec.crds === "skip",
   };
+  // The caller's provider may ignore the signal.
+  const chart = await abortable(prepareChart(request, { ...config, signal, onEvent: kube.emit }), signal);
+  redactor.add(chart.values.layers);
+  const analysis = digestOf(canonicalJson([chart.replays, secretPathsOf(chart.values.tree).sort()]));
+  return { ...common, digest: digestOf(`${chart.digest} ${helmRecord}`), analysis, chart };
 }
 
-/** A rendering after a caller's function, with the strings of the secrets that it put in. */
+/** Where manifests have a `secret()`. Every field of a manifest that is a secret as a whole is secret. */
+function findManifestSecrets(sources: readonly unknown[], rendering: Rendering): SecretAnalysis {
+  const secrets = secretStrings(sources);
+  const fields = sources.flatMap((source, index): (readonly [string, string[]])[] => {
+    const paths = secretPathsOf(source);
+    if (paths.length === 0) return [];
+    const objects = rendering.objects.filter(({ origin }) => origin.file.startsWith(`manifests[${index}]`));
+    if (!isSecret(source)) {
+      const isList = !isPlainObject(source) || "items" in source;
+      if (isList)
+        return Object.entries(findByContent({ ...rendering, objects }, secretStrings(source)).secretFields);
+      return objects.map(({ object }) => [objectName(object), paths]);
+    }
+    // A text may be wrapped only because it has a Secret. Its other objects are masked, but their exports stay plain.
+    if (objects.some(({ object }) => isSecretKind(object)))
+      return objects.map(({ object }) => [objectName(object), [""]]);
+    return objects.map(({ object }) => {
+      const { apiVersion, kind, metadata, ...body } = object;
+      const { name, namespace, ...more } = metadata;
+      const all = leaves({ ...body, metadata: more });
+      for (const [, value] of all) if (typeof value === "string" && value.length >= 6) secrets.push(value);
+      return [objectName(object), all.map(([path]) => path)];
+    });
+  });
+  return { secrets, secretFields: collectPaths(fields), secretValues: [] };
+}
+
+/** A rendering after a caller's function, with the secrets that it put in. */
 export interface Edited {
   rendering: Rendering;
   secrets: string[];
+  secretFields: FieldPaths;
 }
 
 /** Applies the spec's transform, if there is one. */
@@ -104,7 +112,7 @@ export async function applyTransform(
   rendering: Rendering,
   transform: Transform | undefined,
 ): Promise<Edited> {
-  if (!transform) return { rendering, secrets: [] };
+  if (!transform) return { rendering, secrets: [], secretFields: {} };
   const { signal } = run.kube;
   return edit(run, rendering, "transform", async (objects) => {
     try {
@@ -123,7 +131,7 @@ export async function applyAfterRender(
   run: Pick<Run, "release" | "redactor" | "extensions">,
   rendering: Rendering,
 ): Promise<Edited | undefined> {
-  if (!run.extensions.has("afterRender")) return { rendering, secrets: [] };
+  if (!run.extensions.has("afterRender")) return { rendering, secrets: [], secretFields: {} };
   let abort: boolean | undefined;
   const edited = await edit(run, rendering, "afterRender", async (objects) => {
     const result = await run.extensions.call("afterRender", { objects });
@@ -140,7 +148,8 @@ async function edit(
   editor: string,
   change: (objects: Manifest[]) => Promise<unknown>,
 ): Promise<Edited> {
-  const given = [...rendering.objects, ...(await hookObjects(rendering.hooks))];
+  const hooks = rendering.hooks.map((hook) => ({ hook, objects: validHookObjects(hook) }));
+  const given = [...rendering.objects, ...hooks.flatMap(({ objects }) => objects)];
   const origins = new Map(given.map(({ object, origin }) => [identify(object), origin]));
   const copies = structuredClone(given.map(({ object }) => object));
   redactor.add(secret(redactableSecretData(copies)));
@@ -152,17 +161,22 @@ async function edit(
   }
   is.throwIfInvalid(`the ${editor} of ${subject}`, is.data(returned, "objects"));
   redactor.add(returned);
-  const result: Rendering = { ...rendering, objects: [], hooks: [] };
+  const invalid = hooks.flatMap(({ hook, objects }) => (objects.length > 0 ? [] : hook));
+  const result: Rendering = { ...rendering, objects: [], hooks: invalid };
+  const fields: [string, string[]][] = [];
   for (const [index, item] of (returned as unknown[]).entries()) {
     const origin = origins.get(identify(item)) ?? { file: `${editor}[${index}]` };
     const value = toPlainJson(item, origin.file);
     // Helm's annotations mean nothing outside a chart.
     if (rendering.context && isHook(value)) {
-      const hook = await hookOf({ object: checkObject(value, origin, { generated: true }), origin });
+      const hook = await toHook({ object: checkObject(value, origin, { generated: true }), origin });
       if (hook) result.hooks.push(hook);
     } else result.objects.push(...objectsOf({ value, origin }));
+    const paths = secretPathsOf(item);
+    if (paths.length > 0 && isRecord(value) && isRecord(value.metadata))
+      fields.push([objectName(value as Manifest), paths]);
   }
-  return { rendering: result, secrets: secretTexts(returned) };
+  return { rendering: result, secrets: secretStrings(returned), secretFields: collectPaths(fields) };
 }
 
 const identify = (object: unknown) =>

@@ -10,7 +10,6 @@ export type {
   ValuesSource,
 } from "@longshore/helm";
 export { chartProviders, chartSourceIssues, withoutLogin } from "@longshore/helm/internal";
-export { differsOnlyByChance } from "./chance.js";
 export { type HelmRendererOptions, helmRenderer } from "./helm-renderer.js";
 export { type ChartOptions, type PreparedChart, prepareChart, type RenderedChart } from "./prepare.js";
 export type { Capabilities, ChartRenderer, RenderedFile, RenderRequest, RenderResult } from "./renderer.js";

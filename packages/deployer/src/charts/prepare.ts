@@ -1,17 +1,22 @@
-import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
-import { canonicalJson, redact, secretTexts, throwIfAborted } from "@longshore/core/internal";
+import { abortable, createRedactor, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { canonicalJson, throwIfAborted } from "@longshore/core/internal";
 import type { ChartSource, SourceOptions, Values } from "@longshore/helm";
-import { type FetchOptions, type LoadedChart, loadChart, loadValues } from "@longshore/helm/internal";
+import {
+  type FetchOptions,
+  type LoadedChart,
+  loadChart,
+  loadValues,
+  type MergedValues,
+} from "@longshore/helm/internal";
 import type { ApiResource, Cluster } from "@longshore/kube";
-import type { HelmHook } from "../helm/hook.js";
 import type { StoredChart } from "../helm/release.js";
-import type { SourcedObject } from "../manifests/index.js";
 import { digestOf } from "../objects/target.js";
-import { kindKey, withCrds } from "./capabilities.js";
 import { rendererFromEnvironment, renderInProcess } from "./builtin-renderer.js";
+import { kindKey, withCrds } from "./capabilities.js";
 import { readCrds, readTemplates } from "./output.js";
 import { clusterReads } from "./reads.js";
-import type { ChartRenderer, RenderRequest, RenderResult } from "./renderer.js";
+import type { ChartRenderer } from "./renderer.js";
+import { createRecorder, type Recording, type Rendering, type ReplayOptions } from "./rendering.js";
 import { storedChart } from "./stored-chart.js";
 
 /** How charts are fetched and rendered. */
@@ -34,33 +39,43 @@ export interface ChartRequest {
 /** A chart that is fetched and has its values, and is not rendered yet. It holds nothing open. */
 export interface PreparedChart {
   chart: LoadedChart;
-  /** The texts of secret values. */
-  secrets: string[];
+  values: MergedValues;
   /** Of all that the caller gave. It covers secret values: never show it. */
   digest: string;
   /** A digest of the cluster's version and kinds, if the chart may read them. */
   capabilities?: string;
   /** The chart may call `lookup`, so equal digests do not prove an equal render. */
   looksUp: boolean;
-  render(
-    release: { revision: number; isUpgrade: boolean },
-    options?: { signal?: AbortSignal },
-  ): Promise<RenderedChart>;
+  /** Whether renders can be recorded and replayed, which only Longshore's own renderer does. */
+  replays: boolean;
+  render(release: ReleaseFlags, options?: RenderOptions): Promise<RenderedChart>;
 }
 
-/** What a chart came to. All of it is JSON, but for the secrets in `values`. */
-export interface RenderedChart {
-  /** In Helm's order, without hooks, and with namespaces as the templates left them. */
-  objects: SourcedObject[];
-  crds: SourcedObject[];
-  hooks: HelmHook[];
-  /** It may hold secret values in the clear. */
+/** What a chart sees of its revision, as `.Release`. */
+export interface ReleaseFlags {
+  revision: number;
+  isUpgrade: boolean;
+}
+
+/** How one render differs from a plain one. */
+export interface RenderOptions extends ReplayOptions {
+  /** Used in place of the caller's values, and not validated against the chart's schema. */
+  values?: Record<string, unknown>;
+  /** Default: the one that the chart was prepared with. */
+  signal?: AbortSignal;
+}
+
+/** What a chart rendered to. */
+export interface RenderedChart extends Rendering {
   notes: string;
-  /** `.Values`, with secrets wrapped. */
+  /** `.Values`, with secrets in the clear. */
   values: Record<string, unknown>;
+  release: ReleaseFlags;
+  /** Undefined unless the renderer replays. */
+  recording: Recording | undefined;
   /** The rest is for Helm's record: the objects as text, the chart, and the caller's values in the clear. */
   manifest: string;
-  chart: StoredChart;
+  readonly chart: StoredChart;
   config: Record<string, unknown>;
 }
 
@@ -70,17 +85,77 @@ export async function prepareChart(
   options: ChartOptions & FetchOptions & { cluster: Cluster },
 ): Promise<PreparedChart> {
   const { name, namespace, skipSchemaValidation = false, skipCrds = false } = request;
-  const { cluster, renderer = rendererFromEnvironment() ?? { render: renderInProcess } } = options;
+  const { cluster, renderer = rendererFromEnvironment() } = options;
   const given = await loadValues(request.values, options.signal);
-  const secrets = secretTexts(given.layers).filter((text) => text !== "");
   const [chart, version] = await Promise.all([
     loadChart(request.chart, options),
     cluster.version({ signal: options.signal }),
   ]);
-  const reads = clusterReads(chart.files, given.plain);
+  const { files, metadata } = chart;
+  const reads = clusterReads(files, given.plain);
   const online = reads.capabilities || reads.lookup;
-  // A long-lived connection may not have heard of a CRD that another release brought.
+  // A long-lived connection may have cached discovery from before another release added a CRD.
   const served = await cluster.resources({ signal: options.signal, refresh: online });
+  const anticipatesCrds = online && !skipCrds;
+  let resources = anticipatesCrds ? withCrds(served, await readCrds(crdFiles(chart))) : served;
+  const capabilities = [version.gitVersion, ...resources.map(kindKey).sort()].join();
+
+  async function render(release: ReleaseFlags, how: RenderOptions = {}): Promise<RenderedChart> {
+    const { values = given.plain, signal = options.signal } = how;
+    const { draw, recording } = createRecorder(how);
+
+    async function run(available: readonly ApiResource[]) {
+      const input = {
+        ...{ files, values, cluster, signal },
+        release: { name, namespace, ...release },
+        capabilities: { version, resources: available },
+        skipSchemaValidation: skipSchemaValidation || how.values !== undefined,
+      };
+      try {
+        // The caller's renderer may ignore the signal.
+        return await abortable(renderer ? renderer.render(input) : renderInProcess(input, draw), signal);
+      } catch (error) {
+        throwIfAborted(signal);
+        // The cause is dropped, since it may show secrets.
+        const subject = `${metadata.name} ${metadata.version}`;
+        const { code = "CHART_RENDER_FAILED", retryable = false } = isLongshoreError(error) ? error : {};
+        const reason = createRedactor(given.layers).text(messageOf(error));
+        throw new LongshoreError(code, `Cannot render the chart ${subject}: ${reason}`, {
+          subject,
+          retryable,
+        });
+      }
+    }
+
+    let result = await run(resources);
+    const crds = await readCrds(result.crds);
+    // Only a render tells which subcharts are disabled, whose CRDs will not be installed after all.
+    const actual = anticipatesCrds && !how.values ? withCrds(served, crds) : resources;
+    if (new Set(actual.map(kindKey)).size < new Set(resources.map(kindKey)).size)
+      result = await run((resources = actual));
+
+    const { revision, isUpgrade } = release;
+    return {
+      ...(await readTemplates(result.templates)),
+      ...{ crds, release, notes: result.notes, values: result.values, config: given.plain },
+      context: {
+        Values: result.values,
+        Release: {
+          Name: name,
+          Namespace: namespace,
+          Revision: revision,
+          IsUpgrade: isUpgrade,
+          IsInstall: !isUpgrade,
+        },
+        Chart: { Name: metadata.name, Version: metadata.version, AppVersion: metadata.appVersion },
+      },
+      recording: renderer ? undefined : recording,
+      get chart() {
+        return storedChart(chart, result.values, given.plain);
+      },
+    };
+  }
+
   const inputs = {
     chart: chart.digest,
     values: given.plain,
@@ -89,76 +164,31 @@ export async function prepareChart(
     skipSchemaValidation,
     skipCrds,
   };
-
-  const expected = online && !skipCrds ? withCrds(served, await readCrds(crdFiles(chart))) : served;
-
-  async function render(
-    release: { revision: number; isUpgrade: boolean },
-    { signal }: { signal?: AbortSignal } = {},
-  ) {
-    const run = (resources: readonly ApiResource[]) =>
-      runRenderer(renderer, chart, secrets, {
-        files: chart.files,
-        values: given.plain,
-        release: { name, namespace, ...release },
-        capabilities: { version, resources },
-        cluster,
-        skipSchemaValidation,
-        signal,
-      });
-
-    let result = await run(expected);
-    const crds = await readCrds(result.crds);
-    // Only a render tells which subcharts are switched off, whose CRDs will not come after all.
-    const actual = online && !skipCrds ? withCrds(served, crds) : served;
-    if (new Set(actual.map(kindKey)).size < new Set(expected.map(kindKey)).size) result = await run(actual);
-
-    const { objects, hooks, manifest } = await readTemplates(result.templates);
-    return {
-      objects,
-      crds,
-      hooks,
-      notes: result.notes,
-      values: given.conceal(result.values),
-      manifest,
-      chart: storedChart(chart, result.values, given.plain),
-      config: given.plain,
-    };
-  }
-
-  const seen = [version.gitVersion, ...expected.map(kindKey).sort()];
   return {
     chart,
-    secrets,
+    values: given,
     digest: digestOf(canonicalJson(inputs)),
-    capabilities: reads.capabilities ? digestOf(seen.join()) : undefined,
+    capabilities: reads.capabilities ? digestOf(capabilities) : undefined,
     looksUp: reads.lookup,
+    replays: !renderer,
     render,
   };
+}
+
+/** Whether any file of a chart contains a string. */
+export function mentions({ chart }: PreparedChart, text: string): boolean {
+  return [...chart.files.values()].some((data) =>
+    Buffer.from(data.buffer, data.byteOffset, data.length).includes(text),
+  );
+}
+
+/** For `catch`: undefined if the templates failed or printed something invalid. Any other error is thrown again. */
+export function ignoreRenderFailure(error: unknown): undefined {
+  if (!isLongshoreError(error) || !/^(CHART|MANIFEST)_/.test(error.code) || error.retryable) throw error;
 }
 
 function crdFiles({ files, metadata }: LoadedChart) {
   return [...files]
     .filter(([path]) => /^(charts\/[^/]+\/)*crds\//.test(path))
     .map(([path, data]) => ({ path: `${metadata.name}/${path}`, content: new TextDecoder().decode(data) }));
-}
-
-/** Names the chart in whatever a renderer throws, and masks secrets. The cause is dropped, as it would show them. */
-async function runRenderer(
-  renderer: ChartRenderer,
-  { metadata }: LoadedChart,
-  secrets: string[],
-  request: RenderRequest,
-): Promise<RenderResult> {
-  try {
-    return await renderer.render(request);
-  } catch (error) {
-    throwIfAborted(request.signal);
-    const subject = `${metadata.name} ${metadata.version}`;
-    const { code, retryable } = isLongshoreError(error)
-      ? error
-      : { code: "CHART_RENDER_FAILED", retryable: false };
-    const message = `Cannot render the chart ${subject}: ${redact(messageOf(error), secrets)}`;
-    throw new LongshoreError(code, message, { subject, retryable });
-  }
 }

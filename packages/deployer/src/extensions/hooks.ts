@@ -26,7 +26,7 @@ export interface HookResult {
 export interface HookContext {
   /** Where it is called, for a function that serves several points. */
   readonly point: HookPoint;
-  readonly operation: "reconcile" | "diff" | "rollback" | "delete" | "abort";
+  readonly operation: "reconcile" | "diff" | "rollback" | "delete" | "abort" | "test";
   readonly name: string;
   readonly namespace: string;
   /** What the caller gave, if the operation takes a spec. */

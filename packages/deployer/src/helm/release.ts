@@ -1,7 +1,9 @@
+import { isRecord } from "@longshore/core/internal";
+import { joinManifest } from "@longshore/helm/internal";
 import { type Clock, systemClock } from "@longshore/waiter";
-import type { SourcedObject } from "../manifests/index.js";
+import { createAliasBudget, parseYaml } from "@longshore/yaml";
+import { objectsOf, type SourcedObject } from "../manifests/index.js";
 import type { HelmHook } from "./hook.js";
-import { documentsOf, joinManifest } from "./manifest.js";
 
 /** A chart's `Chart.yaml`. */
 export interface ChartMetadata {
@@ -50,13 +52,13 @@ export interface HelmRelease {
   config?: Record<string, unknown>;
   manifest?: string;
   hooks: HelmHook[];
-  /** Helm 4 goes on applying in the way that the last revision did. */
+  /** Helm 4 keeps the apply method of the last revision. */
   apply_method?: string;
   /** From `helm install --labels`. They are kept on the Secret, and not inside it. */
   labels?: Record<string, string>;
 }
 
-interface Succession {
+interface RevisionOptions {
   revision: number;
   /** The last revision that was deployed, or else the last one. */
   previous?: HelmRelease;
@@ -66,33 +68,33 @@ interface Succession {
 /** The record of a revision that is about to be installed or upgraded. `objects` replace the rendered manifest. */
 export async function newHelmRelease(
   rendered: Pick<HelmRelease, "chart" | "config" | "manifest" | "hooks"> & { notes: string },
-  options: Succession & { name: string; namespace: string; objects?: readonly SourcedObject[] },
+  options: RevisionOptions & { name: string; namespace: string; objects?: readonly SourcedObject[] },
 ): Promise<HelmRelease> {
   const { name, namespace, objects, previous } = options;
   const { chart, config, hooks, notes } = rendered;
-  const manifest = objects ? joinManifest(await documentsOf(objects)) : rendered.manifest;
+  const manifest = objects ? await toManifest(objects) : rendered.manifest;
   const info =
     previous && previous.info.status !== "uninstalled"
       ? ({ status: "pending-upgrade", description: "Preparing upgrade", notes } as const)
       : ({ status: "pending-install", description: "Initial install underway", notes } as const);
-  return succeed(
+  return nextRevision(
     { name, namespace, info, chart, config, manifest, hooks, labels: previous?.labels },
     options,
   );
 }
 
 /** The record of a revision that is about to bring `target` back. */
-export function rollbackHelmRelease(target: HelmRelease, options: Succession): HelmRelease {
+export function rollbackHelmRelease(target: HelmRelease, options: RevisionOptions): HelmRelease {
   const description = `Rollback to ${target.version}`;
-  return succeed(
+  return nextRevision(
     { ...target, info: { status: "pending-rollback", description, notes: target.info.notes } },
     options,
   );
 }
 
-function succeed(
+function nextRevision(
   content: Omit<HelmRelease, "version">,
-  { revision, previous, clock = systemClock }: Succession,
+  { revision, previous, clock = systemClock }: RevisionOptions,
 ): HelmRelease {
   const now = timestamp(clock);
   return {
@@ -105,7 +107,7 @@ function succeed(
   };
 }
 
-const endings: Partial<Record<`${HelmStatus} ${HelmStatus}` | HelmStatus, string>> = {
+const DESCRIPTIONS: Partial<Record<`${HelmStatus} ${HelmStatus}` | HelmStatus, string>> = {
   "pending-install deployed": "Install complete",
   "pending-upgrade deployed": "Upgrade complete",
   uninstalling: "Deletion in progress (or silently failed)",
@@ -115,12 +117,34 @@ const endings: Partial<Record<`${HelmStatus} ${HelmStatus}` | HelmStatus, string
 /** The same revision in another state. The description, which `helm history` shows, defaults to Helm's own. */
 export function withStatus(release: HelmRelease, status: HelmStatus, description?: string): HelmRelease {
   const { info } = release;
-  description ??= endings[`${info.status} ${status}`] ?? endings[status] ?? info.description;
+  description ??= DESCRIPTIONS[`${info.status} ${status}`] ?? DESCRIPTIONS[status] ?? info.description;
   return { ...release, info: { ...info, status, description } };
 }
 
-/** The time as a record spells it. */
+/** The time as a record stores it. */
 export const timestamp = (clock: Clock): string => new Date(clock.now()).toISOString();
 
 /** `web-1.2.0`, as `helm history` shows it. */
 export const chartName = ({ name, version }: { name: string; version: string }) => `${name}-${version}`;
+
+/** Objects as the `manifest` of a record. */
+export async function toManifest(objects: readonly SourcedObject[]): Promise<string> {
+  const { stringifyYaml } = await import("@longshore/yaml/stringify");
+  return joinManifest(
+    objects.map(({ object, origin }) => ({ text: stringifyYaml(object).trimEnd(), origin })),
+  );
+}
+
+/** The objects in a record's manifest, each with the template that it came from. */
+export function releaseObjects({ name, version, manifest = "" }: HelmRelease): SourcedObject[] {
+  const options = { lenient: true, aliasBudget: createAliasBudget() };
+  return manifest.split(/^---(?=\s)/m).flatMap((text) => {
+    const file = /^\s*# Source: (.+)/.exec(text)?.[1] ?? `revision ${version} of ${name}`;
+    return parseYaml(text, { file, line: 1 }, options)
+      .filter(({ value }) => !isBlank(value))
+      .flatMap(({ value }) => objectsOf({ value, origin: { file } }));
+  });
+}
+
+/** A template whose every field is switched off may leave `{}`, which Helm ignores. */
+export const isBlank = (value: unknown): boolean => isRecord(value) && Object.keys(value).length === 0;

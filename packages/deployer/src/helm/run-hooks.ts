@@ -145,7 +145,7 @@ export async function planHook(
   hook: HelmHook,
 ): Promise<HookDecision[]> {
   const { cluster, signal } = context;
-  const { objects } = await defaultNamespaces(context, await hookObjects([hook]), release.namespace);
+  const { objects } = await defaultNamespaces(context, hookObjects(hook), release.namespace);
   return Promise.all(
     objects.map(async ({ object }) => {
       const live = object.metadata.name

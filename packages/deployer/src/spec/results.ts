@@ -62,6 +62,25 @@ export interface ReleaseDiff {
   changes: ObjectDiff[];
   /** The objects of the chart's hooks that would run, in order. Missing if none would. */
   hooks?: (ObjectRef & { event: HelmHookEvent })[];
+  /** The paths of the values that Helm's record of the deployed revision has and the spec lacks. Missing if there are none. */
+  lostValues?: string[];
+  /** Changes when the chart, its values or the manifests do. Secrets are left out of it. */
+  digest?: string;
+}
+
+/** What `render` gives. */
+export interface RenderedRelease {
+  /** YAML documents: the chart's `crds/`, the objects and the hooks. Secrets are masked. */
+  manifest: string;
+}
+
+/** What `test` gives. */
+export interface TestResult {
+  name: string;
+  namespace: string;
+  revision: number;
+  /** The hooks that ran, as `Pod web-test`. Empty if the chart has no tests. */
+  passed: string[];
 }
 
 /** Where a release stands. `Completing` is the wait for readiness, and what follows it. */

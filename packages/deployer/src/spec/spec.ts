@@ -1,8 +1,8 @@
 import type { Duration, Json, Secret } from "@longshore/core";
+import type { ChartSource, Values } from "@longshore/helm";
 import type { Manifest } from "@longshore/kube";
 import type { KubeObject } from "@longshore/readiness";
 import type { ScheduleSpec } from "@longshore/waiter";
-import type { ChartSource, Values } from "../charts/index.js";
 import type { ExportSpecs } from "./exports.js";
 import type { ReadinessSpec } from "./readiness.js";
 

@@ -1,6 +1,5 @@
 import { type ObjectRef, refOf } from "@longshore/kube";
-import { releaseObjects } from "../helm/manifest.js";
-import { chartName } from "../helm/release.js";
+import { chartName, releaseObjects } from "../helm/release.js";
 import { type HelmRevision, helmStorage } from "../helm/storage.js";
 import type { ObjectContext } from "../objects/context.js";
 import { defaultNamespaces } from "../objects/kinds.js";
@@ -38,7 +37,7 @@ export async function importFromHelm(
     const stored = revision >= deployed ? await helm.read(revision, { signal }) : undefined;
     const manifest = await defaultNamespaces(
       context,
-      stored ? await releaseObjects(stored) : [],
+      stored ? releaseObjects(stored) : [],
       release.namespace,
     );
     for (const { object } of manifest.objects) objects.push(refOf(object));

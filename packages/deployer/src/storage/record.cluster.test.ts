@@ -5,6 +5,7 @@ import { secretDocument } from "@longshore/kube/internal";
 import { describe } from "vitest";
 import { chartFiles, configMap } from "../../test/objects.js";
 import { actions, failureOf, type Site, test } from "../../test/release.js";
+import { scratchFolder } from "../../test/scratch-files.js";
 
 async function store({ cluster, namespace }: Site, name: string, value: unknown): Promise<void> {
   const document = secretDocument(cluster, { name, namespace });
@@ -41,7 +42,7 @@ describe.concurrent("the stored record", () => {
     ["STATE_TOO_NEW", { version: 2, inventory: [], history: [], settings: {} }],
     ["STATE_CORRUPT", { version: 1 }],
   ] as const)(
-    "is refused with %s by every verb, and left as it is",
+    "is refused with %s by every action, and left as it is",
     async ([code, value], { site, expect }) => {
       const { deployer, ref, writes } = site;
       await store(site, "longshore.release.app", value);
@@ -83,6 +84,24 @@ describe.concurrent("the stored record", () => {
     });
   });
 
+  test("is cleared of the revisions that `helm uninstall` has deleted", async ({
+    site,
+    expect,
+    onTestFinished,
+  }) => {
+    const { deployer, ref, cluster, namespace, names } = site;
+    const spec = { ...ref, chart: await scratchFolder(chartFiles([configMap("a")]), { onTestFinished }) };
+    for (const revision of [1, 2]) await deployer.reconcile({ ...spec, values: { revision } });
+    for (const name of (await names("Secret")).filter((one) => one.startsWith("sh.helm")))
+      await cluster.delete({ apiVersion: "v1", kind: "Secret", namespace, name });
+    expect((await deployer.reconcile(spec)).revision).toBe(1);
+    expect(await names("Secret")).toEqual([
+      "longshore.release.app",
+      "longshore.revision.1.app",
+      "sh.helm.release.v1.app.v1",
+    ]);
+  });
+
   test("holds a release of more than 1 MiB", async ({ site: { deployer, ref, names, get }, expect }) => {
     const noise = randomBytes(600_000).toString("base64");
     await deployer.reconcile({ ...ref, manifests: [configMap("a", { noise }), configMap("b", { noise })] });
@@ -93,7 +112,7 @@ describe.concurrent("the stored record", () => {
     expect(await names("Secret")).toEqual([]);
   });
 
-  test("takes no more rights than the manual lists", async ({ site, expect }) => {
+  test("needs no more RBAC permissions than the manual lists", async ({ site, expect }) => {
     const { ref, namespace } = site;
     const rules = [
       { apiGroups: [""], resources: ["secrets"], verbs: ["get", "list", "create", "update", "delete"] },

@@ -30,6 +30,8 @@ export interface HistoryEntry extends Readonly<RevisionInfo> {
   readonly content?: string;
   /** A digest of the capabilities with which its chart last rendered to that content, if it reads them. */
   readonly capabilities?: string;
+  /** A digest of where its input has secrets, which its stored analysis depends on. */
+  readonly analysis?: string;
   /** Helm has a Secret for it. The UID is missing until that has been created. */
   readonly helm?: { uid?: string };
   /** The events whose Helm hooks have all completed, which a retry must not repeat. */

@@ -1,30 +1,24 @@
-import { canonicalJson } from "@longshore/core/internal";
-import type { HelmHook } from "../helm/hook.js";
+import type { FieldPaths, Recording, Rendering } from "../charts/rendering.js";
+import { findByContent, type SecretAnalysis } from "../charts/trace-secrets.js";
 import type { HelmRelease } from "../helm/release.js";
-import type { SourcedObject } from "../manifests/index.js";
-import { digestOf } from "../objects/target.js";
 import type { ReleaseSettings } from "../spec/spec.js";
 import type { HistoryEntry } from "./record.js";
 
-/** What a chart or manifests rendered to, as plain JSON with secrets in the clear. Namespaces are not defaulted. */
-export interface Rendering {
-  objects: SourcedObject[];
-  /** From a chart's `crds/`. */
-  crds: SourcedObject[];
-  hooks: HelmHook[];
-  notes?: string;
-  /** `.Values`, `.Release` and `.Chart`, for exports. Only a chart has them. */
-  context?: object;
+/** What is known about a rendering beyond its objects. A revision that Longshore 0.1 stored has only `secrets`. */
+export interface Analysis extends Partial<SecretAnalysis> {
+  secrets: readonly string[];
+  /** What only the first install sets, and drift repair leaves alone. */
+  installOnly?: FieldPaths;
 }
 
-/** What is stored for each revision, so that it can be checked for drift and rolled back to. */
-export interface RevisionContent {
+/** The content of the Secret `longshore.revision.N.NAME`, from which drift is found and a rollback is made. */
+export interface RevisionContent extends Analysis {
   settings: ReleaseSettings;
   rendering: Rendering;
   /** What the chart rendered to, if a transform or an `afterRender` hook changed it. */
   original?: Rendering;
-  /** The strings to mask in events, errors and diffs. */
-  secrets: readonly string[];
+  /** Missing unless Longshore's own renderer rendered a chart. */
+  recording?: Recording;
 }
 
 /** A revision that a run is about to deploy. */
@@ -39,15 +33,8 @@ export interface Revision {
   transformed?: string;
 }
 
-const digests = new WeakMap<Rendering, string>();
-
-/** A digest of what a rendering would put into the cluster. The objects' origins do not count. */
-export function contentDigest(rendering: Rendering): string {
-  let digest = digests.get(rendering);
-  if (digest === undefined) {
-    const objects = [...rendering.objects, ...rendering.crds].map(({ object }) => object);
-    digest = digestOf(canonicalJson([objects, rendering.hooks.map(({ manifest }) => manifest)]));
-    digests.set(rendering, digest);
-  }
-  return digest;
+/** Where a revision holds secrets: as that was stored, or else as a search for them finds. */
+export function secretAnalysis(content: RevisionContent): SecretAnalysis {
+  const { secrets, secretFields, secretValues = [], rendering } = content;
+  return secretFields ? { secrets, secretFields, secretValues } : findByContent(rendering, secrets);
 }

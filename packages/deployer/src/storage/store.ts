@@ -3,10 +3,10 @@ import { canonicalJson, isRecord, mapConcurrent } from "@longshore/core/internal
 import { type Cluster, refOf } from "@longshore/kube";
 import { type SecretDocument, secretDocument } from "@longshore/kube/internal";
 import type { Deadline } from "@longshore/waiter";
-import { releaseObjects } from "../helm/manifest.js";
-import { type HelmRelease, withStatus } from "../helm/release.js";
+import { type HelmRelease, releaseObjects, withStatus } from "../helm/release.js";
 import { type HelmStorage, helmStorage } from "../helm/storage.js";
 import type { ObjectContext } from "../objects/context.js";
+import { redactableSecretData } from "../objects/secrets.js";
 import type { LastError, Phase, ReleaseStatus } from "../spec/results.js";
 import { importFromHelm } from "./helm-import.js";
 import { type LockOptions, lockRelease, RECORD_LABEL, type ReleaseLock, withGracePeriod } from "./lease.js";
@@ -31,6 +31,8 @@ interface StoreState {
   /** The handle that read the record. A write through it fails if the Secret has changed since. */
   document: SecretDocument<StoredRecord>;
   exists: boolean;
+  /** Helm has deleted revisions, as `helm uninstall` does, whose content we still store. */
+  hasOrphans?: boolean;
   lock?: ReleaseLock;
   /** The record was read after the lock was taken. */
   current?: boolean;
@@ -89,7 +91,10 @@ export class ReleaseStore {
     const record = new ReleaseRecord(stored);
     if (!stored || stored.helm || expectsHelm) await importFromHelm(kube, release, record);
     if (!stored && record.latest) record.setPhase(HELM_PHASES[record.latest.status], undefined);
-    Object.assign(this.#state, { record, document, exists: stored !== undefined });
+    const hasOrphans = stored?.history.some(
+      ({ revision, content }) => record.revision(revision)?.content !== content,
+    );
+    Object.assign(this.#state, { record, document, hasOrphans, exists: stored !== undefined });
   }
 
   /**
@@ -150,20 +155,31 @@ export class ReleaseStore {
   /** The content of a revision, or undefined if its Secret was deleted. Its secrets are masked from then on. */
   async readRevision(entry: HistoryEntry): Promise<RevisionContent | undefined> {
     const { kube, release, redactor } = this.#context;
-    if (entry.content !== undefined) {
-      const stored = await revisionDocument(kube.cluster, release, entry.revision).read({
-        signal: kube.signal,
-      });
-      redactor.add(secret(stored?.secrets ?? []));
-      return stored;
-    }
+    const content = await (entry.content === undefined
+      ? this.#readFromHelm(entry)
+      : revisionDocument(kube.cluster, release, entry.revision).read({ signal: kube.signal }));
+    const objects = content?.rendering.objects.map(({ object }) => object) ?? [];
+    redactor.add(secret([content?.secrets, redactableSecretData(objects)]));
+    return content;
+  }
+
+  /** The other revisions whose values live objects may still hold: the deployed one, and all that were tried since. */
+  async readLiveRevisions(except: HistoryEntry): Promise<RevisionContent[]> {
+    const { history, deployed } = this.record;
+    const live = history.filter(
+      ({ revision }) => revision >= (deployed?.revision ?? 0) && revision !== except.revision,
+    );
+    return (await Promise.all(live.map((entry) => this.readRevision(entry)))).filter((content) => !!content);
+  }
+
+  async #readFromHelm(entry: HistoryEntry): Promise<RevisionContent | undefined> {
     const helmRelease = await this.readHelmRelease(entry);
     if (!helmRelease) return undefined;
     const { settings } = this.record.state;
     const { hooks, info } = helmRelease;
     // Helm's record lacks the coalesced values, so exports of them have nothing to read.
     const exports = Object.fromEntries(Object.entries(settings.exports ?? {}).filter(([, { from }]) => from));
-    const rendering = { objects: await releaseObjects(helmRelease), crds: [], hooks, notes: info.notes };
+    const rendering = { objects: releaseObjects(helmRelease), crds: [], hooks, notes: info.notes };
     return { settings: { ...settings, exports }, rendering, secrets: [] };
   }
 
@@ -176,18 +192,26 @@ export class ReleaseStore {
     throw new LongshoreError("RELEASE_NO_REVISION", message, { subject });
   }
 
-  /** Stores a revision's content if that is new or has other settings, and makes those the release's settings. */
+  /** Stores a revision's content if it is new or its settings or analysis changed, and makes those the release's settings. */
   async writeRevision({ entry, content, isNew }: Revision): Promise<void> {
     const { kube, release } = this.#context;
     const { signal } = kube;
-    if (isNew || canonicalJson(content.settings) !== canonicalJson(this.record.state.settings)) {
+    const reanalysed = entry.analysis !== this.record.revision(entry.revision)?.analysis;
+    if (
+      isNew ||
+      reanalysed ||
+      canonicalJson(content.settings) !== canonicalJson(this.record.state.settings)
+    ) {
       const document = revisionDocument(kube.cluster, release, entry.revision);
       // A killed run may have left one with the same number.
       await document.read({ signal });
       await document.write({ ...content, version: 1 }, { signal });
     }
     this.record.beginDeploy(content.settings);
-    this.record.updateRevision(entry.revision, { capabilities: entry.capabilities });
+    this.record.updateRevision(entry.revision, {
+      capabilities: entry.capabilities,
+      analysis: entry.analysis,
+    });
   }
 
   /**
@@ -210,6 +234,7 @@ export class ReleaseStore {
     if (helmRelease)
       record.updateRevision(entry.revision, { helm: await this.#helm.create(helmRelease, { signal }) });
     if (trimmed) await this.#deleteTrimmed();
+    else if (this.#state.hasOrphans) await this.deleteUnusedRevisions();
     return helmRelease ?? resumed;
   }
 

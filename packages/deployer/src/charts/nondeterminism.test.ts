@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
-import { differsOnlyByChance } from "./chance.js";
+import { differsOnlyRandomly } from "./nondeterminism.js";
 
 test.for([
   ["a random field", { a: "x", b: 1 }, { a: "y", b: 1 }, { a: "z", b: 1 }],
   ["a random item", [1, "x"], [1, "y"], [1, "z"]],
   ["a random line", "host=a\nkey=x", "host=a\nkey=y", "host=a\nkey=z"],
-  ["a text of random length", "x\nx", "y\ny\ny", "z\nz"],
-])("%s is chance", ([, earlier, now, repeat]) => {
-  expect(differsOnlyByChance(earlier, now, repeat)).toBe(true);
+  ["a string of random length", "x\nx", "y\ny\ny", "z\nz"],
+])("%s is nondeterminism", ([, earlier, now, repeat]) => {
+  expect(differsOnlyRandomly(earlier, now, repeat)).toBe(true);
 });
 
 test.for([
@@ -19,5 +19,5 @@ test.for([
   ["a dropped item", ["x", 1], ["y"], ["z"]],
   ["another type", "x", { a: "y" }, { a: "z" }],
 ])("%s is a change, even beside what is random", ([, earlier, now, repeat]) => {
-  expect(differsOnlyByChance(earlier, now, repeat)).toBe(false);
+  expect(differsOnlyRandomly(earlier, now, repeat)).toBe(false);
 });

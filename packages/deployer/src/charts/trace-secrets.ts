@@ -1,0 +1,227 @@
+// Finds what a chart derives from a `secret()`, through whatever function: the chart is rendered again with a stand-in
+// for each secret and the same randomness, and every field that comes out otherwise depends on one.
+import {
+  createRedactor,
+  isLongshoreError,
+  isPlainObject,
+  isSecret,
+  LongshoreError,
+  revealAll,
+  secret,
+} from "@longshore/core";
+import { groupBy, isRecord, joinPath, MASK, mapValues, own, sameValue } from "@longshore/core/internal";
+import type { Manifest } from "@longshore/kube";
+import type { SourcedObject } from "../manifests/index.js";
+import { redactableSecretData, secretPathsOf } from "../objects/secrets.js";
+import {
+  ignoreRenderFailure,
+  mentions,
+  type PreparedChart,
+  type ReleaseFlags,
+  type RenderedChart,
+} from "./prepare.js";
+import { allObjects, collectPaths, type FieldPaths, objectName, type Rendering } from "./rendering.js";
+
+/** Where a rendering holds secrets. */
+export interface SecretAnalysis {
+  /** The strings to mask in events, errors and diffs. */
+  secrets: readonly string[];
+  secretFields: FieldPaths;
+  /** Paths into the rendering's `context`. */
+  secretValues: readonly string[];
+  /** The chart's notes, if a secret changes them. */
+  maskedNotes?: string;
+}
+
+/** The redactor finds a shorter secret only where it is a whole string, so a part of one is masked by its path. */
+const MIN_PART_LENGTH = 6;
+
+/** Each scalar of a tree, with its path. */
+export function leaves(tree: unknown, path = ""): [path: string, value: unknown][] {
+  if (Array.isArray(tree)) return tree.flatMap((item, index) => leaves(item, joinPath(path, index)));
+  if (isSecret(tree) || !isPlainObject(tree)) return [[path, tree]];
+  return Object.entries(tree).flatMap(([key, item]) => leaves(item, joinPath(path, key)));
+}
+
+/** The strings and numbers inside each `secret()` of a tree. */
+export function secretStrings(tree: unknown): string[] {
+  return leaves(tree)
+    .flatMap(([, leaf]) => (isSecret(leaf) ? leaves(revealAll(leaf)) : []))
+    .flatMap(([, value]) => {
+      if (value instanceof Uint8Array) return Buffer.from(value).toString();
+      return (typeof value === "string" && value !== "") || typeof value === "number" ? String(value) : [];
+    });
+}
+
+/** Finds secrets by their content, for a rendering that cannot be replayed. It misses what a function has changed. */
+export function findByContent(rendering: Rendering, secrets: readonly string[]): SecretAnalysis {
+  if (secrets.length === 0) return { secrets, secretFields: {}, secretValues: [] };
+  const { contains } = createRedactor(secret(secrets));
+  const paths = (tree: unknown) =>
+    secretPathsOf(tree, (value) => typeof value === "string" && contains(value));
+  const secretFields = collectPaths(
+    allObjects(rendering).map(({ object }) => [objectName(object), paths(object)]),
+  );
+  return { secrets, secretFields, secretValues: paths(rendering.context) };
+}
+
+/** Where a chart's output holds the secrets of its values, anything made from them, or data of a Secret that it looked up. */
+export async function traceSecrets(chart: PreparedChart, real: RenderedChart): Promise<SecretAnalysis> {
+  const { tree, layers } = chart.values;
+  const secrets = [...secretStrings(layers), ...lookedUpSecrets(real)];
+  const given = secretPathsOf({ Values: tree });
+  if (given.length === 0) return { secrets, secretFields: {}, secretValues: [] };
+
+  const other = real.recording && (await renderWithStandIns(chart, real));
+  if (!other) {
+    const found = findByContent(real, secrets);
+    const secretValues = [...given, ...found.secretValues];
+    if (!real.recording) return { ...found, secretValues };
+    // The chart refuses every stand-in, so any field may depend on a secret.
+    const whole = allObjects(real).map(({ object }) => [objectName(object), [""]] as const);
+    const secretFields = collectPaths([...Object.entries(found.secretFields), ...whole]);
+    return { secrets, secretFields, secretValues, maskedNotes: real.notes && MASK };
+  }
+
+  const derived = new Set<string>();
+  function compare(value: unknown, standIn: unknown, path = ""): string[] {
+    if (sameValue(value, standIn)) return [];
+    if (Array.isArray(value) && value.length > 0)
+      return value.flatMap((item, index) => compare(item, own(standIn, index), joinPath(path, index)));
+    if (isRecord(value))
+      return Object.entries(value).flatMap(([key, item]) =>
+        compare(item, own(standIn, key), joinPath(path, key)),
+      );
+    if (typeof value === "string") {
+      const { parts } = maskDifferences(value, typeof standIn === "string" ? standIn : "");
+      for (const part of parts) if (part.length >= MIN_PART_LENGTH) derived.add(part);
+    }
+    return [path];
+  }
+
+  // A secret may be part of a name, so objects are paired by their place in their template.
+  const byTemplate = (rendering: Rendering) =>
+    groupBy(allObjects(rendering), ({ object, origin }: SourcedObject) => `${origin.file} ${object.kind}`);
+  const standIns = byTemplate(other);
+  const fields = [...byTemplate(real)].flatMap(([template, objects]) =>
+    objects.map(({ object }, index) => {
+      const { apiVersion, kind } = object;
+      return [
+        objectName(object),
+        compare(object, standIns.get(template)?.[index]?.object ?? { apiVersion, kind }),
+      ] as const;
+    }),
+  );
+  const secretValues = [...new Set([...given, ...compare(real.context, other.context)])];
+  return {
+    secrets: [...new Set([...secrets, ...derived])],
+    secretFields: collectPaths(fields),
+    secretValues,
+    ...(real.notes !== other.notes && { maskedNotes: maskDifferences(real.notes, other.notes).masked }),
+  };
+}
+
+/** The values of looked-up Secrets that the output contains. */
+function lookedUpSecrets({ recording, manifest, hooks, notes }: RenderedChart): string[] {
+  const found = Object.values(recording?.lookup ?? {}).filter(isRecord) as Manifest[];
+  const output = [manifest, notes, ...hooks.map((hook) => hook.manifest)];
+  return redactableSecretData(found).filter((value) => output.some(createRedactor(secret(value)).contains));
+}
+
+/** A chart may validate its values, so each attempt changes less than the one before. Undefined if all fail. */
+async function renderWithStandIns(
+  chart: PreparedChart,
+  real: RenderedChart,
+): Promise<RenderedChart | undefined> {
+  // A number or a word from the chart's own files is one of a few allowed choices, and hides nothing.
+  const isChoice = (value: string | number) => typeof value === "number" || mentions(chart, value);
+  const attempts = [
+    standIn,
+    (value: string | number) => (isChoice(value) ? value : standIn(value)),
+    // This keeps a required prefix.
+    (value: string | number) =>
+      isChoice(value) ? value : standIn(value, Math.floor(String(value).length / 2)),
+  ];
+  for (const replace of attempts) {
+    const values = withStandIns(chart.values.tree, replace) as Record<string, unknown>;
+    const rendered = await chart
+      .render(real.release, { values, replay: real.recording, offline: true })
+      .catch(ignoreRenderFailure);
+    if (rendered) return rendered;
+  }
+  return undefined;
+}
+
+/** An error of a render, with the parts masked that differ when the render fails with stand-ins too. */
+export async function maskRenderError(
+  chart: PreparedChart,
+  release: ReleaseFlags,
+  error: unknown,
+): Promise<unknown> {
+  const { tree } = chart.values;
+  if (!chart.replays || !isLongshoreError(error, "CHART_RENDER_FAILED") || secretPathsOf(tree).length === 0)
+    return error;
+  const values = withStandIns(tree, standIn) as Record<string, unknown>;
+  const other = await chart.render(release, { values }).catch((thrown: unknown) => thrown);
+  // A failure at another place says nothing about this message.
+  const place = (message: string) => /\S+:\d+/.exec(message)?.[0];
+  if (!isLongshoreError(other, error.code) || place(other.message) !== place(error.message)) return error;
+  const { code, subject, retryable } = error;
+  return new LongshoreError(code, maskDifferences(error.message, other.message).masked, {
+    subject,
+    retryable,
+  });
+}
+
+function withStandIns(value: unknown, replace: (leaf: string | number) => unknown, hidden = false): unknown {
+  if (isSecret(value)) return withStandIns(value.reveal(), replace, true);
+  if (Array.isArray(value)) return value.map((item) => withStandIns(item, replace, hidden));
+  if (isPlainObject(value)) {
+    const defined = Object.fromEntries(Object.entries(value).filter(([, item]) => item !== undefined));
+    return mapValues(defined, (item) => withStandIns(item, replace, hidden));
+  }
+  return hidden && (typeof value === "string" || typeof value === "number") ? replace(value) : value;
+}
+
+const ALPHABETS = ["abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789"];
+
+/** Another value of the same form: each letter and digit from `start` on becomes the next, and punctuation stays. */
+export function standIn(value: string | number, start = 0): string | number {
+  if (typeof value === "number") return value + 1;
+  // A chart may decode base64, and must then get printable text again.
+  const decoded = Buffer.from(value, "base64").toString();
+  if (
+    start === 0 &&
+    value.length >= 8 &&
+    /^[\s!-~]+$/.test(decoded) &&
+    Buffer.from(decoded).toString("base64") === value
+  )
+    return Buffer.from(String(standIn(decoded))).toString("base64");
+
+  const rest = value.slice(start);
+  const shifted = rest.replace(/[\p{L}\p{N}]/gu, (character) => {
+    const alphabet = ALPHABETS.find((one) => one.includes(character));
+    return alphabet?.charAt((alphabet.indexOf(character) + 1) % alphabet.length) ?? "x";
+  });
+  return value.slice(0, start) + (shifted === rest ? rest.replace(/\S/gu, "x") : shifted);
+}
+
+/** Masks each line of `text` from its first to its last difference from `other`, widened to whole words. */
+export function maskDifferences(text: string, other: string): { masked: string; parts: string[] } {
+  const [lines, otherLines] = [text.split("\n"), other.split("\n")];
+  const common = new Set(otherLines);
+  const parts: string[] = [];
+  const masked = lines.map((line, index) => {
+    if (common.has(line)) return line;
+    const against = lines.length === otherLines.length ? (otherLines[index] ?? "") : "";
+    let [start, end] = [0, line.length];
+    while (start < end && line[start] === against[start]) start++;
+    while (end > start && line[end - 1] === against[against.length - line.length + end - 1]) end--;
+    while (/[\p{L}\p{N}]/u.test(line.charAt(start - 1))) start--;
+    while (/[\p{L}\p{N}]/u.test(line.charAt(end))) end++;
+    if (start === end) return line;
+    parts.push(line.slice(start, end).trim());
+    return line.slice(0, start) + MASK + line.slice(end);
+  });
+  return { masked: masked.join("\n"), parts };
+}
