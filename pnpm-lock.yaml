@@ -285,6 +285,9 @@ importers:
       '@longshore/kube':
         specifier: workspace:*
         version: link:../kube
+      '@longshore/lock':
+        specifier: workspace:*
+        version: link:../lock
       '@longshore/net':
         specifier: workspace:*
         version: link:../net

@@ -30,7 +30,7 @@ export const architecture = {
     layers: ["internal", "render", "fetch", "chart", "values", "template", "functions", "go"],
   },
   deployer: {
-    imports: ["core", "waiter", "readiness", "kube", "registry", "helm", "net", "yaml"],
+    imports: ["core", "waiter", "readiness", "kube", "registry", "helm", "net", "yaml", "lock"],
     layers: ["plugin", "actions", "extensions", "storage", "charts", "helm", "objects", "manifests", "spec"],
     resources: ["plugin/**"],
   },

@@ -1,5 +1,6 @@
 import { ignoreCodes } from "@longshore/core/internal";
 import { type LiveObject, refOf } from "@longshore/kube";
+import { removeStaleTempFolders } from "../charts/temp-folder.js";
 import { awaitGone } from "../objects/delete.js";
 import type { RunResult } from "../spec/results.js";
 import type { DeletionOptions, ReleaseRef } from "../spec/spec.js";
@@ -20,6 +21,7 @@ export async function deleteRelease(
     if (!(await isResponsible(run)) || !(await mayBegin(run, "beforeDelete")))
       return finishRun(run, "skipped");
     await run.lock();
+    await removeStaleTempFolders();
     const { store, progress } = run;
     const { record } = store;
     const { settings } = record.state;

@@ -8,7 +8,7 @@ import { type Clock, systemClock } from "@longshore/waiter";
 import type { ChartOptions } from "../charts/index.js";
 import type { DeployerHooks } from "../extensions/hooks.js";
 import { continuousReconcile } from "../extensions/schedule.js";
-import { deletionShapes, specIssues, specShapes } from "../spec/check.js";
+import { deletionValidators, specIssues, specValidators } from "../spec/validate.js";
 import type { DeployerEvent } from "../spec/events.js";
 import type { DeletionOptions, ReleaseRef, ReleaseSpec } from "../spec/spec.js";
 
@@ -157,7 +157,7 @@ const run: is.Validators<RunOptions> = { ...call, preempt: is.boolean, skipHelmH
 const optionValidators = {
   reconcile: { ...run, force: is.boolean } satisfies is.Validators<ReconcileOptions>,
   rollback: { ...run, revision: is.positiveInteger } satisfies is.Validators<RollbackOptions>,
-  delete: { ...run, ...deletionShapes, uninstall: is.boolean } satisfies is.Validators<DeleteOptions>,
+  delete: { ...run, ...deletionValidators, uninstall: is.boolean } satisfies is.Validators<DeleteOptions>,
   diff: call,
   render: call,
   test: call,
@@ -186,7 +186,7 @@ export async function checkSpec(
 /** The same for a call that only names a release, for which a whole spec is accepted too. */
 export function checkRef(action: Action, release: ReleaseRef, options: unknown): void {
   is.throwIfInvalid(action, [
-    ...is.object(specShapes, "name")(release, ""),
+    ...is.object(specValidators, "name")(release, ""),
     ...is.object(optionValidators[action])(options, "options"),
   ]);
 }

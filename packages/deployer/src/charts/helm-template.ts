@@ -1,5 +1,5 @@
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { devNull, tmpdir } from "node:os";
+import { rm, writeFile } from "node:fs/promises";
+import { devNull } from "node:os";
 import { join } from "node:path";
 import { isLongshoreError, LongshoreError } from "@longshore/core";
 import { packChart } from "@longshore/helm/internal";
@@ -8,6 +8,7 @@ import { lostWhiteSpace, paddingFor, probesFor, readProbed } from "./helm-probes
 import { helmMajor, runHelm } from "./helm-program.js";
 import { clusterReads } from "./reads.js";
 import type { ChartRenderer, RenderRequest, RenderResult } from "./renderer.js";
+import { createTempFolder } from "./temp-folder.js";
 
 /** Renders with `helm template`. */
 export function helmTemplate(command: string): ChartRenderer {
@@ -26,7 +27,7 @@ export function helmTemplate(command: string): ChartRenderer {
       const flags = online
         ? await serverFlags(request.signal)
         : [`--kube-version=${request.capabilities.version.gitVersion}`];
-      const folder = await mkdtemp(join(tmpdir(), "longshore-chart-"));
+      const folder = await createTempFolder();
       let view: ClusterView | undefined;
       try {
         if (online) view = await serveClusterView(request);

@@ -3,7 +3,7 @@ import type { LiveObject } from "@longshore/kube";
 import { createDeadline } from "@longshore/waiter";
 import { targetCluster } from "../actions/options.js";
 import { exportFromObject, toExportValues } from "../objects/exports.js";
-import { exportPathIssues, exportShapes } from "../spec/check.js";
+import { exportPathIssues, exportValidators } from "../spec/validate.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { PluginContext, Operation } from "./context.js";
 
@@ -77,7 +77,7 @@ export async function exportIssues(
   ...required: string[]
 ): Promise<InputIssue[]> {
   if (specs === undefined) return [];
-  const one = is.object({ ...exportShapes, target: targetValidator(plugin) }, "path", ...required);
+  const one = is.object({ ...exportValidators, target: targetValidator(plugin) }, "path", ...required);
   const issues = is.recordOf(one)(specs, "exports");
   return issues.length > 0 ? issues : exportPathIssues(specs as ExportSpecs);
 }

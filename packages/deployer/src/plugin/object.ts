@@ -37,7 +37,7 @@ import { isCrd, isNamespace } from "../objects/kinds.js";
 import { fingerprint } from "../objects/managed-fields.js";
 import { secretPathsOf } from "../objects/secrets.js";
 import { type Owner, type Target, toTarget } from "../objects/target.js";
-import { applyShapes, issuesOf, objectCheckShapes } from "../spec/check.js";
+import { applyValidators, nestedIssues, objectCheckValidators } from "../spec/validate.js";
 import type { Exported, ExportSpecs } from "../spec/exports.js";
 import type { ObjectChange, ObjectDiff } from "../spec/results.js";
 import type { ApplyOptions, DeletionOptions } from "../spec/spec.js";
@@ -411,9 +411,9 @@ const validManifest: is.Validator = (value, path) => {
 /** Throws `INVALID_INPUT` with every issue. A Secret's data comes back wrapped, so that no preview shows it. */
 async function checkInput(plugin: PluginContext, input: ObjectInput): Promise<ObjectInput> {
   const validators: is.Validators<ObjectInput> = {
-    ...applyShapes,
+    ...applyValidators,
     manifest: validManifest,
-    until: objectCheckShapes.until,
+    until: objectCheckValidators.until,
     gracePeriod: is.duration,
     stableFor: is.duration,
     timeout: is.duration,
@@ -424,7 +424,7 @@ async function checkInput(plugin: PluginContext, input: ObjectInput): Promise<Ob
   const issues = is.object(validators, "manifest")(input, "");
   if (isPlainObject(input)) issues.push(...(await exportIssues(plugin, input.exports)));
   if (issues.length === 0 && input.until)
-    issues.push(...(await issuesOf(compileCheck(input.until), "until")));
+    issues.push(...(await nestedIssues(compileCheck(input.until), "until")));
   is.throwIfInvalid("an object", issues);
   return { ...input, manifest: wrapSecretData(input.manifest) };
 }

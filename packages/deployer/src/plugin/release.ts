@@ -17,7 +17,7 @@ import { chartSourceIssues, withoutLogin } from "../charts/index.js";
 import { createDeployer } from "../deployer.js";
 import { RESOURCE_KEY, releaseOwner } from "../helm/ownership.js";
 import { helmStorage } from "../helm/storage.js";
-import { refShapes, specIssues } from "../spec/check.js";
+import { refValidators, specIssues } from "../spec/validate.js";
 import type { DeployerEvent } from "../spec/events.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { RunResult } from "../spec/results.js";
@@ -266,7 +266,7 @@ export async function locate(
   const kept = (key: "name" | "namespace") =>
     prior?.input[key] === undefined ? prior?.output[key] : undefined;
   const name = input.name ?? kept("name") ?? context.id.replaceAll("/", "-");
-  if (refShapes.name(name, "name").length > 0) {
+  if (refValidators.name(name, "name").length > 0) {
     const message = "is required, since the resource's id is not a DNS name of at most 53 characters";
     throw invalidInput("a release", [{ path: "name", message }]);
   }

@@ -10,7 +10,7 @@ import {
 import { keyOf, type ObjectRef, refOf, tryWaitFor, type WaitOutcome } from "@longshore/kube";
 import { compileCheck } from "@longshore/readiness";
 import { targetCluster } from "../actions/options.js";
-import { issuesOf, lacksObjects, objectCheckShapes } from "../spec/check.js";
+import { nestedIssues, lacksObjects, objectCheckValidators } from "../spec/validate.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { ObjectCheck } from "../spec/readiness.js";
 import { type NoExports, exportIssues, readExports, rereadExports, targetValidator } from "./exports.js";
@@ -63,7 +63,7 @@ export function waitResource(plugin: PluginContext): WaitResource {
   return {
     async check(input) {
       const validators: is.Validators<WaitInput> = {
-        ...objectCheckShapes,
+        ...objectCheckValidators,
         once: is.boolean,
         gracePeriod: is.duration,
         stableFor: is.duration,
@@ -74,7 +74,7 @@ export function waitResource(plugin: PluginContext): WaitResource {
       const issues = is.refined(is.object(validators), lacksObjects)(input, "");
       if (isPlainObject(input)) issues.push(...(await exportIssues(plugin, input.exports, "from")));
       if (issues.length === 0 && input.until)
-        issues.push(...(await issuesOf(compileCheck(input.until), "until")));
+        issues.push(...(await nestedIssues(compileCheck(input.until), "until")));
       is.throwIfInvalid("a wait", issues);
       return input;
     },

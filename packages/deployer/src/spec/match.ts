@@ -1,12 +1,12 @@
 import { groupOf, type ObjectRef } from "@longshore/kube";
 import type { ObjectMatch, ObjectOptions, ReleaseSettings } from "./spec.js";
 
-const fits = (wanted: string | readonly string[] | undefined, value: string | undefined) =>
+const accepts = (wanted: string | readonly string[] | undefined, value: string | undefined) =>
   wanted === undefined || (value !== undefined && [wanted].flat().includes(value));
 
 export function matches({ apiVersion, kind, name, namespace }: ObjectMatch, ref: ObjectRef): boolean {
   const inGroup = apiVersion === undefined || groupOf({ apiVersion }) === groupOf(ref);
-  return inGroup && fits(kind, ref.kind) && fits(name, ref.name) && fits(namespace, ref.namespace);
+  return inGroup && accepts(kind, ref.kind) && accepts(name, ref.name) && accepts(namespace, ref.namespace);
 }
 
 /** How one object is treated: as the release says, and then as each override that matches it. */

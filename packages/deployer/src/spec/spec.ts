@@ -39,7 +39,7 @@ export interface ApplyOptions {
   ignoreFields?: readonly string[];
 }
 
-/** Picks objects. Every property that is given must fit; a list fits if one of its items does. */
+/** Selects objects. Every property that is given must match; a list matches if one of its items does. */
 export interface ObjectMatch {
   /** Only its group counts. */
   apiVersion?: string;
@@ -82,7 +82,7 @@ export interface DeletionGroup {
 
 /** How a release's objects are deleted. */
 export interface DeletionOptions {
-  /** The order of deletion. What no group picks is deleted afterwards, in the default order. */
+  /** The order of deletion. What no group selects is deleted afterwards, in the default order. */
   deletionGroups?: readonly DeletionGroup[];
   /** Delete the release's CRDs too, and with them every object of their kinds. */
   deleteCrds?: boolean;
@@ -110,7 +110,7 @@ export interface ReleaseSettings<Exports extends ExportSpecs = ExportSpecs>
   labels?: Record<string, string>;
   /** Create the release's namespace if it is missing. It is never deleted. Default: true. */
   createNamespace?: boolean;
-  /** Write Helm's release record and ownership marks. Default: true for a chart; manifests have none. */
+  /** Write Helm's release record and ownership metadata. Default: true for a chart; manifests have none. */
   helmRecord?: boolean;
   /** What to do with a chart's `crds/`: `create` the missing ones, also `update`, or `skip`. Default: `create`. */
   crds?: "create" | "update" | "skip";

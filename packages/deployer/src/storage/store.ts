@@ -1,5 +1,5 @@
 import { LongshoreError, type Redactor, secret } from "@longshore/core";
-import { canonicalJson, isRecord, mapConcurrent } from "@longshore/core/internal";
+import { canonicalJson, isRecord, mapConcurrent, stateCorrupt, stateTooNew } from "@longshore/core/internal";
 import { type Cluster, refOf } from "@longshore/kube";
 import { type SecretDocument, secretDocument } from "@longshore/kube/internal";
 import type { Deadline } from "@longshore/waiter";
@@ -346,12 +346,10 @@ function versionedDocument<T>(
       const stored = await document.read(options);
       if (stored === undefined || (isRecord(stored) && stored.version === 1 && isValid(stored)))
         return stored as T | undefined;
-      if (isRecord(stored) && typeof stored.version === "number" && stored.version > 1) {
-        const message = `${subject} holds version ${stored.version} of a release record, and this Longshore reads version 1. It was not changed. Upgrade Longshore.`;
-        throw new LongshoreError("STATE_TOO_NEW", message, { subject });
-      }
-      const message = `${subject} does not hold a valid release record. It was not changed. Restore it from a backup, or delete it to start again with an empty inventory.`;
-      throw new LongshoreError("STATE_CORRUPT", message, { subject });
+      if (isRecord(stored) && typeof stored.version === "number" && stored.version > 1)
+        throw stateTooNew(subject, stored.version);
+      const advice = "Restore it from a backup, or delete it to start again with an empty inventory";
+      throw stateCorrupt(subject, "it is not a release record", advice);
     },
   };
 }

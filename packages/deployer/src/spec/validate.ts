@@ -15,13 +15,13 @@ import type {
 } from "./spec.js";
 
 const LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
-const dnsName = (pattern: string, limit: number, signs: string) =>
+const dnsName = (pattern: string, limit: number, punctuation: string) =>
   is.rule(
     (value) => typeof value === "string" && value.length <= limit && new RegExp(`^${pattern}$`).test(value),
-    `at most ${limit} lower-case letters, digits and ${signs}, with a letter or digit at each end`,
+    `at most ${limit} lower-case letters, digits and ${punctuation}, with a letter or digit at each end`,
   );
 
-export const refShapes: is.Validators<ReleaseRef> = {
+export const refValidators: is.Validators<ReleaseRef> = {
   name: dnsName(`${LABEL}(\\.${LABEL})*`, 53, '"-" or "."'),
   namespace: dnsName(LABEL, 63, '"-"'),
 };
@@ -33,15 +33,15 @@ const objectRef = is.object(
   "kind",
   "name",
 );
-const texts = is.oneOrMany(is.nonEmptyString);
+const strings = is.oneOrMany(is.nonEmptyString);
 const match = is.object({
   apiVersion: is.nonEmptyString,
-  kind: texts,
-  name: texts,
-  namespace: texts,
+  kind: strings,
+  name: strings,
+  namespace: strings,
 } satisfies is.Validators<ObjectMatch>);
 
-export const applyShapes: is.Validators<ApplyOptions> = {
+export const applyValidators: is.Validators<ApplyOptions> = {
   policy: is.oneOf("manage", "fallback", "keep", "immutable", "ignore"),
   takeOwnership: is.boolean,
   forceConflicts: is.boolean,
@@ -54,8 +54,8 @@ export const applyShapes: is.Validators<ApplyOptions> = {
   ),
 };
 
-const objectShapes: is.Validators<ObjectOptions> = {
-  ...applyShapes,
+const objectValidators: is.Validators<ObjectOptions> = {
+  ...applyValidators,
   wave: is.integer,
   wait: is.boolean,
   annotateBeforeCreate: is.labels,
@@ -89,7 +89,7 @@ const groups = is.arrayOf(
   ),
 );
 
-export const deletionShapes: is.Validators<DeletionOptions> = {
+export const deletionValidators: is.Validators<DeletionOptions> = {
   deletionGroups: groups,
   deleteCrds: is.boolean,
   deleteNamespaces: is.boolean,
@@ -102,7 +102,7 @@ const minCount = is.rule(
   "a non-negative integer",
 );
 
-export const objectCheckShapes: is.Validators<ObjectCheck> = {
+export const objectCheckValidators: is.Validators<ObjectCheck> = {
   objects: is.arrayOf(objectRef),
   selector: is.object(
     { ...kind, namespace: is.nonEmptyString, labels: selection, fields: selection, minCount },
@@ -115,20 +115,20 @@ export const objectCheckShapes: is.Validators<ObjectCheck> = {
 export const lacksObjects = (check: ObjectCheck) =>
   !check.objects?.length && !check.selector && "give objects or a selector";
 
-const checkShapes: is.Validators<ReadinessCheck> = {
-  ...objectCheckShapes,
+const checkValidators: is.Validators<ReadinessCheck> = {
+  ...objectCheckValidators,
   name: is.nonEmptyString,
   disabled: is.boolean,
   target: is.nonEmptyString,
 };
-const readinessShapes: is.Validators<ReadinessSpec> = {
+const readinessValidators: is.Validators<ReadinessSpec> = {
   default: is.boolean,
-  checks: is.arrayOf(is.refined(is.object(checkShapes, "name"), lacksObjects)),
+  checks: is.arrayOf(is.refined(is.object(checkValidators, "name"), lacksObjects)),
   gracePeriod: is.duration,
   stableFor: is.duration,
 };
 
-export const exportShapes: is.Validators<ExportSpec> = {
+export const exportValidators: is.Validators<ExportSpec> = {
   path: is.nonEmptyString,
   from: objectRef,
   via: is.object({ ...kind, path: is.nonEmptyString }, "apiVersion", "kind", "path"),
@@ -137,10 +137,10 @@ export const exportShapes: is.Validators<ExportSpec> = {
   target: is.nonEmptyString,
 };
 
-export const specShapes: is.Validators<ReleaseSpec> = {
-  ...refShapes,
-  ...applyShapes,
-  ...deletionShapes,
+export const specValidators: is.Validators<ReleaseSpec> = {
+  ...refValidators,
+  ...applyValidators,
+  ...deletionValidators,
   // The loaders check the content of these three, and name the file and line.
   chart: is.anything,
   values: is.anything,
@@ -151,11 +151,11 @@ export const specShapes: is.Validators<ReleaseSpec> = {
   createNamespace: is.boolean,
   helmRecord: is.boolean,
   crds: is.oneOf("create", "update", "skip"),
-  overrides: is.arrayOf(is.object({ ...objectShapes, match }, "match")),
-  readiness: (value, path) => (typeof value === "boolean" ? [] : is.object(readinessShapes)(value, path)),
+  overrides: is.arrayOf(is.object({ ...objectValidators, match }, "match")),
+  readiness: (value, path) => (typeof value === "boolean" ? [] : is.object(readinessValidators)(value, path)),
   exports: is.recordOf(
     is.refined<ExportSpec>(
-      is.object(exportShapes, "path"),
+      is.object(exportValidators, "path"),
       (spec) => !spec.from && !!(spec.via ?? spec.target) && "via and target need from",
     ),
   ),
@@ -173,7 +173,7 @@ export const specShapes: is.Validators<ReleaseSpec> = {
   updateOnChangeOnly: is.boolean,
 };
 
-/** Every fault of a spec that can be found without reading a file or the cluster. `required` names what it must have. */
+/** Every validation error of a spec that can be found without reading a file or the cluster. `required` names what it must have. */
 export async function specIssues(
   spec: ReleaseSpec,
   targets: readonly string[],
@@ -182,65 +182,65 @@ export async function specIssues(
   // The other validators would recurse into a cycle.
   const unusable = is.data(spec, "");
   if (unusable.length > 0) return unusable;
-  const issues = is.object(specShapes, ...required.filter((key) => key === "name"))(spec, "");
+  const issues = is.object(specValidators, ...required.filter((key) => key === "name"))(spec, "");
   if (!isRecord(spec)) return issues;
-  const fault = (path: string, message: string) => issues.push({ path, message });
-  const sound = (key: keyof ReleaseSpec) => !issues.some(({ path }) => path.startsWith(key));
+  const report = (path: string, message: string) => issues.push({ path, message });
+  const isValid = (key: keyof ReleaseSpec) => !issues.some(({ path }) => path.startsWith(key));
   const { chart, manifests, readiness, schedule } = spec;
 
   if (
     chart === undefined ? manifests === undefined && required.includes("source") : manifests !== undefined
   ) {
-    fault("", "give exactly one of chart and manifests");
+    report("", "give exactly one of chart and manifests");
   }
   if (chart === undefined) {
     for (const key of ["values", "skipSchemaValidation", "crds"] as const)
-      if (spec[key] !== undefined) fault(key, "needs a chart");
-    if (spec.helmRecord) fault("helmRecord", "needs a chart");
+      if (spec[key] !== undefined) report(key, "needs a chart");
+    if (spec.helmRecord) report("helmRecord", "needs a chart");
   }
 
-  const targeted = (path: string, { target }: { target?: string }) => {
+  const checkTarget = (path: string, { target }: { target?: string }) => {
     if (target !== undefined && !targets.includes(target))
-      fault(
+      report(
         joinPath(path, "target"),
         `is not among the deployer's targets (${targets.join(", ") || "it has none"})`,
       );
   };
   for (const key of ["deletionGroups", "pruneGroups"] as const) {
-    if (sound(key)) spec[key]?.forEach((group, index) => targeted(joinPath(key, index), group));
+    if (isValid(key)) spec[key]?.forEach((group, index) => checkTarget(joinPath(key, index), group));
   }
-  if (sound("readiness") && typeof readiness === "object") {
+  if (isValid("readiness") && typeof readiness === "object") {
     for (const [index, check] of (readiness.checks ?? []).entries()) {
-      targeted(`readiness.checks[${index}]`, check);
+      checkTarget(`readiness.checks[${index}]`, check);
       issues.push(...(await checkIssues(check.until ?? "ready", `readiness.checks[${index}].until`)));
     }
   }
-  if (sound("exports")) {
+  if (isValid("exports")) {
     for (const [key, one] of Object.entries(spec.exports ?? {})) {
-      targeted(joinPath("exports", key), one);
+      checkTarget(joinPath("exports", key), one);
       if (!one.from && manifests !== undefined)
-        fault(joinPath("exports", key), "needs from, since manifests have no values");
+        report(joinPath("exports", key), "needs from, since manifests have no values");
     }
     issues.push(...(await exportPathIssues(spec.exports)));
   }
-  if (sound("schedule") && schedule) {
+  if (isValid("schedule") && schedule) {
     const { suspend, ...times } = schedule;
-    issues.push(...(await issuesOf(createSchedule(times), "schedule")));
+    issues.push(...(await nestedIssues(createSchedule(times), "schedule")));
   }
   return issues;
 }
 
-/** The faults of the JSONPaths in exports that have the right shape. */
+/** The errors in the JSONPaths of exports that are otherwise valid. */
 export async function exportPathIssues(exports: ExportSpecs = {}): Promise<InputIssue[]> {
   const found = Object.entries(exports).flatMap(([key, { path, via }]) => [
-    issuesOf(compileJsonPath(path), `${joinPath("exports", key)}.path`),
-    ...(via ? [issuesOf(compileJsonPath(via.path), `${joinPath("exports", key)}.via.path`)] : []),
+    nestedIssues(compileJsonPath(path), `${joinPath("exports", key)}.path`),
+    ...(via ? [nestedIssues(compileJsonPath(via.path), `${joinPath("exports", key)}.via.path`)] : []),
   ]);
   return (await Promise.all(found)).flat();
 }
 
 /** The issues of the `INVALID_INPUT` that `attempt` rejects with, under `path`. */
-export async function issuesOf(attempt: Promise<unknown>, path: string): Promise<InputIssue[]> {
+export async function nestedIssues(attempt: Promise<unknown>, path: string): Promise<InputIssue[]> {
   try {
     await attempt;
     return [];
