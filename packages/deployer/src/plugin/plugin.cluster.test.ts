@@ -193,3 +193,13 @@ describe.concurrent("the plugin", { timeout: 240_000 }, () => {
     ).rejects.toThrow(message);
   });
 });
+
+it("lends its one connection to other plugins, and closes it itself", async () => {
+  const plugin = kubernetes({ cluster: { kubeconfig: shared.kubeconfig } });
+  const lent = await plugin.connect();
+  expect(await lent.get({ apiVersion: "v1", kind: "Namespace", name: "default" })).toBeDefined();
+  expect(await plugin.connect()).toBe(lent);
+  await plugin.close?.();
+  expect(await plugin.connect()).not.toBe(lent);
+  await plugin.close?.();
+});

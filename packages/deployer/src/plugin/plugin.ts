@@ -20,10 +20,11 @@ export interface KubernetesOptions<Name extends string = "kubernetes">
 }
 
 /** What {@link kubernetes} gives. */
-export type KubernetesPlugin<Name extends string = "kubernetes"> = Plugin<
-  Name,
-  { release: ReleaseResource; object: ObjectResource; wait: WaitResource }
->;
+export interface KubernetesPlugin<Name extends string = "kubernetes">
+  extends Plugin<Name, { release: ReleaseResource; object: ObjectResource; wait: WaitResource }> {
+  /** For another plugin's resource: this plugin's connection to the cluster. Do not close it. */
+  connect(): Promise<Cluster>;
+}
 
 /** The plugin for `kubernetes.release`, `kubernetes.object` and `kubernetes.wait`. */
 export function kubernetes<const Name extends string = "kubernetes">(
@@ -84,6 +85,7 @@ export function kubernetes<const Name extends string = "kubernetes">(
           }),
       }),
     ),
+    connect,
     async close() {
       plugin.previewed.clear();
       const closing = opened;
