@@ -15,7 +15,7 @@ import { type ImageInfo, readConfig, readImage, resolved, type ResolvedImage } f
 import { listReferrers, listTags } from "./remote/listing.js";
 import { readManifest, resolveReference } from "./remote/manifests.js";
 import type { Operation } from "./remote/operation.js";
-import { createRunner } from "./runner.js";
+import { createRunner, type Runner } from "./runner.js";
 import { destinationOf, pipeTar, pullTo, pullToStream, streamOf } from "./transfer/pull.js";
 
 /** An image as a tar that `docker load` and `ctr images import` take. */
@@ -69,8 +69,10 @@ export interface RegistryClient {
 /** Makes a client. It opens nothing until it is used. */
 export function createRegistryClient(options: RegistryClientOptions = {}): RegistryClient {
   is.assert("createRegistryClient()", options, is.object(clientValidators));
-  const runner = createRunner(options);
+  return clientOn(createRunner(options));
+}
 
+export function clientOn(runner: Runner): RegistryClient {
   async function call<T>(
     method: keyof typeof methodOptions,
     name: string | ImageName,

@@ -1,6 +1,8 @@
-import { is, type Plugin, type Resource } from "@longshore/core";
+import { is, type Plugin, type Resource, type ResourceContext } from "@longshore/core";
+import type { RegistryClient } from "../client.js";
 import { clientValidators, type RegistryClientOptions } from "../options.js";
 import { createRunner } from "../runner.js";
+import { borrowedClient } from "./context.js";
 import { type ImageInput, type ImageOutput, imageResource } from "./image.js";
 
 /** The options of a client, and the plugin's name. */
@@ -10,10 +12,11 @@ export interface RegistryPluginOptions<Name extends string = "registry"> extends
 }
 
 /** What {@link registry} gives. */
-export type RegistryPlugin<Name extends string = "registry"> = Plugin<
-  Name,
-  { image: Resource<ImageInput, ImageInput, ImageOutput> }
->;
+export interface RegistryPlugin<Name extends string = "registry">
+  extends Plugin<Name, { image: Resource<ImageInput, ImageInput, ImageOutput> }> {
+  /** For another plugin's resource: a client on this plugin's connections and cache, which need not be closed. */
+  connect(context: ResourceContext): Promise<RegistryClient>;
+}
 
 /** The plugin for `registry.image`, which pins a name to its digest and can keep a copy on disk. */
 export function registry<const Name extends string = "registry">(
@@ -22,5 +25,10 @@ export function registry<const Name extends string = "registry">(
   is.assert("registry()", options, is.object({ ...clientValidators, name: is.nonEmptyString }));
   const { name = "registry" as Name, ...clientOptions } = options;
   const runner = createRunner(clientOptions);
-  return { name, resources: { image: imageResource(runner, name) }, close: () => runner.close() };
+  return {
+    name,
+    resources: { image: imageResource(runner, name) },
+    connect: (context) => Promise.resolve(borrowedClient(runner, context)),
+    close: () => runner.close(),
+  };
 }
