@@ -19,6 +19,7 @@ export const architecture = {
   },
   "ssh-provisioner": {
     imports: ["core", "waiter", "net"],
+    layers: ["resources", "files", "commands", "connection"],
     resources: ["plugin.ts", "resources/**"],
   },
   kube: {

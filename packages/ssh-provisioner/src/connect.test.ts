@@ -218,7 +218,7 @@ describe.concurrent("many hosts", () => {
   });
 });
 
-test("Nagle's algorithm is off, since it would hold every command back", async () => {
+test("Nagle's algorithm is off, since it would delay every command", async () => {
   const setNoDelay = vi.spyOn(Socket.prototype, "setNoDelay");
   await login(server.connection);
   expect(setNoDelay).toHaveBeenCalledWith(true);

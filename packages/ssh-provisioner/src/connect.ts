@@ -74,7 +74,7 @@ export interface FanOutOptions extends SshPoolOptions {
   signal?: AbortSignal;
 }
 
-/** What became of one host. `host` and `port` are as they were given, and no credential is repeated. */
+/** The outcome for one host. `host` and `port` are as they were given, and no credential is repeated. */
 export type HostResult<T> = { host: string; port?: number } & (
   | { status: "done"; value: T }
   | { status: "failed"; error: unknown }

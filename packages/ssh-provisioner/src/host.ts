@@ -35,7 +35,7 @@ export interface SshHost {
   upload(source: UploadSource, dest: string, options?: UploadOptions): Promise<TransferResult>;
   /** Makes the local `dest` a copy of a remote file or folder, in the same way. */
   download(source: string, dest: string, options?: DownloadOptions): Promise<TransferResult>;
-  /** Cancels the calls that are under way, which reject, and lets go of the connection. */
+  /** Cancels the calls that are under way, which reject, and releases the connection. */
   close(): Promise<void>;
 }
 

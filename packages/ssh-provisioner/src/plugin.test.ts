@@ -69,7 +69,7 @@ describe.concurrent.for([
     });
   });
 
-  test("spares a copy whose destination is only spelled another way", async () => {
+  test("spares a copy whose destination is only written another way", async () => {
     const { stack } = newStack();
     const [folder, source] = [plant({ "real/": "", link: "-> real" }), plant({ a: "a" })];
     for (const name of ["real", "link"]) {

@@ -3,7 +3,7 @@ import { isRecord, MASK } from "@longshore/core/internal";
 import { userData } from "./content.js";
 import { quote } from "./quote.js";
 
-/** A value that reaches a program as one argument, whatever it holds. */
+/** A value that reaches a program as one argument, whatever it contains. */
 export type Argument = MaybeSecret | number;
 
 /** What {@link sh} makes: shell text with values between. */
@@ -36,7 +36,7 @@ const template = is.refined<ShellTemplate>(
   ),
   ({ text }) =>
     quotingContexts(text).includes("literal") &&
-    "a here-document with a quoted delimiter cannot hold a value; drop the quotes, or pass the text as stdin",
+    "a here-document with a quoted delimiter cannot contain a value; drop the quotes, or pass the text as stdin",
 );
 
 export const commandValidator: is.Validator = (value, path) => {
@@ -104,7 +104,7 @@ export type QuotingContext = "expanding" | "single-quoted" | "literal";
 const VALUE = "\0";
 const HERE_DOCUMENT = /^<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|[^\s;&|<>()\0])+)/;
 
-/** The setting of each gap between the parts of a script (POSIX, Shell Command Language, 2.2, 2.6.3 and 2.7.4). */
+/** The quoting context of each gap between the parts of a script (POSIX, Shell Command Language, 2.2, 2.6.3 and 2.7.4). */
 export function quotingContexts(parts: readonly string[]): QuotingContext[] {
   const text = parts.join(VALUE);
   const settings: QuotingContext[] = [];

@@ -1,6 +1,6 @@
 import { abortable, is, isSecret, type MaybeSecret, reveal } from "@longshore/core";
 
-/** Text, bytes, or a stream of them: a Node stream, a web stream or any async iterable. */
+/** A string, bytes, or a stream of them: a Node stream, a web stream or any async iterable. */
 export type Content = MaybeSecret<string | Uint8Array> | AsyncIterable<string | Uint8Array>;
 
 export const isStream = (value: unknown): value is AsyncIterable<string | Uint8Array> =>
@@ -28,7 +28,7 @@ type NodeStream = { on(event: "error", listener: () => void): unknown; destroy()
 const isNodeStream = (value: unknown): value is NodeStream => is.hasMethods(value, "on", "destroy");
 
 /**
- * Has a call own its content until `work` is over. A Node stream that fails before it is read would otherwise end
+ * Takes charge of a stream until `work` is over. A Node stream that fails before it is read would otherwise end
  * the process, and one that is never read would stay open.
  */
 export async function withContent<T>(content: unknown, work: () => Promise<T>): Promise<T> {

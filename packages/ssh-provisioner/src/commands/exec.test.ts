@@ -221,7 +221,7 @@ describe.concurrent("secrets", () => {
     expect(inspect([error, events], { depth: 9 })).not.toContain("hunter2");
   });
 
-  test("hold nothing back for good, when a failing command ends with what could have begun one", async () => {
+  test("are not buffered forever when a failing command ends with what could have begun one", async () => {
     let streamed = "";
     await failure(
       host.exec("printf hunt; false", {
@@ -311,7 +311,7 @@ describe.concurrent("ending a command", () => {
   });
 });
 
-describe.concurrent("a link that breaks", () => {
+describe.concurrent("a symlink that breaks", () => {
   test("rejects the command and those that wait, repeats none, and connects anew for the next", async () => {
     const relay = await startRelay(server.port);
     const on = await login({ ...server.connection, port: relay.port, maxSessions: 1 });

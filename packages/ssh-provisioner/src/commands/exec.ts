@@ -79,7 +79,7 @@ export async function exec(
     transport = await connection.connected(stop.signal);
     emit?.({ type: "ssh.command", level: "debug", subject, command: shown, message: `${subject}: ${shown}` });
     const script = toScript(command);
-    // A reboot may drop the link before any answer gets out, so it is sent only to a shell that has answered.
+    // A reboot may drop the connection before any answer gets out, so it is sent only to a shell that has answered.
     const onInput = expectDisconnect === true || hasSecret(command);
     const spec = shell === false ? script : { script, onInput, cwd, env, sudo, shell };
     starting = startProcess(transport, connection.route, spec, output, { signal: stop.signal });
@@ -105,7 +105,7 @@ export async function exec(
     }
     if (!stop.signal.aborted) throw error;
 
-    const fate =
+    const outcome =
       exit.code === null
         ? await end(host, transport, starting, options)
         : expectDisconnect
@@ -115,10 +115,14 @@ export async function exec(
     // The caller's own stream or listener failed.
     if (!deadline.signal.aborted) throw reason;
     if (!options.signal?.aborted)
-      throw failure("TIMEOUT", `timed out on ${subject} after ${formatDuration(timeout)}. ${fate}`, reason);
+      throw failure(
+        "TIMEOUT",
+        `timed out on ${subject} after ${formatDuration(timeout)}. ${outcome}`,
+        reason,
+      );
     throw failure(
       isLongshoreError(reason) ? reason.code : "ABORTED",
-      `was cancelled on ${subject} (${messageOf(reason)}). ${fate}`,
+      `was cancelled on ${subject} (${messageOf(reason)}). ${outcome}`,
       reason,
     );
   } finally {
@@ -140,7 +144,7 @@ async function feed(process: RemoteProcess, stdin: Content | undefined, signal: 
   process.channel.end();
 }
 
-/** Ends a command that may be running, and says in a sentence what became of it. */
+/** Ends a command that may be running, and describes the outcome in a sentence. */
 async function end(
   { connection, clock }: HostContext,
   transport: Transport | undefined,
@@ -187,7 +191,7 @@ export function showCommand(command: Command, redactor: Redactor): string {
   return line.length > 200 ? `${line.slice(0, 200)}…` : line;
 }
 
-/** Makes the errors of one command, which name it and end with its last words. `what` goes on from its name. */
+/** Makes the errors of one command, which name it and end with the tail of its output. `what` goes on from its name. */
 export function commandErrors(
   subject: string,
   command: string,

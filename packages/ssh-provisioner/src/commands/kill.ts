@@ -54,8 +54,8 @@ export async function kill(
   }
 
   const run = async (on: Transport) => {
-    const deaf = { stdout: () => undefined, stderr: () => undefined };
-    const killer = await startProcess(on, connection.route, { script: killScript(leader), sudo }, deaf, {
+    const discard = { stdout: () => undefined, stderr: () => undefined };
+    const killer = await startProcess(on, connection.route, { script: killScript(leader), sudo }, discard, {
       urgent: true,
     });
     return (await killer.exited).code === 0;
@@ -64,11 +64,11 @@ export async function kill(
     return await abortable(run(transport), signal);
   } catch {
     // Every session may be taken, and sshd frees none before its command has ended.
-    const spare = await connection.spare(signal);
-    const stop = onAbort(signal, () => spare.close());
-    return await run(spare).finally(() => {
+    const second = await connection.openTransport(signal);
+    const stop = onAbort(signal, () => second.close());
+    return await run(second).finally(() => {
       stop();
-      spare.close();
+      second.close();
     });
   }
 }

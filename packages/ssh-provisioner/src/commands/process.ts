@@ -25,9 +25,9 @@ export interface RemoteProcess {
   pid: Promise<number | undefined>;
   /** Resolves when the script begins, and rejects with the reason if it never does. */
   started: Promise<void>;
-  /** Whether the script may have begun, though no word of it has come. */
+  /** Whether the script may have begun, though its marker has not arrived. */
   released(): boolean;
-  /** What the server has said of its end so far. */
+  /** The exit status, as far as the server has reported it. */
   exit: Readonly<Exit>;
   /** Resolves when all output is read. Rejects if the connection ends first. */
   exited: Promise<Exit>;
@@ -86,8 +86,8 @@ function follow(
     started.resolve(undefined);
   }
 
-  /** Plays our part in the launch, and returns what is the script's own output. */
-  function sift(stream: "stdout" | "stderr", data: Buffer): Buffer | undefined {
+  /** Answers the launch protocol, and returns what is the script's own output. */
+  function filterLaunch(stream: "stdout" | "stderr", data: Buffer): Buffer | undefined {
     if (running[stream] || !launch) return data;
     const { marker, line, password = "" } = launch;
     const text = (before[stream] = before[stream].slice(-MAX_PREAMBLE) + data.toString("latin1"));
@@ -111,14 +111,14 @@ function follow(
   }
 
   channel.on("data", (data: Buffer) => {
-    const output = sift("stdout", data);
+    const output = filterLaunch("stdout", data);
     const busy = output && receiver.stdout(output);
     if (!busy) return;
     channel.pause();
     void busy.then(() => channel.resume());
   });
   channel.stderr.on("data", (data: Buffer) => {
-    const output = sift("stderr", data);
+    const output = filterLaunch("stderr", data);
     if (output) receiver.stderr(output);
   });
   channel.on("exit", (code: number | null, signal?: string) => Object.assign(exit, { code, signal }));

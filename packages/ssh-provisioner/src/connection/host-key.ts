@@ -17,7 +17,7 @@ export interface Trust {
 export interface HostKeyPolicy {
   /** Those of the known keys come first, since a server shows only one of its keys. */
   algorithms: ServerHostKeyAlgorithm[];
-  /** Whether a key of a type that was not shown could still fit. */
+  /** Whether a key of a type that was not shown could still match. */
   anyType: boolean;
   /** Throws unless the key is to be trusted. */
   verify(key: PublicKey): Promise<void>;

@@ -12,7 +12,7 @@ export interface KnownHost {
   line: number;
 }
 
-/** How known_hosts spells a host. */
+/** The name of a host in known_hosts. */
 export const knownHostsName = (host: string, port: number): string =>
   (port === 22 ? host : `[${host}]:${port}`).toLowerCase();
 
@@ -67,7 +67,7 @@ async function readList(file: string): Promise<KnownHost[]> {
   return text.split("\n").flatMap((entry, at) => {
     if (/^\s*(#|$)/.test(entry)) return [];
     const key = parsePublicKey(entry);
-    if (!key) throw refuse("SSH_CONFIG_INVALID", `line ${at + 1} is not a public key. Mend it`);
+    if (!key) throw refuse("SSH_CONFIG_INVALID", `line ${at + 1} is not a public key. Fix it`);
     return [{ key, marker: "@revoked", file, line: at + 1 }];
   });
 }

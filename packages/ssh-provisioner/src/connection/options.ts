@@ -30,7 +30,7 @@ export interface SshConnection {
   timeout?: Duration;
   /** Keep trying while the login is refused, as it is until a new host has installed its keys. */
   waitForLogin?: boolean;
-  /** The pause between probes. A link that is silent for four of them is dead. 0 for none. Default: 10 s. */
+  /** The pause between probes. A connection that is silent for four of them is dead. 0 for none. Default: 10 s. */
   keepalive?: Duration;
   /** The most sessions at once. A lower limit of the server's is found and kept to. Default: 10. */
   maxSessions?: number;
@@ -73,7 +73,7 @@ const hostKey: is.Validator = (value, path) => {
 
 const word = is.refined<string>(
   is.nonEmptyString,
-  (text) => /[\s\0]/.test(text) && "must not hold white space",
+  (text) => /[\s\0]/.test(text) && "must not contain white space",
 );
 
 const credential: is.Validator = (value, path) => [

@@ -99,7 +99,7 @@ export interface Connection {
   /** The transport, after at most one attempt to connect. */
   attempt(signal?: AbortSignal): Promise<Transport>;
   /** A second transport, which the caller closes. */
-  spare(signal: AbortSignal): Promise<Transport>;
+  openTransport(signal: AbortSignal): Promise<Transport>;
   close(): void;
 }
 
@@ -116,10 +116,11 @@ export function createConnection(
   const closing = new AbortController();
   let current: Transport | undefined;
 
-  const spare = async (signal: AbortSignal) => dial(route, await via?.attempt(signal), context, signal);
+  const openTransport = async (signal: AbortSignal) =>
+    dial(route, await via?.attempt(signal), context, signal);
 
   const attempt = shared(closing.signal, async (signal) => {
-    const transport = await spare(signal);
+    const transport = await openTransport(signal);
     const { fingerprint } = transport.hostKey;
     const stop = onAbort(closing.signal, () => transport.close());
     current = transport;
@@ -170,7 +171,7 @@ export function createConnection(
     route,
     connected: async (signal) => current ?? wait(signal),
     attempt: async (signal) => current ?? attempt(signal),
-    spare,
+    openTransport,
     close: () => closing.abort(closed(subject)),
   };
 }

@@ -14,7 +14,7 @@ import { equalFiles } from "./upload.js";
 
 const MAX_LINKS = 16;
 
-/** Copies a remote file or folder to `dest`. A link at `source` itself is followed. */
+/** Copies a remote file or folder to `dest`. A symlink at `source` itself is followed. */
 export async function download(
   host: HostContext,
   source: string,
@@ -75,11 +75,11 @@ export async function download(
   }
 }
 
-/** On Windows a backslash parts folders, a colon names a drive, and dots and spaces at the end are dropped. */
+/** On Windows a backslash separates folders, a colon names a drive, and dots and spaces at the end are dropped. */
 const isPlainName = (name: string) =>
   !/^\.{0,2}$|\0/.test(name) && (process.platform !== "win32" || !/[\\:]|[. ]$/.test(name));
 
-/** What is already here. A link is never followed, so one that an earlier download left leads nowhere. */
+/** What is already here. A symlink is never followed, so one that an earlier download left leads nowhere. */
 async function localEntries(
   root: string,
   remote: Entries,
@@ -136,7 +136,7 @@ async function receive(
       else if (step.op === "unlink") fs.unlinkSync(path);
       else if (step.op === "rmdir") fs.rmdirSync(path);
     });
-  // Not recursive, so it fails on a link that only differs in case from a folder's name.
+  // Not recursive, so it fails on a symlink that only differs in case from a folder's name.
   const makeFolder = (path: string, mode: number) =>
     locally(locate(path), (at) => {
       if (path === "") fs.mkdirSync(dirname(at), { recursive: true });
@@ -158,7 +158,7 @@ async function receive(
     await folder.read(files, (file, chunks) =>
       replacing(locate(file.path), (at) => write(at, file.mode, chunks, progress.add)),
     );
-  // Links come last, so that nothing is written through one.
+  // Symlinks come last, so that nothing is written through one.
   for (const { path, target = "" } of ofKind("symlink"))
     await replacing(locate(path), (at) => fs.promises.symlink(target, at));
   changes.finish.forEach(run);

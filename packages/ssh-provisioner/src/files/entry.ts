@@ -1,4 +1,4 @@
-/** A file, a folder or a link, here or on a host. */
+/** A file, a folder or a symlink, here or on a host. */
 export interface Entry {
   /** From the root of the transfer, with forward slashes. The root itself is `""`. */
   path: string;

@@ -6,7 +6,7 @@ import { path, type Sudo, sudoValidator } from "../commands/options.js";
 /** The path of a local file or folder, a stream, or content. */
 export type UploadSource = string | AsyncIterable<string | Uint8Array> | { content: Content };
 
-/** Permission bits: a number such as `0o640`, or octal text such as `"640"`. */
+/** Permission bits: a number such as `0o640`, or an octal string such as `"640"`. */
 export type Mode = number | string;
 
 /** How a file is to be on the host. */
@@ -21,7 +21,7 @@ export interface FileSettings {
 
 /** Which entries of a folder are copied. */
 export interface FolderSettings {
-  /** Patterns as in .gitignore. What they fit is neither copied nor deleted. */
+  /** Patterns as in .gitignore. What they match is neither copied nor deleted. */
   exclude?: readonly string[];
   /** Remove what the source does not have. Default: false. */
   delete?: boolean;
@@ -50,7 +50,7 @@ export interface TransferResult {
   /** What was written, or given another mode or owner. */
   changed: string[];
   removed: string[];
-  /** How many files and links were already right. */
+  /** How many files and symlinks were already right. */
   unchanged: number;
   /** How much content was sent. */
   bytes: number;

@@ -4,7 +4,7 @@ import type { Excluded } from "./exclude.js";
 import type { Item } from "./local.js";
 import type { Changes, Owner, Put, Step } from "./remote-folder.js";
 
-/** What a folder should hold, and what it does. */
+/** What a folder should contain, and what it does. */
 export interface Comparison {
   /** With their final modes and owners, each folder before its content. A tree starts with its root. */
   wanted: readonly Item[];
@@ -13,7 +13,7 @@ export interface Comparison {
   equal: ReadonlySet<string>;
   /** What is to go, each folder after its content. */
   extra: readonly Entry[];
-  /** `found` is not a full listing, so an extra folder may hold more, and then stays. */
+  /** `found` is not a full listing, so an extra folder may contain more, and then stays. */
   partial?: boolean;
 }
 
@@ -41,7 +41,7 @@ export function findExtraneous(
   });
 }
 
-/** A folder that is in the way of a file or a link, and may not be removed. */
+/** A folder that is in the way of a file or a symlink, and may not be removed. */
 export function findObstacle({ wanted, found, extra }: Comparison): Entry | undefined {
   const going = new Set(extra.map(({ path }) => path));
   return wanted.find(
@@ -57,11 +57,11 @@ export const sameMode = (wanted: Entry, found: Entry): boolean =>
   wanted.kind === "symlink" ||
   wanted.mode === (wanted.kind === "file" ? found.mode : found.mode & (0o1777 | wanted.mode));
 
-/** Whether mode and owner are as wanted. A link has neither to speak of. */
+/** Whether mode and owner are as wanted. A symlink has neither to speak of. */
 export const samePermissions = (wanted: Entry, found: Entry): boolean =>
   sameMode(wanted, found) && (wanted.kind === "symlink" || sameOwner(wanted, found));
 
-/** The least that makes a folder hold what is wanted. */
+/** The least that makes a folder contain what is wanted. */
 export function planChanges({ wanted, found, equal, extra, partial }: Comparison): Plan {
   const put: Put[] = [];
   const changed: string[] = [];
@@ -78,7 +78,7 @@ export function planChanges({ wanted, found, equal, extra, partial }: Comparison
     const fits =
       there?.kind === kind &&
       (kind === "directory" || (kind === "file" ? equal.has(path) : there.target === item.target));
-    // SFTP cannot set the owner of a link, so that is set when it is made, and not looked at again.
+    // SFTP cannot set the owner of a symlink, so that is set when it is made, and not looked at again.
     if (fits && samePermissions(item, there)) {
       if (kind !== "directory") unchanged++;
       continue;
@@ -86,7 +86,7 @@ export function planChanges({ wanted, found, equal, extra, partial }: Comparison
     changed.push(path);
     const writable = kind === "directory" ? mode | 0o700 : mode;
     if (fits) {
-      // Between the old rights and the new, it has only those that both give.
+      // Between the old permissions and the new, it has only those that both give.
       narrow.push({ op: "chmod", path, mode: (there.mode & mode) | (kind === "directory" ? 0o700 : 0) });
       if (kind === "file") fileModes.push({ op: "chmod", path, mode });
     } else if (path !== "") {

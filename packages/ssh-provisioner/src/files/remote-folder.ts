@@ -38,7 +38,7 @@ export interface Changes {
   finish: Step[];
 }
 
-/** A folder on a host, which need not exist yet. Only the folder itself, `""`, is followed if it is a link. */
+/** A folder on a host, which need not exist yet. Only the folder itself, `""`, is followed if it is a symlink. */
 export interface RemoteFolder {
   /** The folder and those of the paths that exist, given that each one's parents are among them. */
   stat(paths: readonly string[]): Promise<Entries>;
@@ -75,7 +75,7 @@ export function idIn(database: string, name: string): number | undefined {
 
 export function remoteFailure(subject: string, path: string, why: string, cause?: unknown): LongshoreError {
   const denied = /permission denied|not permitted/i.test(why)
-    ? " If it needs another user's rights, pass sudo."
+    ? " If it needs another user's permissions, pass sudo."
     : "";
   const message = `Cannot use ${path} on ${subject}: ${why.replace(/\.?$/, ".")}${denied}`;
   return new LongshoreError("SSH_REMOTE_FILE", message, { subject, cause, details: { path } });

@@ -277,7 +277,7 @@ export async function installOverSftp(
   const { create } = changes;
   if (create !== undefined) await at("", (path) => makeFolders(path, create));
   await run([...changes.unlock, ...changes.prepare]);
-  // Folders go level by level. Large files go one at a time, since one fills the link.
+  // Folders go level by level. Large files go one at a time, since one fills the connection.
   const waves = groupBy(changes.put, ({ kind, path, size }) =>
     kind === "directory"
       ? `0${String(path.split("/").length).padStart(4)}`

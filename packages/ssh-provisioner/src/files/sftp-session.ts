@@ -5,11 +5,11 @@ import { lost, type Transport } from "../connection/transport.js";
 
 type Request<T> = (sftp: SFTPWrapper, done: (error: Error | null | undefined, value?: T) => void) => void;
 
-/** A share in a connection's one SFTP channel. */
+/** A reference to a connection's single SFTP channel. */
 export interface Sftp {
   /** Makes one request. ssh2 never answers once the channel is gone, and this rejects then. */
   call: <T = undefined>(request: Request<T>) => Promise<T>;
-  /** The last share closes the channel, which frees its session for commands. */
+  /** The last release closes the channel, which frees its session for commands. */
   release(): void;
 }
 
@@ -69,7 +69,7 @@ async function open(transport: Transport, subject: string): Shared["opening"] {
 // OpenSSH takes 255 KiB in one request. ssh2 splits it for servers that take less.
 const WRITE_SIZE = 250_000;
 const READ_SIZE = 64 * 1024;
-// More than the 2 MiB that a channel's window holds, so the link is never idle.
+// More than the 2 MiB that a channel's window allows, so the connection is never idle.
 const IN_FLIGHT = 3 * 2 ** 20;
 
 /** Writes to an open file, with many requests in flight. */

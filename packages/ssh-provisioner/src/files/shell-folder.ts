@@ -19,7 +19,7 @@ export function shellFolder(
   root: string,
 ): RemoteFolder {
   const { marker } = shell;
-  // Any byte but NUL may be in a name, so records are parted by a text that no name holds.
+  // Any byte but NUL may be in a name, so records are separated by a random string.
   const separator = `/${marker.slice(-16)}/`;
   const format = `-c '${separator}%f %s %u %g %n'`;
   const enter = `cd ${quotePath(root)} || exit`;
@@ -36,8 +36,8 @@ export function shellFolder(
   };
 
   async function ask(lines: string[]): Promise<ScriptResult> {
-    await shell.say(lines.join("\n"));
-    return shell.answer();
+    await shell.start(lines.join("\n"));
+    return shell.result();
   }
 
   async function survey(commands: string[]): Promise<Entries> {
@@ -152,7 +152,7 @@ export async function readThroughShell(
 
 /**
  * A process for each small file would cost more than its content, so one `cat` prints many, each followed by a
- * file that holds the marker. That tells no errors apart, so only files that come with their listed size are taken.
+ * file that contains the marker. That tells no errors apart, so only files that come with their listed size are taken.
  */
 async function readTogether(
   { shell, root }: ShellContext,
@@ -171,7 +171,7 @@ async function readTogether(
       '"$gap"',
     ),
   ];
-  await shell.say(script.join("\n"));
+  await shell.start(script.join("\n"));
   const taken = new Set<Entry>();
   if ((await shell.text()) !== "ready") return shell.text().then(() => taken);
 
@@ -183,7 +183,7 @@ async function readTogether(
     await take(file, chunks);
     taken.add(file);
   }
-  await shell.answer();
+  await shell.result();
   return taken;
 }
 
@@ -195,7 +195,7 @@ async function readOneByOne(
   const { marker } = shell;
   const print = `why=$(cd ${quotePath(root)} 2>&1 && exec cat "$file" 2>&1 >&4) || why=\${why:-cat failed}`;
   const each = `; do ${print}; printf '${marker}%s${marker}' "$why"; done 4>&1`;
-  await shell.say(
+  await shell.start(
     forPaths(
       "for file in",
       files.map(({ path }) => path),
@@ -209,5 +209,5 @@ async function readOneByOne(
     if (why !== "") throw failure(why, path);
   }
   for (const file of files) await take(file, toChunks(file));
-  await shell.answer();
+  await shell.result();
 }

@@ -9,7 +9,7 @@ import { tar } from "./tar.js";
 export interface ShellContext {
   shell: ShellSession;
   root: string;
-  /** The error for what a script complained of. */
+  /** The error for what a script printed on standard error. */
   failure: (errors: string, path?: string) => Error;
 }
 
@@ -21,9 +21,9 @@ export async function installThroughShell(
   sent: (bytes: number) => void,
 ): Promise<boolean> {
   const { marker } = shell;
-  const helpers = isOneFile(changes.put) ? await extraShells : [];
-  const startOf = (stripe: number) => stripeStart(changes.put[0]?.size ?? 0, stripe, helpers.length + 1);
-  const { script, staged, seal } = installScript(root, changes, marker, startOf(helpers.length));
+  const extras = isOneFile(changes.put) ? await extraShells : [];
+  const startOf = (stripe: number) => stripeStart(changes.put[0]?.size ?? 0, stripe, extras.length + 1);
+  const { script, staged, seal } = installScript(root, changes, marker, startOf(extras.length));
 
   async function* stripe(item: Item, start: number, end: number) {
     const chunks = item.file === undefined ? readItem(item) : readLocal(item.file, item.size, start, end);
@@ -41,29 +41,33 @@ export async function installThroughShell(
       return;
     }
     const others = Promise.all(
-      helpers.map((helper, index) => {
-        const write = `umask 077; cd ${quotePath(root)} || exit; printf ready${helper.marker}; ${writeFrom(quotePath(first.path), startOf(index))}`;
-        return pour(helper, write, stripe(first, startOf(index), startOf(index + 1)));
+      extras.map((extra, index) => {
+        const write = `umask 077; cd ${quotePath(root)} || exit; printf ready${extra.marker}; ${writeFrom(quotePath(first.path), startOf(index))}`;
+        return runWithInput(extra, write, stripe(first, startOf(index), startOf(index + 1)));
       }),
     );
     others.catch(() => undefined);
-    yield* stripe(first, startOf(helpers.length), first.size);
-    // The marker vouches for the whole file, so it waits until every other stripe is written.
+    yield* stripe(first, startOf(extras.length), first.size);
+    // The marker says that the file is complete, so it waits until every other stripe is written.
     await others;
     yield Buffer.from(marker);
   }
 
   /** Runs a script that reads `input` once it has said that it is ready, and returns what it printed then. */
-  async function pour(into: ShellSession, script: string, input: AsyncIterable<Buffer>): Promise<string> {
-    await into.say(script, true);
+  async function runWithInput(
+    into: ShellSession,
+    script: string,
+    input: AsyncIterable<Buffer>,
+  ): Promise<string> {
+    await into.start(script, true);
     if ((await into.text()) !== "ready") throw failure((await into.text()).replace(/^\d+ /, ""));
     await into.feed(input);
-    const { output, status, errors } = await into.answer();
+    const { output, status, errors } = await into.result();
     if (status !== 0) throw failure(errors);
     return output;
   }
 
-  return (await pour(shell, script, input())) !== "same\n";
+  return (await runWithInput(shell, script, input())) !== "same\n";
 }
 
 // Well below the ARG_MAX of any system.
@@ -110,7 +114,7 @@ function linesOf(steps: readonly Step[], last = ""): string[] {
  *
  * Each folder that gains entries gets a private folder inside it, so on the same file system. All content lands
  * there and gets its mode and owner. Only if the input ends that way, and so is whole, is anything renamed
- * into place. A new folder moves with one rename, whatever it holds.
+ * into place. A new folder moves with one rename, whatever it contains.
  */
 export function installScript(
   root: string,

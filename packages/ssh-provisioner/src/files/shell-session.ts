@@ -15,17 +15,17 @@ export interface ScriptResult {
 
 /** One shell that runs script after script, so that a transfer takes one session, and asks sudo once. */
 export interface ShellSession {
-  /** A text that no output holds by chance. */
+  /** A random string that delimits the output of each script. */
   marker: string;
   /** What the opening script printed. */
-  greeting: string;
+  openingOutput: string;
   /** Starts a script. After a `last` one the shell reads no more commands, so the input is the script's. */
-  say(script: string, last?: boolean): Promise<void>;
+  start(script: string, last?: boolean): Promise<void>;
   /** The output up to the next marker. */
   chunks(): AsyncGenerator<Buffer>;
   text(): Promise<string>;
-  /** The rest of the script's answer. */
-  answer(): Promise<ScriptResult>;
+  /** The rest of the script's output, and its status. */
+  result(): Promise<ScriptResult>;
   /** Sends data, and then the end of the input. It stops early if the script does. */
   feed(chunks: AsyncIterable<Buffer>): Promise<void>;
 
@@ -46,7 +46,7 @@ export async function openShellSession(
 ): Promise<ShellSession> {
   const marker = `longshore${randomBytes(12).toString("hex")}`;
   const unread: Buffer[] = [];
-  const complaints = createTail(2000);
+  const stderr = createTail(2000);
   let unreadBytes = 0;
   let arrived: (() => void) | undefined;
   let drained: (() => void) | undefined;
@@ -62,7 +62,7 @@ export async function openShellSession(
         ? new Promise<void>((resolve) => (drained = resolve))
         : undefined;
     },
-    stderr: complaints.add,
+    stderr: stderr.add,
   };
   const spec = {
     script: `export LC_ALL=C; unset CDPATH TAR_OPTIONS; ${opening}; printf ${marker}; exec sh`,
@@ -93,16 +93,16 @@ export async function openShellSession(
       }
       if (over)
         throw await process.exited.then(() =>
-          lost(route.subject, new Error(`its shell ended early ${complaints.text()}`.trim())),
+          lost(route.subject, new Error(`its shell ended early ${stderr.text()}`.trim())),
         );
       await abortable(new Promise<void>((resolve) => (arrived = resolve)), signal);
     }
   }
 
   async function* chunks(): AsyncGenerator<Buffer> {
-    let held: Buffer = Buffer.alloc(0);
+    let buffered: Buffer = Buffer.alloc(0);
     for (;;) {
-      const data = held.length > 0 ? Buffer.concat([held, await next()]) : await next();
+      const data = buffered.length > 0 ? Buffer.concat([buffered, await next()]) : await next();
       const at = data.indexOf(marker);
       if (at !== -1) {
         const rest = data.subarray(at + marker.length);
@@ -112,8 +112,8 @@ export async function openShellSession(
         return;
       }
       const start = data.indexOf(marker.charAt(0), Math.max(0, data.length - marker.length));
-      held = data.subarray(start === -1 ? data.length : start);
-      yield data.subarray(0, data.length - held.length);
+      buffered = data.subarray(start === -1 ? data.length : start);
+      yield data.subarray(0, data.length - buffered.length);
     }
   }
 
@@ -138,9 +138,9 @@ export async function openShellSession(
     await abortable(process.started, signal);
     return {
       marker,
-      greeting: await text(),
+      openingOutput: await text(),
       // The braces keep a script that was cut short from running at all.
-      say: (script, last) =>
+      start: (script, last) =>
         abortable(
           process.write(
             `{ errors=$(exec 2>&1 >&3 3>&-\n${script}\n); printf '${marker}%s %s${marker}' $? "$errors"; ${last ? "exit; " : ""}} 3>&1\n`,
@@ -149,7 +149,7 @@ export async function openShellSession(
         ),
       chunks,
       text,
-      async answer() {
+      async result() {
         const output = await text();
         const [status = "", ...errors] = (await text()).split(" ");
         return { output, status: Number(status), errors: errors.join(" ") };

@@ -89,7 +89,7 @@ describe.concurrent.for([
       expect(names(source)).toContain("keep");
     });
 
-    test("replaces an entry of another kind, writes through no link, and empties no folder unasked", async () => {
+    test("replaces an entry of another kind, writes through no symlink, and empties no folder unasked", async () => {
       const outside = plant({ file: "safe" });
       const source = plant({ "a/file": "new", "b/file": "new", c: "new", d: "-> c", e: "new", f: "new" });
       const dest = plant({
@@ -108,7 +108,7 @@ describe.concurrent.for([
       expect(survey(outside)).toEqual({ file: "644 safe" });
     });
 
-    test("follows a link at the source or the destination itself, whose mode it keeps", async () => {
+    test("follows a symlink at the source or the destination itself, whose mode it keeps", async () => {
       const folder = plant({
         "real/": ["", 0o775],
         dest: "-> real",
@@ -139,7 +139,7 @@ describe.concurrent.for([
     });
 
     test.for(["", "file"])(
-      "leaves the old content when the link is cut, and works again (%j)",
+      "leaves the old content when the connection is cut, and works again (%j)",
       async (name) => {
         const relay = await startRelay(server.port);
         const shaky = await login({ ...server.connection, port: relay.port });
@@ -237,7 +237,7 @@ describe.concurrent("any host", async () => {
   const events: SshEvent[] = [];
   const host = await login({ ...gnu.connection, onEvent: (event) => events.push(event) });
 
-  test("takes more names than one command line holds", async () => {
+  test("takes more names than one command line allows", async () => {
     const source = plant(
       Object.fromEntries(
         Array.from({ length: 700 }, (_, index) => [`${"n".repeat(200)}${index}`, String(index)]),

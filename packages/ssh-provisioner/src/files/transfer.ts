@@ -104,9 +104,9 @@ async function openFolder(
         void closeAll(extraShells);
         throw error;
       });
-      if (shell.greeting === "") return shellFolder(shell, extraShells, subject, root);
+      if (shell.openingOutput === "") return shellFolder(shell, extraShells, subject, root);
       void closeAll(extraShells);
-      obstacle = `it lacks ${shell.greeting.trim().replaceAll("\n", ", ")}`;
+      obstacle = `it lacks ${shell.openingOutput.trim().replaceAll("\n", ", ")}`;
       await abortable(shell.close(), signal);
     }
   } catch (error) {

@@ -63,7 +63,7 @@ export async function upload(
     const warn = (message: string) =>
       host.emit?.({ type: "ssh.warning", level: "warning", subject, message });
     const payload = await loadPayload(source, dest, options, reading.signal, warn);
-    // A stream may be silent for long, and must not keep the call from seeing that the link is gone.
+    // A stream may be silent for long, and must not keep the call from seeing that the connection is lost.
     const { ended } = await host.connection.connected(deadline.signal);
     stopWatching = onAbort(ended, () => reading.abort(ended.reason));
     const request = {
@@ -133,7 +133,7 @@ export async function loadPayload(
     if (entry.kind === "file") return { ...entry, mode: mode ?? entry.mode, file: under(source, entry.path) };
     if (entry.kind === "directory") return { ...entry, mode: folderMode ?? entry.mode };
     if (entry.kind === "symlink") return entry;
-    warn?.(`Skipped ${under(source, entry.path)}, which is neither a file, a folder nor a link.`);
+    warn?.(`Skipped ${under(source, entry.path)}, which is neither a file, a folder nor a symlink.`);
     return [];
   });
   return { root: dest, items, keepsMode: false };

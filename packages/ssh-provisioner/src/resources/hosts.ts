@@ -170,7 +170,7 @@ export function movedPaths(before: SshConnection, after: SshConnection): string[
     .map((key) => `connection.${key}`);
 }
 
-/** Throws `INVALID_INPUT`, but not for a property that holds a preview's placeholder, whose real value may be fine. */
+/** Throws `INVALID_INPUT`, but not for a property that contains a preview's placeholder, whose real value may be fine. */
 export function checkInput(kind: string, input: unknown, validator: is.Validator): void {
   const isUnknown = (path: string) =>
     holdsPlaceholder(Reflect.get(Object(input), /^\w*/.exec(path)?.[0] ?? ""));
