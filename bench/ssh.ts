@@ -109,6 +109,39 @@ async function measure(link: string, port: number): Promise<Row[]> {
   ];
 }
 
+/** Each session pays for the login shell's start-up, which takes this long with pyenv or nvm. So does scp's. */
+async function slowLoginShell(): Promise<Row> {
+  const slow = await startSshServer({
+    config: [
+      'ForceCommand sleep 0.2; eval "$SSH_ORIGINAL_COMMAND"',
+      "Subsystem sftp /usr/lib/openssh/sftp-server",
+    ],
+  });
+  const copied = (copy: () => unknown): Contestant => ({
+    before: () => rmSync(dest, { force: true, recursive: true }),
+    run: copy,
+    after: () => run("cmp", [large, dest]),
+  });
+  const flags = [
+    "-F",
+    "none",
+    "-P",
+    String(slow.port),
+    "-i",
+    slow.privateKeyFile,
+    "-o",
+    `UserKnownHostsFile=${slow.knownHostsFile}`,
+  ];
+  const times = await compare({
+    ours: copied(async () => {
+      const host = await connect(slow.connection);
+      await host.upload(large, dest).finally(() => host.close());
+    }),
+    scp: copied(() => run("scp", [...flags, large, `${slow.username}@${slow.host}:${dest}`])),
+  }).finally(() => slow.stop());
+  return speedRow("One file of 256 MiB, a login shell of 0.2 s", times.ours, ["scp", times.scp], 1);
+}
+
 /** The peak of a whole process that uploads one file, Node included. */
 async function memory(name: string, file: string): Promise<Row> {
   const script = `import { connect } from "@longshore/ssh-provisioner";
@@ -142,6 +175,7 @@ try {
   truncateSync(huge, 2560 * MIB);
   report("SSH provisioner", [
     ...(await measure("loopback", server.port)),
+    await slowLoginShell(),
     ...(await measure("50 ms", relayPort)),
     await memory("256 MiB", large),
     await memory("2.5 GiB", huge),

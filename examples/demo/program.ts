@@ -41,7 +41,7 @@ export function shop(
       connection,
       commands: ["cat web.conf >> reloads.log"],
       cwd: home,
-      triggers: [conf.sha256],
+      triggers: [conf.changeId],
     });
 
     return dns.record("www", { name: "www.shop.example", address: connection.host });
