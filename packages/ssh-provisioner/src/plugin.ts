@@ -82,6 +82,7 @@ export function ssh<const Name extends string = "ssh">(
     },
     close() {
       hosts.close();
+      copies.close();
       return Promise.resolve();
     },
   };

@@ -27,7 +27,9 @@ import {
   isDeclared,
   layout,
   mergeOwned,
+  type Neighbour,
   neighbours,
+  resourceKey,
   type OwnedPaths,
   ownedPaths,
   relative,
@@ -119,15 +121,11 @@ export const foundOutput = ({ host }: CopyCall, { path }: ResolvedFolder): CopyO
   hostKeys: host.hostKeys,
 });
 
-/** The declared paths at which another resource declares other content, and so may have overwritten this one's. */
-export function contestedPaths(
-  { input, output }: CopyRecord & { output: CopyOutput },
-  context: ResourceContext,
-) {
-  const others = neighbours(input, output.location.hostKey, context).filter(({ sameLogin }) => sameLogin);
+/** The declared paths at which one of the others declares different content. */
+function conflicts(input: CopyInput, folder: string, others: readonly Neighbour[]): string[] {
   if (others.length === 0) return [];
   return Object.entries(layout(input).contents).flatMap(([path, content]) => {
-    const real = absolute(output.location.folder, path);
+    const real = absolute(folder, path);
     return others.every((other) => isAmong(other.declares(real) ?? content, [content])) ? [] : [path];
   });
 }
@@ -215,7 +213,8 @@ export async function survey(
 }
 
 /** What a write leaves in the output. */
-export interface Written extends Required<CopyOutput> {
+export interface Written extends CopyOutput {
+  owned: Record<string, MaybeSecret[]>;
   /** The entry of a single file. */
   entry: Entry | undefined;
 }
@@ -384,6 +383,13 @@ function warnOfLeft({ host }: CopyCall, left: Record<Reason, string[]>): void {
 
 /** Writes and removes the copies of one plugin. */
 export interface Copies {
+  /**
+   * For `diff`: records that the program declares a stored copy. Resolves to its paths that another resource may have
+   * overwritten, as after a rename that failed and was undone.
+   */
+  declare(input: CopyInput, output: CopyOutput, context: ResourceContext): Promise<string[]>;
+  /** Ends a run. */
+  close(): void;
   write(
     input: CopyInput,
     payload: Payload,
@@ -396,6 +402,9 @@ export interface Copies {
 
 export function createCopies(hosts: Hosts): Copies {
   const running = new Set<{ hostKey: string; writes: boolean; removes: boolean; done: Promise<unknown> }>();
+
+  /** The copies that this run has declared so far. One that overwrites these is meant to, and is not undone. */
+  const declared = new Set<string>();
 
   /** On one host, writes and removals take turns. A write would otherwise count on a file that is about to go. */
   async function inTurn<T>(
@@ -415,12 +424,31 @@ export function createCopies(hosts: Hosts): Copies {
   }
 
   return {
+    async declare(input, output, context) {
+      const key = resourceKey(input, context.id);
+      declared.add(`${context.stack} ${key}`);
+      await hosts.declare(input.connection, output);
+      const others = neighbours(input, output.location.hostKey, context);
+      return conflicts(
+        input,
+        output.location.folder,
+        others.filter((other) => other.sameLogin && other.displaced(key)),
+      );
+    },
+    close: () => declared.clear(),
     async write(input, payload, prior, context) {
+      declared.add(`${context.stack} ${resourceKey(input, context.id)}`);
       await hosts.declare(input.connection);
       const stored = prior?.output ?? checkpointIn(context);
       const call = { host: await hosts.connect(input.connection, stored, context), input, context };
       const removes = "files" in input && Boolean(input.delete || stored);
-      return inTurn(call, { writes: true, removes }, () => writeCopy(call, payload, prior));
+      const written = await inTurn(call, { writes: true, removes }, () => writeCopy(call, payload, prior));
+      const { hostKey, folder } = written.location;
+      const displaced = neighbours(input, hostKey, context)
+        .filter((other) => other.sameLogin && !declared.has(`${context.stack} ${other.key}`))
+        .filter((other) => conflicts(input, folder, [other]).length > 0)
+        .map(({ key }) => key);
+      return { ...written, ...(displaced.length > 0 && { displaced }) };
     },
     async remove({ input, output }, context) {
       const checkpoint = checkpointIn(context);

@@ -21,7 +21,6 @@ import {
   type Copies,
   type CopyCall,
   checkpointIn,
-  contestedPaths,
   copyIdentity,
   foundOutput,
   inDestination,
@@ -142,13 +141,13 @@ export function directoryResource(hosts: Hosts, copies: Copies): SshDirectoryRes
     });
   }
 
-  /** The entries that another resource has overwritten, as after a rename that was undone. */
+  /** Those of the entries that another resource has in fact overwritten. */
   async function overwritten(
+    contested: string[],
     input: StoredSshDirectory,
     { output }: PriorDirectory,
     context: ResourceContext,
   ) {
-    const contested = contestedPaths({ input, output }, context);
     if (contested.length === 0) return [];
     const host = await hosts.tryConnect(input, output, context);
     if (typeof host === "string") return [];
@@ -197,7 +196,7 @@ export function directoryResource(hosts: Hosts, copies: Copies): SshDirectoryRes
     // `delete` has its own proof for each path, in `owned`, and leaves what was there before.
     takesOver: () => true,
     async diff(input, prior, context) {
-      await hosts.declare(input.connection, prior.output);
+      const contested = await copies.declare(input, prior.output, context);
       const moved = [
         ...movedPaths(prior.input.connection, input.connection),
         ...changedPaths(prior.input.dest, input.dest, "dest"),
@@ -213,7 +212,7 @@ export function directoryResource(hosts: Hosts, copies: Copies): SshDirectoryRes
       const paths = keys.flatMap((key) => changedPaths(prior.input[key], input[key], key));
       const repairs = [
         ...prior.output.drift,
-        ...(paths.length > 0 ? [] : await overwritten(input, prior, context)),
+        ...(paths.length > 0 ? [] : await overwritten(contested, input, prior, context)),
       ];
       if (paths.length + repairs.length === 0 && !context.interrupted) return { action: "same", paths };
 

@@ -21,7 +21,6 @@ import type { RemoteFolder } from "../files/remote-folder.js";
 import { loadPayload } from "../files/upload.js";
 import {
   type Copies,
-  contestedPaths,
   copyIdentity,
   foundOutput,
   inDestination,
@@ -84,9 +83,7 @@ export function fileResource(hosts: Hosts, copies: Copies): SshFileResource {
     return { dest: input.dest, sha256: input.sha256, ...permissions(entry), ...written };
   }
 
-  /** Whether another resource with the same destination wrote last, as after a rename that was undone. */
   async function wasOverwritten(input: StoredSshFile, { output }: PriorFile, context: ResourceContext) {
-    if (contestedPaths({ input, output }, context).length === 0) return false;
     const host = await hosts.tryConnect(input, output, context);
     if (typeof host === "string") return false;
     const now = await inDestination({ host, input, context }, (folder) => observe(folder, input));
@@ -134,7 +131,7 @@ export function fileResource(hosts: Hosts, copies: Copies): SshFileResource {
     // `delete` has its own proof, in `owned`, and leaves a file that was there before.
     takesOver: () => true,
     async diff(input, prior, context) {
-      await hosts.declare(input.connection, prior.output);
+      const contested = await copies.declare(input, prior.output, context);
       const moved = [
         ...movedPaths(prior.input.connection, input.connection),
         ...changedPaths(prior.input.dest, input.dest, "dest"),
@@ -145,7 +142,7 @@ export function fileResource(hosts: Hosts, copies: Copies): SshFileResource {
       );
       if (
         reveal(input.sha256) !== reveal(prior.input.sha256) ||
-        (await wasOverwritten(input, prior, context))
+        (contested.length > 0 && (await wasOverwritten(input, prior, context)))
       )
         paths.unshift(input.source === undefined ? "content" : "sha256");
       else if (isSecret(input.sha256) !== isSecret(prior.input.sha256)) paths.unshift("content");

@@ -148,6 +148,16 @@ describe.concurrent.for([
     expect(fs.existsSync(dest)).toBe(false);
   });
 
+  test("a file that overrides one of a directory's is not undone by the next run", async () => {
+    const { stack } = newStack();
+    const dest = join(scratch(), "site");
+    const program = inOrder(directory(dest, plant({ conf: "default" })), file(join(dest, "conf"), "custom"));
+    await stack.up(program);
+    expect([actions(await stack.up(program)), read(dest, "conf")]).toEqual([[], "custom"]);
+    await stack.destroy();
+    expect(fs.existsSync(dest)).toBe(false);
+  });
+
   test("undoing a rename with an edit, after a failed run, restores the content", async () => {
     const { stack } = newStack();
     const root = scratch();

@@ -1,7 +1,7 @@
 // Which paths on a host a resource may delete. A path is owned only if this stack found it absent and then wrote it.
 // The proof is kept by real path, so that it stays with the file when a symlink on the declared path moves.
 import { posix } from "node:path";
-import { holdsPlaceholder, type MaybeSecret, type ResourceContext, reveal } from "@longshore/core";
+import { knownAfterApply, type MaybeSecret, type ResourceContext, reveal } from "@longshore/core";
 import { splitPath } from "../files/entry.js";
 import { sshUrl } from "./hosts.js";
 import type { CopyOutput, HostOutput, StoredSshDirectory, StoredSshFile } from "./types.js";
@@ -37,7 +37,16 @@ export interface Layout {
   contents: Contents;
 }
 
+// Each diff looks at every other resource, so this is asked for often.
+const layouts = new WeakMap<CopyInput, Layout>();
+
 export function layout(input: CopyInput): Layout {
+  const known = layouts.get(input) ?? readLayout(input);
+  layouts.set(input, known);
+  return known;
+}
+
+function readLayout(input: CopyInput): Layout {
   if ("files" in input) {
     const lines = Object.entries(input.files);
     const contents = lines.map(([path, line]) => [path, line.slice(line.indexOf(" ") + 1)] as const);
@@ -88,8 +97,16 @@ export function ownedPaths({ input, output, checkpoint }: CopyRecord, hostKey: s
   return mergeOwned(assumed, recorded(output), recorded(checkpoint));
 }
 
+/** Tells the copies of one plugin apart. */
+export const resourceKey = (input: CopyInput, id: string): string =>
+  `${"files" in input ? "directory" : "file"}:${id}`;
+
 /** Another `ssh.file` or `ssh.directory` on the same host. */
 export interface Neighbour {
+  /** See {@link resourceKey}. */
+  key: string;
+  /** Whether it may have replaced the files of the resource with that key. */
+  displaced(key: string): boolean;
   /** What it declares at a real path. */
   declares(path: string): MaybeSecret | undefined;
   owned(): OwnedPaths;
@@ -99,30 +116,41 @@ export interface Neighbour {
   sameLogin: boolean;
 }
 
+const logins = new WeakMap<object, string>();
+
+function loginOf(connection: CopyInput["connection"]): string {
+  const login = logins.get(connection) ?? sshUrl(connection);
+  logins.set(connection, login);
+  return login;
+}
+
 export function neighbours(
   { connection }: CopyInput,
   hostKey: string,
   context: ResourceContext,
 ): Neighbour[] {
-  const login = sshUrl(connection);
-  return (context.siblings?.() ?? []).flatMap(({ kind, leaving, ...stored }) => {
-    if (kind === "exec") return [];
-    const record = stored as CopyRecord;
+  const login = loginOf(connection);
+  return (context.siblings?.() ?? []).flatMap((sibling) => {
+    if (sibling.kind === "exec") return [];
+    const record = sibling as CopyRecord;
     // There is none before the first write, which in a preview is only planned.
     const { location: known } = record.checkpoint ?? record.output ?? {};
-    const location = holdsPlaceholder(known) ? undefined : known;
-    const sameLogin = sshUrl(record.input.connection) === login;
+    const location = known?.hostKey === knownAfterApply() ? undefined : known;
+    const sameLogin = loginOf(record.input.connection) === login;
     if (!sameLogin && location?.hostKey !== hostKey) return [];
     const { root, contents: declared } = layout(record.input);
     const contents = record.checkpoint?.contents ?? declared;
     const folder = location?.folder ?? posix.normalize(root);
+    let owned: OwnedPaths | undefined;
     return {
+      key: resourceKey(record.input, sibling.id),
+      displaced: (key) => record.checkpoint !== undefined || record.output?.displaced?.includes(key) === true,
       declares(path) {
         const name = relative(folder, path);
         return name !== undefined && Object.hasOwn(contents, name) ? contents[name] : undefined;
       },
-      owned: () => ownedPaths(location ? record : { input: record.input }, hostKey),
-      leaving,
+      owned: () => (owned ??= ownedPaths(location ? record : { input: record.input }, hostKey)),
+      leaving: sibling.leaving,
       sameLogin,
     };
   });

@@ -26,6 +26,8 @@ export interface CopyOutput extends HostOutput {
    * SHA-256, `-> TARGET` or `/`. Missing if release 0.1 last wrote the resource.
    */
   owned?: Record<string, MaybeSecret[]>;
+  /** The resources whose files the last write replaced before the program had declared them, as in a rename. */
+  displaced?: string[];
   /** Changes with every write, drift repair included. Put it in `triggers` to reload a service. */
   changeId: string;
 }
