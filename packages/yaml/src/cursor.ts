@@ -13,7 +13,9 @@ export class YamlSyntaxError extends Error {
 
 export const SPACE = 0x20;
 export const TAB = 0x09;
-export const NEWLINE = 0x0a;
+const NEWLINE = 0x0a;
+export const SPACES = / */y;
+export const BLANKS = /[ \t]*/y;
 
 // eslint-disable-next-line no-control-regex
 const CONTROL = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]/;
@@ -60,7 +62,7 @@ export class Cursor {
   }
 
   isBreak(ahead = 0): boolean {
-    const code = this.code(ahead);
+    const code = this.text.charCodeAt(this.offset + ahead);
     return code === NEWLINE || (this.hasSeparators && (code === 0x2028 || code === 0x2029));
   }
 
@@ -95,10 +97,16 @@ export class Cursor {
     }
   }
 
-  /** Moves past what a sticky pattern matches, which must hold no line break, and returns it. */
-  take(pattern: RegExp): string {
-    const start = (pattern.lastIndex = this.offset);
+  /** Moves past what a sticky pattern matches, which must hold no line break. */
+  skip(pattern: RegExp): void {
+    pattern.lastIndex = this.offset;
     if (pattern.test(this.text)) this.offset = pattern.lastIndex;
+  }
+
+  /** As {@link skip}, and returns the match. */
+  take(pattern: RegExp): string {
+    const start = this.offset;
+    this.skip(pattern);
     return this.text.slice(start, this.offset);
   }
 

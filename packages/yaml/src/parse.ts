@@ -175,11 +175,12 @@ class Parser {
     const lines = holdsItems ? this.itemLines : undefined;
     // The entries of a mapping's value need not be indented, and then no token opens or closes their block.
     if (type === "-" && context === "mapping") return this.blockEntries(lines, true);
-    if (this.accept("[")) return this.flowSequence(lines);
-    if (this.accept("{")) return this.flowMapping();
-    if (context === "flow") return undefined;
-    if (this.accept("mapping")) return this.blockMapping();
-    if (!this.accept("sequence")) return undefined;
+    const opensBlock = context !== "flow" && (type === "mapping" || type === "sequence");
+    if (!opensBlock && type !== "[" && type !== "{") return undefined;
+    this.scanner.skip();
+    if (type === "mapping") return this.blockMapping();
+    if (type === "{") return this.flowMapping();
+    if (type === "[") return this.flowSequence(lines);
     const items = this.blockEntries(lines, false);
     if (!this.accept("block end")) throw this.unexpected("'-' indicator");
     return items;

@@ -14,6 +14,7 @@ function spellings<T>(texts: string, value: T): [string, T][] {
 }
 
 const INTEGER = /^([-+]?)(?:(0x[\da-f]+|0o[0-7]+|0b[01]+|[1-9]\d*)|0([0-7]*))$/i;
+const SMALL_DECIMAL = /^[1-9]\d{0,14}$/;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?$/i;
 const FRACTION = /^\.\d+(?:_\d+)*(?:e[-+]?\d+(?:_\d+)*)?$/i;
 
@@ -21,7 +22,11 @@ const FRACTION = /^\.\d+(?:_\d+)*(?:e[-+]?\d+(?:_\d+)*)?$/i;
 export function resolvePlain(text: string): string | number | bigint | boolean | null {
   const word = text.length <= 5 ? words.get(text) : undefined;
   if (word !== undefined) return word;
-  if (!/^[-+.\d]/.test(text) || (text.startsWith(".") && !FRACTION.test(text))) return text;
+  // Every number starts with a character from "+" to "9".
+  const first = text.charCodeAt(0);
+  if (first < 0x2b || first > 0x39) return text;
+  if (SMALL_DECIMAL.test(text)) return Number(text);
+  if (text.startsWith(".") && !FRACTION.test(text)) return text;
 
   // go-yaml also takes a sign after `0b`.
   const digits = text

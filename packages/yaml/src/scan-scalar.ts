@@ -1,8 +1,7 @@
 // The three ways to write a scalar. Each function starts at the scalar's first character, and returns its text.
-import { type Cursor, SPACE, TAB } from "./cursor.js";
+import { BLANKS, type Cursor, SPACE, SPACES, TAB } from "./cursor.js";
 
 const HASH = 0x23;
-const COLON = 0x3a;
 const BACKSLASH = 0x5c;
 
 /** A single line break between two lines becomes a space. Of several, the first is dropped. */
@@ -11,40 +10,36 @@ function fold(breaks: string): string {
   return breaks.startsWith("\n") ? breaks.slice(1) : breaks;
 }
 
-/** `,`, `?`, `[`, `]`, `{` and `}`. */
-const isFlowIndicator = (code: number) =>
-  code === 0x2c || code === 0x3f || code === 0x5b || code === 0x5d || code === 0x7b || code === 0x7d;
+// A first render runs mostly in the interpreter, where a regular expression is far faster than a loop over characters.
+const PLAIN_END = /:(?![^ \t\n\u2028\u2029])|[ \t](?=#)|[\n\u2028\u2029]/g;
+const PLAIN_END_IN_FLOW = /:(?![^ \t\n\u2028\u2029])|[ \t](?=#)|[,?[\]{}\n\u2028\u2029]/g;
 
 /** An unquoted scalar. It also moves past the white space after it. `indent` is that of the enclosing block. */
 export function scanPlain(cursor: Cursor, indent: number, inFlow: boolean): string {
   const { text } = cursor;
+  const terminator = inFlow ? PLAIN_END_IN_FLOW : PLAIN_END;
   let value = "";
-  let gap = "";
-  while (cursor.code() !== HASH && !cursor.atDocumentMarker()) {
-    const start = cursor.offset;
-    for (; ; cursor.offset++) {
-      const code = text.charCodeAt(cursor.offset);
-      if (code === COLON) {
-        if (cursor.isSeparator(1)) break;
-      } else if (code > SPACE && code < 0x2028 ? inFlow && isFlowIndicator(code) : cursor.isSeparator())
-        break;
-    }
-    if (cursor.offset === start) break;
-    value += gap + text.slice(start, cursor.offset);
+  let breaks = "";
+  do {
+    const start = (terminator.lastIndex = cursor.offset);
+    let end = (cursor.offset = terminator.test(text) ? terminator.lastIndex - 1 : text.length);
+    if (end === start) break;
+    for (let code; (code = text.charCodeAt(end - 1)) === SPACE || code === TAB; ) end--;
+    value += breaks === "" ? text.slice(start, end) : fold(breaks) + text.slice(start, end);
 
-    const end = cursor.offset;
-    let breaks = "";
-    for (;;) {
-      const code = text.charCodeAt(cursor.offset);
-      if (code === TAB && breaks !== "" && cursor.column <= indent)
-        throw cursor.error("found a tab character that violates indentation");
-      if (code === SPACE || code === TAB) cursor.offset++;
-      else if (cursor.isBreak()) breaks += cursor.takeBreak();
-      else break;
+    for (breaks = ""; cursor.isBreak(); ) {
+      breaks += cursor.takeBreak();
+      cursor.skip(SPACES);
+      if (cursor.code() !== TAB) continue;
+      if (cursor.column <= indent) throw cursor.error("found a tab character that violates indentation");
+      cursor.skip(BLANKS);
     }
-    if (cursor.offset === end || (!inFlow && cursor.column <= indent)) break;
-    gap = breaks === "" ? text.slice(end, cursor.offset) : fold(breaks);
-  }
+  } while (
+    breaks !== "" &&
+    (inFlow || cursor.column > indent) &&
+    cursor.code() !== HASH &&
+    !cursor.atDocumentMarker()
+  );
   return value;
 }
 
@@ -89,9 +84,12 @@ function scanEscape(cursor: Cursor): string {
 
 const IN_SINGLE_QUOTES = /[^' \t\n\u2028\u2029]+/y;
 const IN_DOUBLE_QUOTES = /[^"\\ \t\n\u2028\u2029]+/y;
+const ON_ONE_LINE = /"[^"\\\n\u2028\u2029]*"|'[^'\n\u2028\u2029]*'(?!')/y;
 
 /** A scalar in single or double quotes. Unlike the specification, go-yaml lets its lines have any indentation. */
 export function scanQuoted(cursor: Cursor): string {
+  const simple = cursor.take(ON_ONE_LINE);
+  if (simple !== "") return simple.slice(1, -1);
   const { line, text } = cursor;
   const quote = cursor.code();
   const single = text.charAt(cursor.offset++) === "'";
@@ -121,9 +119,9 @@ export function scanQuoted(cursor: Cursor): string {
 function takeBreaks(cursor: Cursor): string {
   let breaks = "";
   for (;;) {
-    if (cursor.isBlank()) cursor.offset++;
-    else if (cursor.isBreak()) breaks += cursor.takeBreak();
-    else return breaks;
+    cursor.skip(BLANKS);
+    if (!cursor.isBreak()) return breaks;
+    breaks += cursor.takeBreak();
   }
 }
 
@@ -133,10 +131,11 @@ const BLOCK_HEADER = /[|>](?:[-+]\d?|\d[-+]?)?/y;
 export function scanBlock(cursor: Cursor, parentIndent: number): string {
   const header = cursor.take(BLOCK_HEADER);
   if (header.includes("0")) throw cursor.error("found an indentation indicator equal to 0");
-  while (cursor.isBlank()) cursor.offset++;
+  cursor.skip(BLANKS);
   if (cursor.code() === HASH) cursor.skipLine();
   if (!cursor.isSeparator()) throw cursor.error("did not find expected comment or line break");
-  if (!cursor.atEnd) cursor.takeBreak();
+  if (cursor.atEnd) return "";
+  cursor.takeBreak();
 
   const stated = /\d/.exec(header)?.[0];
   let indent = stated === undefined ? Infinity : Math.max(parentIndent, 0) + Number(stated);
@@ -144,7 +143,8 @@ export function scanBlock(cursor: Cursor, parentIndent: number): string {
 
   function takeEmptyLines(): string {
     for (let breaks = ""; ; breaks += cursor.takeBreak()) {
-      while (cursor.code() === SPACE && cursor.column < indent) cursor.offset++;
+      cursor.skip(SPACES);
+      cursor.offset = Math.min(cursor.offset, cursor.lineStart + indent);
       deepest = Math.max(deepest, cursor.column);
       if (cursor.code() === TAB && cursor.column < indent)
         throw cursor.error("found a tab character where an indentation space is expected");
@@ -167,7 +167,7 @@ export function scanBlock(cursor: Cursor, parentIndent: number): string {
     cursor.skipLine();
     value += cursor.text.slice(start, cursor.offset);
     lineBreak = cursor.isBreak() ? cursor.takeBreak() : "";
-    emptyLines = takeEmptyLines();
+    emptyLines = lineBreak === "" ? "" : takeEmptyLines();
   }
   if (header.includes("-")) return value;
   return value + lineBreak + (header.includes("+") ? emptyLines : "");

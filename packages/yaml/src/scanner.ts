@@ -1,6 +1,6 @@
 // kubectl and Helm read YAML with go-yaml v2. Its grammar is not the specification's, and published charts depend on
 // the differences, so no JavaScript parser reads them all. This one has go-yaml's tokens, rules and error messages.
-import { Cursor, SPACE, TAB, YamlSyntaxError } from "./cursor.js";
+import { BLANKS, Cursor, SPACE, SPACES, TAB, type YamlSyntaxError } from "./cursor.js";
 import { scanBlock, scanPlain, scanQuoted } from "./scan-scalar.js";
 
 /** The indicators stand for themselves. `?` also precedes a key that is written without one. */
@@ -34,9 +34,10 @@ const TAG = /!<[\w;/?:@&=+$,.!~*'()[\]%-]*>?|![\w;/?:@&=+$,.!~*'()[\]%-]*/y;
 export class Scanner {
   readonly cursor: Cursor;
   private readonly queue: Token[] = [];
-  private next = 0;
+  private head: Token | undefined;
   private indent = -1;
   private readonly outerIndents: number[] = [];
+  private inFlow = false;
   private keyAllowed = true;
   private candidate: KeyCandidate | undefined;
   /** One for each bracket that is open. */
@@ -47,27 +48,32 @@ export class Scanner {
   }
 
   peek(): Token {
-    for (;;) {
-      const token = this.queue[this.next];
-      if (token && !this.mayBecomeKey(token)) return token;
-      if (!token && this.next > 256) this.next = this.queue.length = 0;
-      this.scan();
-    }
+    return (this.head ??= this.advance());
   }
 
   /** Moves past the token that `peek` returned. */
   skip(): void {
-    this.next++;
+    this.head = undefined;
   }
 
-  private get inFlow(): boolean {
-    return this.outerCandidates.length > 0;
+  private advance(): Token {
+    const { queue } = this;
+    for (;;) {
+      const token = queue.length > 0 ? queue[0] : undefined;
+      if (token && !this.mayBecomeKey(token)) {
+        queue.shift();
+        return token;
+      }
+      this.scan();
+    }
   }
 
   private mayBecomeKey(token: Token): boolean {
     if (this.candidate?.token === token) return this.isOpen(this.candidate);
-    for (const outer of this.outerCandidates) if (outer?.token === token) return this.isOpen(outer);
-    return false;
+    const outer = this.inFlow
+      ? this.outerCandidates.find((candidate) => candidate?.token === token)
+      : undefined;
+    return outer !== undefined && this.isOpen(outer);
   }
 
   /** Whether a `:` at the cursor would make it a key. */
@@ -129,8 +135,8 @@ export class Scanner {
     for (;;) {
       const code = cursor.code();
       // A tab is no indentation, so it may not come before what could be the key of a block.
-      if (code === SPACE || (code === TAB && (this.inFlow || !this.keyAllowed || cursor.json)))
-        cursor.offset++;
+      if (code === SPACE) cursor.skip(SPACES);
+      else if (code === TAB && (this.inFlow || !this.keyAllowed || cursor.json)) cursor.offset++;
       else if (code === 0x23) cursor.skipLine();
       else if (!cursor.isBreak()) return;
       else {
@@ -168,6 +174,7 @@ export class Scanner {
       case "{":
         this.startNode(character);
         this.outerCandidates.push(this.candidate);
+        this.inFlow = true;
         this.candidate = undefined;
         this.keyAllowed = true;
         cursor.offset++;
@@ -176,6 +183,7 @@ export class Scanner {
       case "}":
         this.indicator(character, false);
         this.candidate = this.outerCandidates.pop();
+        this.inFlow = this.outerCandidates.length > 0;
         return;
       case ",":
         return this.indicator(",", true);
@@ -231,13 +239,10 @@ export class Scanner {
     const { cursor } = this;
     const token = this.startNode("plain");
     token.value = scanPlain(cursor, this.indent, this.inFlow);
-    if (cursor.line > token.line) this.keyAllowed = this.onlyBlanksBefore();
-  }
-
-  private onlyBlanksBefore(): boolean {
-    let back = 0;
-    while (back < this.cursor.column && this.cursor.isBlank(-back - 1)) back++;
-    return back === this.cursor.column;
+    if (cursor.line === token.line) return;
+    // A key may follow if the scalar ended on an earlier line.
+    BLANKS.lastIndex = cursor.lineStart;
+    this.keyAllowed = BLANKS.test(cursor.text) && BLANKS.lastIndex >= cursor.offset;
   }
 
   private scanBlockScalar(): void {

@@ -1,6 +1,6 @@
 // A chart is hundreds of small files. Synchronous calls read them several times faster than the thread pool does.
 import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { join, sep } from "node:path";
 import { parseHelmignore } from "./helmignore.js";
 import { type Budget, invalidChart } from "./limits.js";
 import { createPacer } from "./pacer.js";
@@ -25,7 +25,7 @@ export async function readFolder(root: string, budget: Budget, signal?: AbortSig
       // An editor's lock is a link to nowhere, and must not matter where it is ignored.
       const ignoredFile = ignored(path, false);
       if (ignoredFile && ignored(path, true)) continue;
-      const location = join(real, name);
+      const location = real + sep + name;
       const info = statSync(location);
       if (info.isDirectory() ? ignored(path, true) : ignoredFile) continue;
       if (!info.isDirectory() && !info.isFile()) throw invalidChart(root, `${path} is not a regular file.`);

@@ -1,4 +1,3 @@
-import { posix } from "node:path";
 import { messageOf } from "@longshore/core";
 import { invalidChart } from "./limits.js";
 
@@ -17,18 +16,21 @@ export function parseHelmignore(text: string, subject: string): Ignore {
         throw invalidChart(subject, `its .helmignore has the pattern "${line}" (${messageOf(error)}).`);
       }
     });
-  return (path, isFolder) => rules.some((rule) => rule(path, isFolder));
+  return (path, isFolder) => {
+    const name = path.slice(path.lastIndexOf("/") + 1);
+    return rules.some((rule) => rule(path, name, isFolder));
+  };
 }
 
-function parseRule(line: string): Ignore {
+function parseRule(line: string): (path: string, name: string, isFolder: boolean) => boolean {
   if (line.includes("**")) throw new Error("Helm does not support **");
   const negated = line.startsWith("!");
   const foldersOnly = line.endsWith("/");
   const glob = line.slice(negated ? 1 : 0, foldersOnly ? -1 : undefined);
   const pattern = globToRegExp(glob.replace(/^\//, ""));
-  return (path, isFolder) => {
-    const matches =
-      (isFolder || !foldersOnly) && pattern.test(glob.includes("/") ? path : posix.basename(path));
+  const wholePath = glob.includes("/");
+  return (path, name, isFolder) => {
+    const matches = (isFolder || !foldersOnly) && pattern.test(wholePath ? path : name);
     // To Helm, "!" takes nothing back: it leaves out whatever does not match.
     return matches !== negated;
   };

@@ -68,7 +68,10 @@ export async function render(input: RenderInput): Promise<RenderOutput> {
     templates: [...outputs].flatMap(([path, content]) =>
       path.endsWith("NOTES.txt") ? [] : { path, content },
     ),
-    crds: crdsOf(chart, name),
+    // They can be megabytes, which `renderChart` seldom needs.
+    get crds() {
+      return crdsOf(chart, name);
+    },
     notes: outputs.get(`${name}/templates/NOTES.txt`) ?? "",
     values,
   };
