@@ -39,6 +39,11 @@ export interface ResourceContext extends CheckContext {
    * made. It is kept until a call for this resource succeeds, or undefined is saved.
    */
   readonly saveCheckpoint?: (value: unknown) => Promise<void>;
+  /**
+   * In a `find` that finds nothing: the checkpoint that `create` is going to save. It is stored with the intent, so
+   * `create` gets it as `checkpoint`, and saving it again costs no write.
+   */
+  readonly proposeCheckpoint?: (value: unknown) => void;
   /** Reports progress. */
   readonly emit: (event: LongshoreEvent) => void;
   /** What the stack's plugins contribute to a point, in the order of the plugins. */

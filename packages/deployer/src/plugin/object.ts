@@ -109,7 +109,13 @@ export type ObjectResource = GenericResource<
 type PriorObject = Prior<ObjectInput, ObjectOutput>;
 
 /** Saved before a write that makes a new object, whose UID is lost if the run ends before its output is stored. */
-type Checkpoint = Pick<ObjectOutput, "ref" | "owner" | "cluster">;
+interface Checkpoint extends Pick<ObjectOutput, "ref" | "owner" | "cluster"> {
+  /** When `find` saw no such object. */
+  absentAt?: number;
+}
+
+/** For how long `create` relies on that, and does not read again. An approval may come between the two. */
+const ABSENCE_FRESH_FOR = 1000;
 
 /** An input's object, ready to be applied. */
 interface Resolved {
@@ -160,17 +166,22 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
       const resolved = await resolve(operation, input, context, prior);
       const { target, owner, address } = resolved;
       const { ref } = target;
-      const decision = await decideOn(operation, resolved, prior);
+      const { absentAt } = checkpointOf(context) ?? {};
+      const isAbsent =
+        !prior && !context.interrupted && operation.clock.now() < (absentAt ?? -Infinity) + ABSENCE_FRESH_FOR;
+      const decision = await decideOn(operation, resolved, prior, isAbsent);
       const location = { ref, owner: address, cluster: await identifyCluster(plugin, operation.signal) };
       const secretPaths = new Set(secretPathsOf(input.manifest));
 
       let applied: Pick<ObjectOutput, "uid" | "fingerprint"> | undefined;
       if (decision.step === "skip") report(operation, { ...ref, action: "skipped", reason: decision.reason });
       else {
-        if (decision.step === "create" || (prior && input.recreate)) await context.saveCheckpoint?.(location);
+        if (decision.step === "create" || (prior && input.recreate))
+          await context.saveCheckpoint?.({ ...checkpointOf(context), ...location });
         const { action, live } = await applyObject(operation, decision, owner).catch(
           async (error: unknown) => {
-            if (!prior && !context.checkpoint && decision.step === "create" && isRefusal(error, operation))
+            const isFirstAttempt = !context.interrupted || !context.checkpoint;
+            if (!prior && isFirstAttempt && decision.step === "create" && isRefusal(error, operation))
               await context.saveCheckpoint?.(undefined);
             throw error;
           },
@@ -220,9 +231,17 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
     find: (input, context) =>
       withOperation(plugin, context, input, async (operation) => {
         const { cluster, signal } = operation;
-        const { ref } = (await resolve(operation, input, context)).target;
+        const { target, address } = await resolve(operation, input, context);
+        const { ref } = target;
         if (input.policy === "ignore" || !(await cluster.discover(ref, { signal }))) return undefined;
         const live = await cluster.get(ref, { signal });
+        if (!live)
+          context.proposeCheckpoint?.({
+            ref,
+            owner: address,
+            absentAt: operation.clock.now(),
+            cluster: await identifyCluster(plugin, signal),
+          } satisfies Checkpoint);
         // `create` waits for a terminating object to go, and makes its own.
         if (!live || live.metadata.deletionTimestamp) return undefined;
         return {
@@ -327,8 +346,9 @@ async function decideOn(
   { cluster, signal }: Operation,
   { target, owner, track }: Resolved,
   prior?: PriorObject,
+  isAbsent = false,
 ): Promise<Decision> {
-  const live = await track(() => cluster.get(target.ref, { signal }));
+  const live = await track(async () => (isAbsent ? undefined : cluster.get(target.ref, { signal })));
   if (!prior || prior.output.owner === UNCLAIMED) return decide(target, live, undefined, owner);
   const [hash, seen] = reveal(prior.output.fingerprint ?? "").split(" ");
   return decide(target, live, { ...target.ref, uid: prior.output.uid, hash, seen }, owner);

@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { isSecret, secret } from "@longshore/core";
 import { createStack, memoryState } from "@longshore/engine";
+import { manualClock } from "@longshore/waiter";
 import { describe, expect, it } from "vitest";
 import { actions, CONFIG, cluster, config, type Program, setUp, shared } from "../../test/plugin-stack.js";
 import { kubernetes } from "./index.js";
@@ -43,10 +44,12 @@ describe.concurrent("kubernetes.object", { timeout: 240_000 }, () => {
         return Reflect.apply(cluster[verb].bind(cluster), undefined, args);
       },
     ]);
-    const plugin = kubernetes({ cluster: { ...cluster, namespace, ...Object.fromEntries(noted) } });
+    // Time stands still, so what `find` saw is fresh however slow the machine is.
+    const clock = manualClock();
+    const plugin = kubernetes({ clock, cluster: { ...cluster, namespace, ...Object.fromEntries(noted) } });
     const stack = createStack({ name: "shop", plugins: [plugin], state: memoryState() });
     await stack.up(sized("1"));
-    expect(calls.splice(0)).toEqual(["get Namespace", "get ConfigMap", "get ConfigMap", "apply ConfigMap"]);
+    expect(calls.splice(0)).toEqual(["get Namespace", "get ConfigMap", "apply ConfigMap"]);
 
     await cluster.patch(
       { ...CONFIG, namespace, name: "a" },

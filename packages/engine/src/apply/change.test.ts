@@ -1,6 +1,7 @@
-import { LongshoreError } from "@longshore/core";
+import { definePlugin, defineResource, LongshoreError } from "@longshore/core";
 import { expect, test } from "vitest";
 import { broken, failureOf, setUp } from "../../test/notes.js";
+import { createStack, memoryState } from "../index.js";
 
 async function afterFailedCreate(...options: Parameters<typeof setUp>) {
   const context = setUp(...options);
@@ -109,4 +110,36 @@ test("finding another's thing does not lift the doubt about an earlier attempt",
   gates.set("create a", taken);
   await failureOf(up({ a: { host: "typo" } }));
   expect(await statuses()).toEqual(["a creating"]);
+});
+
+test("concurrent creations share one write for their intents and proposed checkpoints, and one for their results", async () => {
+  const store = memoryState();
+  let writes = 0;
+  const lock: typeof store.lock = async (...args) => {
+    const held = await store.lock(...args);
+    return { ...held, write: (changes) => (writes++, held.write(changes)) };
+  };
+  const thing = defineResource({
+    check: (turns: number) => turns,
+    async find(turns, { proposeCheckpoint }) {
+      for (let turn = 0; turn < turns; turn++) await new Promise(setImmediate);
+      proposeCheckpoint?.({ turns });
+      return undefined;
+    },
+    async create(turns, { checkpoint, saveCheckpoint }) {
+      if (turns === 0) throw new LongshoreError("INVALID_INPUT", "Refused.");
+      await saveCheckpoint?.({ turns });
+      return checkpoint;
+    },
+  });
+  const plugins = [definePlugin({ name: "my", resources: { thing } })];
+  const stack = createStack({ name: "shop", plugins, state: { ...store, lock } });
+
+  await failureOf(stack.up(({ my }) => my.thing("refused", 0)));
+  expect(await stack.resources()).toEqual([]);
+  writes = 0;
+  const { outputs } = await stack.up(({ my }) =>
+    Promise.all([1, 4].map((turns) => my.thing(`t${turns}`, turns))),
+  );
+  expect([outputs, writes]).toEqual([[{ turns: 1 }, { turns: 4 }], 2]);
 });

@@ -1,7 +1,7 @@
 // Creating and updating: intent, side effect, result.
 import { isLongshoreError, type ResourceContext } from "@longshore/core";
-import { codeOf, snapshot } from "@longshore/core/internal";
-import { type Decision, takesOver } from "../plan/decide.js";
+import { codeOf, sameValue, snapshot } from "@longshore/core/internal";
+import { type Decision, lookUp, takesOver } from "../plan/decide.js";
 import { call } from "../run/call.js";
 import { storeIntent } from "../run/intent.js";
 import type { Declared, Run } from "../run/run.js";
@@ -88,9 +88,9 @@ async function create(
 ): Promise<Written> {
   const { name, resource, record, input } = declared;
   const copy = () => snapshot(input, name.address, "input");
-  const find = (instance?: Instance) =>
-    call(run, declared, { instance }, (context) => resource.find?.(copy(), context));
-  const existing = lookup || reuse?.found !== undefined || !resource.find ? lookup?.found : await find(reuse);
+  const { found: existing, checkpoint: proposed } =
+    lookup ??
+    (reuse?.found === undefined && resource.find ? await lookUp(run, declared, reuse) : { found: undefined });
   if (declared.adopt && existing !== undefined && !reuse) {
     return update(run, declared, {
       input,
@@ -108,22 +108,36 @@ async function create(
   const isForeign = () => found === true && !takesOver(declared) && instance.checkpoint === undefined;
   // With `find`, only an attempt at this very thing can have made it.
   const attempted = resource.find ? reuse !== undefined : inDoubt;
+  // Stored with the intent, it saves `create` a write.
+  const early = reuse || looked ? undefined : proposed;
+  run.secrets.add(early);
   const undoIntent = await storeIntent(
     run,
     name.address,
     [record, promote(declared, instance)],
-    [instance, { input, pending: "create", identity, found, failure: undefined }],
+    [
+      instance,
+      {
+        input,
+        pending: "create",
+        identity,
+        found,
+        failure: undefined,
+        ...(early !== undefined && { checkpoint: early }),
+      },
+    ],
   );
 
   async function madeNothing(error: unknown): Promise<boolean> {
     if (isForeign()) return true;
-    if (reuse || instance.checkpoint !== undefined) return false;
+    // Only a checkpoint that `create` has saved itself says that a side effect has begun.
+    if (reuse || (instance.checkpoint !== undefined && instance.checkpoint !== early)) return false;
     if (isLongshoreError(error, "STACK_ALREADY_EXISTS") || found === true) return true;
     // After a timeout or a lost connection, a request may yet arrive.
     if (found !== false || (isLongshoreError(error) && (error.retryable || error.code === "TIMEOUT")))
       return false;
-    return find(instance).then(
-      (left) => left === undefined,
+    return lookUp(run, declared, instance).then(
+      (left) => left.found === undefined,
       () => false,
     );
   }
@@ -156,9 +170,16 @@ function write(
   method: (context: ResourceContext) => unknown,
 ): Promise<unknown> {
   const { address } = declared.name;
+  // The checkpoint that the call starts with was stored with its intent.
+  let isStored = true;
   async function saveCheckpoint(value: unknown): Promise<void> {
     run.secrets.add(value);
-    await storeIntent(run, address, [instance, { checkpoint: snapshot(value, address, "checkpoint") }]);
+    const checkpoint = snapshot(value, address, "checkpoint");
+    if (isStored && sameValue(instance.checkpoint, checkpoint)) instance.checkpoint = checkpoint;
+    else {
+      isStored = false;
+      await storeIntent(run, address, [instance, { checkpoint }]);
+    }
   }
   return call(run, declared, { instance, interrupted, saveCheckpoint }, method);
 }

@@ -21,7 +21,25 @@ export interface Decision {
   /** What the input names, if a creation is to come. */
   readonly identity?: string | undefined;
   /** What `find` said, if it was asked. */
-  readonly lookup?: { readonly found: unknown } | undefined;
+  readonly lookup?: Lookup | undefined;
+}
+
+interface Lookup {
+  found: unknown;
+  /** What it proposed, to be stored with the intent. */
+  checkpoint?: unknown;
+}
+
+/** Calls `find`. */
+export async function lookUp(run: Run, declared: Declared, instance: Instance | undefined): Promise<Lookup> {
+  const { name, resource, input } = declared;
+  let checkpoint: unknown;
+  const proposeCheckpoint = (value: unknown) =>
+    void (checkpoint = snapshot(value, name.address, "checkpoint"));
+  const finding = call(run, declared, { instance, proposeCheckpoint }, (context) =>
+    resource.find?.(snapshot(input, name.address, "input"), context),
+  );
+  return { found: await run.state.expectCommit(finding), checkpoint };
 }
 
 /** What a stored thing is good for, given the declared input. */
@@ -68,7 +86,7 @@ export async function decide(run: Run, declared: Declared): Promise<Decision | u
     !updates &&
     reuse?.found === undefined &&
     removeFirst.every(({ drift }) => drift === "gone");
-  const lookup = looks ? { found: await ask((context) => resource.find?.(copy(), context)) } : undefined;
+  const lookup = looks ? await lookUp(run, declared, reuse) : undefined;
 
   const exists = !reuse && lookup?.found !== undefined;
   const action = replaces ? "replace" : updates || exists ? "update" : "create";

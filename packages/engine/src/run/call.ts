@@ -12,7 +12,9 @@ const GRACE_AFTER_CANCEL = "10s";
 const GRACE_AFTER_TIMEOUT = "2s";
 
 interface CallOptions
-  extends Partial<Pick<ResourceContext, "interrupted" | "priorOutput" | "saveCheckpoint">> {
+  extends Partial<
+    Pick<ResourceContext, "interrupted" | "priorOutput" | "saveCheckpoint" | "proposeCheckpoint">
+  > {
   /** The stored thing that the call is about, if there is one. */
   instance?: Instance | undefined;
 }

@@ -21,6 +21,8 @@ export interface WorkingCopy {
   readonly setOutputs: (outputs: unknown) => void;
   /** Resolves once all that was altered so far is durable. Writes nothing if nothing was. */
   readonly commit: () => Promise<void>;
+  /** Notes work that is followed by a commit, so that one that comes just before it waits and shares its write. */
+  readonly expectCommit: <T>(work: Promise<T>) => Promise<T>;
   /** Touches what is stored with a secret in the clear, as it is if the secret became known only afterwards. Says if there was any. */
   readonly touchLeaks: () => boolean;
   /** False in a preview that lacks the key, where each stored secret is a placeholder. */
@@ -40,7 +42,9 @@ interface WorkingCopyOptions {
 
 // How long a result waits for the next intent to share its write. A kill meanwhile leaves it in doubt, which is
 // safe. This is a batching window and not a wait of the run, so it is not on the run's clock.
-const LINGER_MS = 50;
+const LINGER_MS = 250;
+/** How long a commit waits for those that are expected. */
+const GATHER_MS = 50;
 
 export async function openWorkingCopy({
   stack,
@@ -63,6 +67,7 @@ export async function openWorkingCopy({
   const dirty = new Set<string>();
   const written = new Map<string, Json | undefined>();
   const sealLeaks = (data: unknown) => wrapMatches(data, leaks, sealed);
+  const expected = new Set<Promise<unknown>>();
   let stored: Set<string> | undefined;
   let lingering: NodeJS.Timeout | undefined;
   let queued: Promise<void> | undefined;
@@ -103,10 +108,25 @@ export async function openWorkingCopy({
     clearTimeout(lingering);
     lingering = undefined;
     if (queued) return queued;
-    // The turn of the event loop lets concurrent branches join this write.
-    queued = previous.then(() => nextTurn()).then(write);
+    queued = previous.then(gather).then(write);
     previous = queued.catch(() => undefined);
     return queued;
+  }
+
+  async function gather(): Promise<void> {
+    if (expected.size > 0) {
+      let timer: NodeJS.Timeout | undefined;
+      const timeout = new Promise((resolve) => (timer = setTimeout(resolve, GATHER_MS)));
+      await Promise.race([Promise.allSettled(expected), timeout]);
+      clearTimeout(timer);
+    }
+    // The turn of the event loop lets concurrent branches join this write.
+    await nextTurn();
+  }
+
+  function expectCommit<T>(work: Promise<T>): Promise<T> {
+    expected.add(work);
+    return work.finally(() => expected.delete(work));
   }
 
   function touch(key: string): void {
@@ -130,5 +150,13 @@ export async function openWorkingCopy({
     return dirty.size > 0;
   }
 
-  return { records, touch, setOutputs, commit, touchLeaks, isReadable: () => !codec.lacksKey() };
+  return {
+    records,
+    touch,
+    setOutputs,
+    commit,
+    expectCommit,
+    touchLeaks,
+    isReadable: () => !codec.lacksKey(),
+  };
 }
