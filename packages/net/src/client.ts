@@ -131,8 +131,7 @@ export function createHttpClient(options: NetworkOptions = {}): HttpClient {
         response.discard();
         const url = http.resolveTarget(request.url, location);
         const sameOrigin = url.origin === first.url.origin;
-        // A body holds a refresh token, which may no more leave its origin than a header may.
-        if (first.body !== undefined && !sameOrigin)
+        if (first.form !== undefined && !sameOrigin)
           throw unsafeTarget(request.url, url, "credentials would go with it");
         if (hops === MAX_REDIRECTS) {
           throw limitExceeded("redirects", showUrl(first.url), `redirects more than ${MAX_REDIRECTS} times`);

@@ -11,6 +11,8 @@ import { createTlsContext } from "./tls.js";
 /** How requests reach one origin. */
 export interface Route {
   dispatcher: Dispatcher;
+  /** The stall timeout, in milliseconds. */
+  timeout: number;
   proxy?: URL;
   /** The headers for a proxy that forwards requests, as opposed to one that tunnels them. */
   forwarding?: Record<string, string>;
@@ -51,7 +53,7 @@ export function openConnections(options: NetworkOptions, buffers: ReadBuffers): 
     return new Pool(server.origin, { headersTimeout: timeout, bodyTimeout: timeout, connect });
   }
 
-  function open(url: URL): Route {
+  function open(url: URL): Omit<Route, "timeout"> {
     const proxy = selectProxy(url, options);
     if (url.protocol === "http:" && proxy && proxy.protocol !== "socks5:")
       return { dispatcher: pool(proxy), proxy, forwarding: { ...proxyAuthorization(proxy), host: url.host } };
@@ -60,7 +62,7 @@ export function openConnections(options: NetworkOptions, buffers: ReadBuffers): 
 
   return {
     route(url) {
-      const route = routes.get(url.origin) ?? open(url);
+      const route = routes.get(url.origin) ?? { ...open(url), timeout };
       routes.set(url.origin, route);
       return route;
     },

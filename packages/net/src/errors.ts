@@ -85,6 +85,7 @@ export async function statusError(
   const later = retryAfter === undefined ? "later" : `in ${formatDuration(retryAfter)}`;
   const fail = (code: string, message: string, retryable = false) =>
     new LongshoreError(code, message, { subject, retryable, details: { status, codes, retryAfter } });
+  const writes = !["GET", "HEAD"].includes(request.method ?? "GET") && request.form === undefined;
 
   if (status === 401) return fail("REGISTRY_UNAUTHORIZED", `${subject} needs valid credentials: ${answer}.`);
   if (status === 403) {
@@ -119,9 +120,16 @@ export async function statusError(
   if (status === 408 || (status >= 500 && status !== 501)) {
     return fail(
       "REGISTRY_UNAVAILABLE",
-      `${subject} cannot be read now: ${answer}. Try again ${later}.`,
+      `${subject} cannot be ${writes ? "written" : "read"} now: ${answer}. Try again ${later}.`,
       true,
     );
+  }
+  if (writes) {
+    const advice =
+      status === 413
+        ? "Raise the limit on a request's size in the registry, or in the proxy before it"
+        : "Check that the repository is writable, that the tag is not immutable, and that the registry takes this type of content";
+    return fail("REGISTRY_PUSH_REFUSED", `${subject} cannot be written: ${answer}. ${advice}.`);
   }
   return fail(
     "REGISTRY_BAD_RESPONSE",

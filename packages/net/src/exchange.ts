@@ -1,3 +1,4 @@
+import { getDefaultHighWaterMark, type Readable } from "node:stream";
 import { abortError, onAbort, throwIfAborted } from "@longshore/core/internal";
 import type { Dispatcher } from "undici";
 import type { Route } from "./connections.js";
@@ -87,8 +88,8 @@ export function exchange(route: Route, request: HttpRequest, signal?: AbortSigna
   });
 }
 
-function dispatchOptions({ forwarding }: Route, request: HttpRequest): Dispatcher.DispatchOptions {
-  const { url, method = "GET", authorization, body } = request;
+function dispatchOptions({ forwarding, timeout }: Route, request: HttpRequest): Dispatcher.DispatchOptions {
+  const { url, method = "GET", authorization, form, body, responseTimeout = 0 } = request;
   // Some servers label a gzip layer as an encoding. Digests are of the bytes as they are sent.
   const headers = { "user-agent": "longshore", "accept-encoding": "identity", ...request.headers };
   return {
@@ -96,8 +97,19 @@ function dispatchOptions({ forwarding }: Route, request: HttpRequest): Dispatche
     path: (forwarding ? url.origin : "") + url.pathname + url.search,
     method,
     headers: { ...headers, ...forwarding, ...(authorization && { authorization }) },
-    body,
+    // Undici takes any async iterable, though its type names only streams.
+    body: typeof body === "function" ? (releasing(body()) as unknown as Readable) : (body ?? form),
+    headersTimeout: Math.max(timeout, Math.ceil(responseTimeout)),
     // undici closes a connection after HEAD unless told otherwise, and a new one costs a TLS handshake.
     reset: false,
   };
+}
+
+/**
+ * Lets the producer reuse each chunk. After a chunk above the socket's high-water mark, undici waits until it has
+ * been sent. A smaller one may still be queued, so it is copied.
+ */
+async function* releasing(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  const highWaterMark = getDefaultHighWaterMark(false);
+  for await (const chunk of chunks) yield chunk.length > highWaterMark ? chunk : Buffer.from(chunk);
 }

@@ -1,11 +1,19 @@
 export interface HttpRequest {
   url: URL;
   /** Default: GET. */
-  method?: "GET" | "HEAD" | "POST";
+  method?: "GET" | "HEAD" | "POST" | "PUT" | "PATCH" | "DELETE";
   headers?: Readonly<Record<string, string>>;
   /** The `Authorization` header, which is sent to the origin of `url` and to no other. */
   authorization?: string;
-  body?: string;
+  /** A form that holds credentials. Like `authorization`, it never follows a redirect to another origin. */
+  form?: string;
+  /**
+   * Content. A function is called anew each time that the request is sent, and needs a `content-length` header.
+   * It may reuse a chunk's memory once it is asked for the next.
+   */
+  body?: Uint8Array | (() => AsyncIterable<Uint8Array>);
+  /** Milliseconds to wait for the response, if that is longer than `stallTimeout`. */
+  responseTimeout?: number;
   /** Values to redact if the server echoes them. */
   secrets?: readonly string[];
 }

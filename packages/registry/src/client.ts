@@ -1,22 +1,27 @@
+import { resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { abortable, type ImageName, invalidInput, is } from "@longshore/core";
+import { isRecord } from "@longshore/core/internal";
 import { type Descriptor, invalidManifest, type Manifest } from "./oci/manifest.js";
 import {
   checkBlob,
   clientValidators,
+  type CopyOptions,
   type InspectOptions,
   methodOptions,
   type PullOptions,
+  type PushOptions,
   type RegistryCallOptions,
   type RegistryClientOptions,
 } from "./options.js";
 import { type BlobReference, openBlob, readBlob } from "./remote/blobs.js";
-import { type ImageInfo, readConfig, readImage, resolved, type ResolvedImage } from "./remote/image.js";
+import { type ImageInfo, readImage, remoteReader, resolved, type ResolvedImage } from "./remote/image.js";
 import { listReferrers, listTags } from "./remote/listing.js";
 import { readManifest, resolveReference } from "./remote/manifests.js";
-import type { Operation } from "./remote/operation.js";
+import { type Operation, parseName } from "./remote/operation.js";
 import { createRunner, type Runner } from "./runner.js";
 import { destinationOf, pipeTar, pullTo, pullToStream, streamOf } from "./transfer/pull.js";
+import { planCopy, push, pushArchive, type PushedImage } from "./transfer/push.js";
 
 /** An image as a tar that `docker load` and `ctr images import` take. */
 export interface ImageTar extends ImageInfo {
@@ -27,7 +32,7 @@ export interface ImageTar extends ImageInfo {
 }
 
 /**
- * Reads from OCI registries. Whatever it gives has been checked against its digest, and every call about a tag
+ * Reads from OCI registries, and writes to them. Whatever it gives has been checked against its digest, and every call about a tag
  * asks the registry anew. A name with neither tag nor digest means `latest`.
  */
 export interface RegistryClient {
@@ -62,6 +67,13 @@ export interface RegistryClient {
   pull(name: string | ImageName, options?: PullOptions): Promise<ImageInfo>;
   /** Fetches an image into the cache, and gives it as a stream of tar. */
   streamTar(name: string | ImageName, options?: InspectOptions): Promise<ImageTar>;
+  /**
+   * Copies an image, an index or any artifact to another repository or registry, with its digests unchanged. The tag
+   * moves last. A target with neither tag nor digest gets the source's tag.
+   */
+  copy(from: string | ImageName, to: string | ImageName, options?: CopyOptions): Promise<PushedImage>;
+  /** Like {@link RegistryClient.copy}, from the path of an OCI layout, of a tar of one, or of a tar from `docker save`. */
+  push(source: string, name: string | ImageName, options?: PushOptions): Promise<PushedImage>;
   /** Cancels the calls in flight and closes the connections. A script exits without it, and the client stays usable. */
   close(): Promise<void>;
 }
@@ -98,13 +110,15 @@ export function clientOn(runner: Runner): RegistryClient {
           throw invalidInput("config()", [
             { path: "platform", message: "each platform has its own config, so name one" },
           ]);
-        const config = await readConfig(op, top.manifest);
-        if (!config) throw invalidManifest(info.name, "its config is not a JSON object");
+        const config = await remoteReader(op).readJson(top.manifest.config);
+        if (!isRecord(config)) throw invalidManifest(info.name, "its config is not a JSON object");
         return config;
       }),
     tags: (name, given = {}) => call("tags", name, given, listTags),
     referrers: (name, given = {}) =>
-      call("referrers", name, given, (op) => listReferrers(op, given.artifactType)),
+      call("referrers", name, given, async (op) =>
+        listReferrers(op, op.name.digest ?? (await resolveReference(op, op.name)).digest, given.artifactType),
+      ),
     readBlob: (name, blob, given = {}) =>
       call("readBlob", name, given, (op) => readBlob(op, checkBlob(blob), given.maxSize)),
     streamBlob: (name, blob, given = {}) =>
@@ -134,6 +148,13 @@ export function clientOn(runner: Runner): RegistryClient {
       call("streamTar", name, given, async (op) => {
         const image = await readImage(op, given.platform);
         return { ...image.info, ...(await pullToStream(op, image, given.signal)) };
+      }),
+    copy: (from, to, given = {}) =>
+      call("copy", from, given, async (op) => push(await planCopy(op, parseName(to), given))),
+    push: (source, name, given = {}) =>
+      call("push", name, given, (op) => {
+        is.throwIfInvalid("push()", is.nonEmptyString(source, "source"));
+        return pushArchive(op, resolve(source), parseName(name), given);
       }),
     close: () => runner.close(),
   };

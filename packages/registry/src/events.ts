@@ -10,8 +10,18 @@ export interface RegistryLayerEvent extends LongshoreEvent {
   transfer: { done: number; total?: number };
 }
 
+/** The progress of one blob on its way to a registry. */
+export interface RegistryUploadEvent extends LongshoreEvent {
+  type: "registry.upload";
+  digest: string;
+  /** Each blob ends with `uploaded`, `mounted` from another repository, or `existing`. */
+  state: "uploading" | "uploaded" | "mounted" | "existing";
+  transfer: { done: number; total: number };
+}
+
 /** What the registry client reports. */
-export type RegistryEvent = RegistryLayerEvent | RegistryRetryEvent | RegistryWarningEvent;
+export type RegistryEvent =
+  RegistryLayerEvent | RegistryUploadEvent | RegistryRetryEvent | RegistryWarningEvent;
 
 /** What each step of one call of the client shares. */
 export interface Call {

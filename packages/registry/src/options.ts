@@ -1,4 +1,13 @@
-import { type Duration, holdsPlaceholder, is, isLongshoreError, isSecret, reveal } from "@longshore/core";
+import { existsSync } from "node:fs";
+import {
+  type Duration,
+  holdsPlaceholder,
+  is,
+  isLongshoreError,
+  isSecret,
+  reveal,
+  tryParseImageName,
+} from "@longshore/core";
 import { isRecord, joinPath } from "@longshore/core/internal";
 import type { HostOptions, NetworkOptions } from "@longshore/net";
 import { backoffValidator } from "@longshore/waiter/internal";
@@ -8,6 +17,7 @@ import { parsePlatform, type PlatformOption } from "./oci/platform.js";
 import type { BlobReference } from "./remote/blobs.js";
 import { requestName } from "./remote/operation.js";
 import type { CacheOptions } from "./store/cache.js";
+import type { PushSelection } from "./transfer/push.js";
 
 /** How a client reaches registries, and where it keeps what it fetched. */
 export interface RegistryClientOptions extends NetworkOptions {
@@ -16,9 +26,9 @@ export interface RegistryClientOptions extends NetworkOptions {
   /** The config file to take logins from, or false for none. Default: those of Docker and Podman. */
   dockerConfig?: string | false;
   cache?: CacheOptions;
-  /** How many downloads run at once, over all calls. A large layer takes several. Default: 16. */
+  /** How many downloads and uploads run at once, over all calls. Pulling a large layer takes several. Default: 16. */
   concurrency?: number;
-  /** Fetch a layer that the registry lacks from the URLs in its manifest. Default: false. */
+  /** Fetch a layer that the registry lacks from the URLs in its manifest, and push such layers. Default: false. */
   foreignLayers?: boolean;
   /** Called with the events of every call. */
   onEvent?: (event: RegistryEvent) => void;
@@ -45,6 +55,15 @@ export interface PullOptions extends InspectOptions {
   to?: string | NodeJS.WritableStream;
   /** What a path becomes. Default: `tar` if it ends in `.tar`, and else `layout`. */
   format?: "layout" | "tar";
+}
+
+/** What a copy takes along. */
+export interface CopyOptions extends RegistryCallOptions, PushSelection {}
+
+/** Which image of a layout or a tar to push, and what with it. */
+export interface PushOptions extends CopyOptions {
+  /** Its name, tag or digest there. Default: the only image, or the one whose name ends like the target's. */
+  ref?: string;
 }
 
 const bytes = is.rule(
@@ -157,9 +176,21 @@ const destination = is.rule(
   "a path or a writable stream",
 );
 
+/** A name that starts with a registry, unless a folder of that name exists. */
+function looksLikeImageName(to: string): boolean {
+  if (/^(docker|oci|https?):\/\//.test(to)) return true;
+  const [first = "", ...rest] = to.split("/");
+  const name = rest.length > 0 && !/\.tar$/i.test(to) ? tryParseImageName(to) : undefined;
+  const isHost = /^localhost$|:\d+$|\.(io|com|dev|net|org|cloud|aws|local|internal)$/.test(first);
+  const isTagged = first.includes(".") && (name?.tag ?? name?.digest) !== undefined;
+  return name !== undefined && (isHost || isTagged) && !existsSync(first);
+}
+
 export function checkFormat({ to, format }: PullOptions): string | false {
   if (to === undefined) return format !== undefined && "format needs to";
   if (typeof to !== "string") return format === "layout" && "a stream can only take a tar";
+  if (format === undefined && looksLikeImageName(to))
+    return `to is a path on this machine, but ${to} looks like an image name. Use copy to put an image in a registry, or start the path with "./"`;
   const looksCompressed = format === undefined && /\.(tgz|tar\.(gz|xz|zst|bz2))$/i.test(to);
   return looksCompressed && 'the tar is not compressed as a whole, so end its name in ".tar"';
 }
@@ -182,6 +213,12 @@ export const methodOptions = {
     checkFormat,
   ),
   streamTar: is.object(inspectValidators),
+  copy: is.object({ ...inspectValidators, referrers: is.boolean } satisfies is.Validators<CopyOptions>),
+  push: is.object({
+    ...inspectValidators,
+    referrers: is.boolean,
+    ref: is.nonEmptyString,
+  } satisfies is.Validators<PushOptions>),
 };
 
 /** Other properties are let through, since any descriptor will do. */

@@ -3,13 +3,13 @@ import { createEmitter, createLimiter, throwIfAborted } from "@longshore/core/in
 import { createHttpClient } from "@longshore/net";
 import { createDeadline } from "@longshore/waiter";
 import { toSources } from "./auth/credentials.js";
-import { configFiles, dockerConfigCredentials } from "./auth/docker-config.js";
+import { configFiles, dockerConfigCredentials, environmentCredentials } from "./auth/docker-config.js";
 import type { RegistryCallOptions, RegistryClientOptions } from "./options.js";
-import { createEndpoints } from "./remote/endpoints.js";
+import { type Access, createEndpoints } from "./remote/endpoints.js";
 import { type Operation, requestName } from "./remote/operation.js";
 import { createCache } from "./store/cache.js";
 
-/** What the calls of a client or a plugin share: connections, tokens, the cache and the bound on downloads. */
+/** What the calls of a client or a plugin share: connections, tokens, the cache and the bound on transfers. */
 export interface Runner {
   run<T>(
     name: string | ImageName,
@@ -25,11 +25,12 @@ export function createRunner(options: RegistryClientOptions): Runner {
   const files = dockerConfig === undefined ? configFiles(env) : [dockerConfig || []].flat();
   const sources = [
     ...toSources(options.credentials),
+    ...(dockerConfig === undefined ? environmentCredentials(env) : []),
     ...files.map((file) => dockerConfigCredentials(file, env)),
   ];
   const endpointsOf = createEndpoints(http, options, sources);
   const cache = createCache(options.cache ?? {}, env);
-  const shared = { http, cache, concurrency, foreignLayers, downloads: createLimiter(concurrency) };
+  const shared = { http, cache, concurrency, foreignLayers, transfers: createLimiter(concurrency) };
   const running = new Set<Promise<unknown>>();
 
   const run: Runner["run"] = async (given, call, work) => {
@@ -42,9 +43,13 @@ export function createRunner(options: RegistryClientOptions): Runner {
     });
     const { signal } = deadline;
     const emit = createEmitter(options.onEvent, call.onEvent);
+    const operation = (name: ImageName, access?: Access): Operation => {
+      const endpoints = endpointsOf(name, call.credentials, access);
+      return { ...shared, name, endpoints, signal, emit, target: operation };
+    };
     try {
       throwIfAborted(signal);
-      return await work({ ...shared, name, endpoints: endpointsOf(name, call.credentials), signal, emit });
+      return await work(operation(name));
     } catch (error) {
       throwIfAborted(signal);
       throw error;

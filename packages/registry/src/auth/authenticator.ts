@@ -37,8 +37,8 @@ export function createAuthenticator(
   http: HttpClient,
   target: { registry: string; repository: string },
   sources: readonly CredentialSource[],
+  ownScopes: readonly string[],
 ): Authenticator {
-  const ownScope = `repository:${target.repository}:pull`;
   const oneAtATime = createLimiter(1);
   let challenge: Challenge | undefined;
   let hasOpenRoot = false;
@@ -50,7 +50,7 @@ export function createAuthenticator(
 
   function tokenRequest(from: URL, { params }: Challenge): TokenRequest {
     // Some token services read only the first scope, so the one that the registry asked for leads.
-    const scopes = [...new Set([...(params.get("scope")?.split(" ") ?? []), ownScope])].filter(Boolean);
+    const scopes = [...new Set([...(params.get("scope")?.split(" ") ?? []), ...ownScopes])].filter(Boolean);
     return {
       realm: http.resolveTarget(from, params.get("realm") ?? ""),
       service: params.get("service"),

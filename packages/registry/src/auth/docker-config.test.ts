@@ -39,6 +39,10 @@ describe("keys", () => {
     ["https://Example.com:5000/", "example.com:5000/app"],
     ["example.com:443", "example.com/app"],
     ["example.com/team", "example.com/team/app"],
+    ["example.com/v2/any/path", "example.com/app"],
+    ["https://example.com/artifactory/api/docker/", "example.com/app"],
+    ["oci://me@example.com:5000?x", "example.com:5000/app"],
+    ["http://[::1]:5000/v1/", "[::1]:5000/app"],
     ["*.example.com", "eu.example.com/app"],
     ["*-docker.example.com", "eu-docker.example.com/app"],
   ])("%s covers %s", async (key, name) => {
@@ -50,7 +54,6 @@ describe("keys", () => {
     ["example.com:5000", "example.com:500/app"],
     ["example.com", "myexample.com/app"],
     ["example.com", "example.com.other.test/app"],
-    ["example.com/team", "example.com/team2/app"],
     ["*.example.com", "a.b.example.com/app"],
     ["*-docker.example.com", "eu-npm.example.com/app"],
     ["example.*", "example.com/app"],
@@ -58,6 +61,17 @@ describe("keys", () => {
     ["https://index.docker.io/v1/refresh-token", "docker.io/library/nginx"],
   ])("%s does not cover %s", async (key, name) => {
     expect(await lookUp({ auths: { [key]: entry("me:a:b") } }, name)).toBeUndefined();
+  });
+
+  test("in Podman's file and in a pull secret, a key's path limits its login", async () => {
+    const config = { auths: { "q.test/team": entry("me:a:b") } };
+    const podman = dockerConfigCredentials(write(join(scratch(), "auth.json"), config), {});
+    for (const source of [podman, pullSecretCredentials(config)])
+      expect(await source.get({ registry: "q.test", repository: "team2/app" })).toBeUndefined();
+  });
+
+  test("field names are read in any case, and a password loses its NUL padding, as in Docker", async () => {
+    expect(await lookUp({ Auths: { "q.test": { Auth: btoa("me:a:b\0") } } }, "q.test/app")).toEqual(login);
   });
 
   test("the longest path wins", async () => {
@@ -124,6 +138,25 @@ describe("helpers", () => {
 });
 
 describe("files", () => {
+  test("DOCKER_AUTH_CONFIG has logins too, unless a file is named", async () => {
+    const registry = await fakeRegistry();
+    const name = registry.put(image([]));
+    registry.quirk(demand(basic("me", "a:b")));
+    const env = { DOCKER_AUTH_CONFIG: JSON.stringify({ auths: { [registry.host]: entry("me:a:b") } }) };
+    expect(await setUp({ env }).client.resolve(name)).toMatchObject({ name });
+    expect((await failure(setUp({ env, dockerConfig: false }).client.resolve(name))).code).toBe(
+      "REGISTRY_UNAUTHORIZED",
+    );
+  });
+
+  test.runIf(process.platform === "linux")("with no logins at all, the system's store is asked", async () => {
+    const env = { PATH: scratch() };
+    const script = `#!/bin/sh\necho '{"Username":"me","Secret":"a:b"}'`;
+    writeFileSync(join(env.PATH, "docker-credential-secretservice"), script, { mode: 0o755 });
+    expect(await lookUp({}, "q.test/app", env)).toEqual(login);
+    expect(await lookUp({ auths: { "other.test": {} } }, "q.test/app", env)).toBeUndefined();
+  });
+
   test.each([
     ["HOME", "", ".docker/config.json"],
     ["HOME", "", ".config/containers/auth.json"],

@@ -1,9 +1,10 @@
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { basename, delimiter, join } from "node:path";
 import { invalidInput, type MaybeSecret, revealAll } from "@longshore/core";
 import { codeOf, isRecord } from "@longshore/core/internal";
-import { type Environment, parseJson } from "@longshore/net";
+import { canonicalHost, type Environment, parseJson } from "@longshore/net";
 import {
   type CredentialRequest,
   type CredentialSource,
@@ -31,26 +32,45 @@ export function dockerConfigCredentials(
   return {
     name: file,
     async get(request) {
-      const config = await readConfig(file);
-      const auths = recordOf(config.auths);
-      const [helperKey, ownHelper] = matchingEntries(recordOf(config.credHelpers), request)[0] ?? [];
-      const helper = ownHelper ?? config.credsStore;
-      if (typeof helper !== "string" || helper === "") return storedLogin(auths, request);
+      const config = lowerCaseKeys(await readConfig(file));
+      // Podman's file scopes a login to the path in its key. Docker's does not.
+      const auths = (basename(file) === "auth.json" ? matchingEntries : dockerEntries)(
+        recordOf(config.auths),
+        request,
+      );
+      const helpers = recordOf(config.credhelpers);
+      const [helperKey, ownHelper] = matchingEntries(helpers, request)[0] ?? [];
+      const helper = ownHelper ?? config.credsstore;
+      const usual = request.registry === "docker.io" ? "https://index.docker.io/v1/" : request.registry;
+      if (typeof helper !== "string" || helper === "") {
+        const hasLogins = Object.keys({ ...recordOf(config.auths), ...helpers }).length > 0;
+        if (hasLogins || basename(file) !== "config.json") return storedLogin(auths);
+        return askDefaultHelper(usual, env, request.signal);
+      }
 
       // A helper knows a login by the exact key under which it was saved.
-      const usual = request.registry === "docker.io" ? "https://index.docker.io/v1/" : request.registry;
-      const saved = matchingEntries(auths, request).map(([key]) => key);
+      const saved = auths.map(([key]) => key);
       for (const server of new Set([...saved, usual, helperKey ?? usual])) {
         const found = await askHelper(helper, server, env, request.signal).catch((error: unknown) => {
-          const stored = storedLogin(auths, request);
+          const stored = storedLogin(auths);
           if (stored) return stored;
           throw error;
         });
         if (found) return found;
       }
-      return storedLogin(auths, request);
+      return storedLogin(auths);
     },
   };
+}
+
+/** The logins in `DOCKER_AUTH_CONFIG`, which Docker reads before its file, and which GitLab CI sets. */
+export function environmentCredentials({ DOCKER_AUTH_CONFIG: json }: Environment): CredentialSource[] {
+  const get: CredentialSource["get"] = (request) => {
+    const config = parseJson(json ?? "");
+    if (!isRecord(config)) throw new Error("it is not a JSON object");
+    return storedLogin(dockerEntries(recordOf(lowerCaseKeys(config).auths), request));
+  };
+  return json ? [{ name: "DOCKER_AUTH_CONFIG", get }] : [];
 }
 
 /**
@@ -65,7 +85,7 @@ export function pullSecretCredentials(content: MaybeSecret<string | Uint8Array |
       "expected a Secret of type kubernetes.io/dockerconfigjson, or the JSON in its .dockerconfigjson";
     throw invalidInput("a pull secret", [{ path: "", message }]);
   }
-  return { name: "a pull secret", get: (request) => storedLogin(auths, request) };
+  return { name: "a pull secret", get: (request) => storedLogin(matchingEntries(auths, request)) };
 }
 
 function unwrap(content: unknown): unknown {
@@ -88,14 +108,23 @@ async function readConfig(file: string): Promise<Record<string, unknown>> {
   return config;
 }
 
-function storedLogin(
-  auths: Record<string, unknown>,
-  request: CredentialRequest,
-): RegistryCredentials | undefined {
-  return matchingEntries(auths, request)
-    .map(([, entry]) => loginOf(recordOf(entry)))
-    .find(Boolean);
+/** Go reads the names of JSON fields in any case. */
+const lowerCaseKeys = (value: unknown) =>
+  Object.fromEntries(Object.entries(recordOf(value)).map(([key, field]) => [key.toLowerCase(), field]));
+
+/** The closest entries, and then as in Docker any whose key has the host, whatever its scheme, user or path. */
+function dockerEntries(auths: Record<string, unknown>, request: CredentialRequest): [string, unknown][] {
+  const hostOf = (key: string) =>
+    canonicalHost(/^(?:[a-z][\w+.-]*:\/\/(?:[^/]*@)?)?([^/?#]*)/i.exec(key)?.[1] ?? "");
+  const onHost = Object.entries(auths).filter(
+    // Docker Desktop keeps tokens for its own services under Docker Hub's host.
+    ([key]) => hostOf(key) === request.registry && !/\/v1\/(access|refresh)-token$/.test(key),
+  );
+  return [...new Map([...matchingEntries(auths, request), ...onHost])];
 }
+
+const storedLogin = (entries: [string, unknown][]): RegistryCredentials | undefined =>
+  entries.map(([, entry]) => loginOf(lowerCaseKeys(entry))).find(Boolean);
 
 function loginOf(entry: Record<string, unknown>): RegistryCredentials | undefined {
   const field = (name: string) => (typeof entry[name] === "string" ? entry[name] : "");
@@ -103,12 +132,30 @@ function loginOf(entry: Record<string, unknown>): RegistryCredentials | undefine
   if (field("registrytoken")) return { token: field("registrytoken") };
   const login = Buffer.from(field("auth"), "base64").toString();
   const colon = login.indexOf(":");
-  if (colon !== -1) return { username: login.slice(0, colon), password: login.slice(colon + 1) };
+  if (colon !== -1)
+    return { username: login.slice(0, colon), password: login.slice(colon + 1).replace(/^\0+|\0+$/g, "") };
   return field("username") ? { username: field("username"), password: field("password") } : undefined;
 }
 
 /** Long enough for a person to unlock a keychain. */
 const TIMEOUT = 60_000;
+
+/** With no logins configured, Docker uses the system's store if its helper is installed. */
+async function askDefaultHelper(
+  server: string,
+  env: Environment,
+  signal: AbortSignal | undefined,
+): Promise<RegistryCredentials | undefined> {
+  const isInstalled = (program: string) =>
+    (env.PATH?.split(delimiter) ?? []).some((dir) =>
+      ["", ".exe"].some((end) => existsSync(join(dir, program + end))),
+    );
+  const byPlatform: Partial<Record<string, string>> = { darwin: "osxkeychain", win32: "wincred" };
+  const name = byPlatform[process.platform] ?? (isInstalled("pass") ? "pass" : "secretservice");
+  if (!isInstalled(`docker-credential-${name}`)) return undefined;
+  // Nobody asked for this store, so one that was never set up is no failure.
+  return askHelper(name, server, env, signal).catch(() => undefined);
+}
 
 /** Runs `docker-credential-<name> get`. Gives undefined if the helper has no login for the server. */
 export async function askHelper(

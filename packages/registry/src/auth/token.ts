@@ -68,7 +68,7 @@ async function send(http: HttpClient, request: TokenRequest, call: Call): Promis
   }).toString();
   const headers = { "content-type": "application/x-www-form-urlencoded" };
   const secrets = [refreshToken, encodeURIComponent(refreshToken)];
-  const response = await http.send({ url: realm, method: "POST", headers, body, secrets }, call);
+  const response = await http.send({ url: realm, method: "POST", headers, form: body, secrets }, call);
   if (!noPost.has(response.status)) return response;
   response.discard();
   return http.send(get({ username: "<token>", password: refreshToken }), call);

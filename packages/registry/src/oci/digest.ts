@@ -45,6 +45,6 @@ export function shortDigest(digest: string): string {
 
 /** The error for content that is not what its digest or size says. */
 export function contentMismatch(subject: string, problem: string): LongshoreError {
-  const message = `${subject} is corrupt: ${problem}. Nothing of it was kept. Check the registry's storage and any proxy, or push it again.`;
+  const message = `${subject} is corrupt: ${problem}. Nothing of it was kept. Check its storage and any proxy, or push it again.`;
   return new LongshoreError("REGISTRY_DIGEST_MISMATCH", message, { subject, retryable: true });
 }

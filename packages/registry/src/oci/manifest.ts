@@ -41,7 +41,7 @@ export interface ImageIndex extends ManifestBase {
 export type Manifest = ImageManifest | ImageIndex;
 
 export const OCI_INDEX = "application/vnd.oci.image.index.v1+json";
-const OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json";
+export const OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json";
 
 export const manifestKinds: ReadonlyMap<string, Manifest["kind"]> = new Map([
   [OCI_INDEX, "index"],
@@ -122,13 +122,20 @@ function parseDescriptor(value: unknown, path: string, subject: string): Descrip
 
 /** The platform in an index's entry or in an image's config, which use the same fields. */
 export function platformOf(value: unknown): Platform | undefined {
-  const { os, architecture, variant, "os.version": version } = isRecord(value) ? value : {};
+  const {
+    os,
+    architecture,
+    variant,
+    "os.version": version,
+    "os.features": features,
+  } = isRecord(value) ? value : {};
   if (typeof os !== "string" || typeof architecture !== "string" || !os || !architecture) return undefined;
   return {
     os,
     architecture,
     ...(typeof variant === "string" && { variant }),
     ...(typeof version === "string" && { "os.version": version }),
+    ...(Array.isArray(features) && { "os.features": features.map(String) }),
   };
 }
 

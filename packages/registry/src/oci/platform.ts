@@ -5,8 +5,10 @@ export interface Platform {
   readonly os: string;
   readonly architecture: string;
   readonly variant?: string;
-  /** For Windows. A wanted `10.0.17763` takes any `10.0.17763.x`. */
+  /** For Windows: the build of the host, or the one that an image was made for. */
   readonly "os.version"?: string;
+  /** What a host must have to run the image, such as `erofs`. */
+  readonly "os.features"?: readonly string[];
 }
 
 const systems = new Map([
@@ -39,16 +41,29 @@ export function defaultPlatform(): Platform {
   return { os: "linux", architecture: aliases.get(architecture)?.[0] ?? architecture };
 }
 
-/** Reads `linux/arm/v7` or `windows(10.0.17763)/amd64`, as containerd writes them. */
+/** Reads `linux/arm/v7`, `windows(10.0.17763)/amd64` or `linux(+erofs)/amd64`, as containerd writes them. */
 export function parsePlatform(text: string): Platform | undefined {
-  const [, os, version, architecture, variant] =
-    /^(\w+)(?:\(([\w.]+)\))?\/([\w-]+)(?:\/([\w.]+))?$/.exec(text) ?? [];
-  return os && architecture ? { os, architecture, variant, "os.version": version } : undefined;
+  const [, os, version, features, architecture, variant] =
+    /^([\w-]+)(?:\(([\w.-]*)((?:\+[\w.-]+)*)\))?\/([\w-]+)(?:\/([\w.-]+))?$/.exec(text) ?? [];
+  if (!os || !architecture) return undefined;
+  return {
+    os,
+    architecture,
+    variant,
+    "os.version": version || undefined,
+    "os.features": features?.split("+").slice(1),
+  };
 }
 
-export function formatPlatform({ os, architecture, variant, "os.version": version }: Platform): string {
-  return `${os}${version ? `(${version})` : ""}/${architecture}${variant ? `/${variant}` : ""}`;
+export function formatPlatform(platform: Platform): string {
+  const { os, architecture, variant, "os.version": version = "" } = platform;
+  const options = [version, ...requiredFeatures(platform)].join("+");
+  return `${os}${options && `(${options})`}/${architecture}${variant ? `/${variant}` : ""}`;
 }
+
+/** Like containerd, this takes `win32k` for granted. */
+const requiredFeatures = (platform: Platform) =>
+  (platform["os.features"] ?? []).filter((feature) => feature !== "win32k");
 
 function normalisePlatform(platform: Platform): Platform {
   const os = platform.os.toLowerCase();
@@ -59,19 +74,44 @@ function normalisePlatform(platform: Platform): Platform {
     .replace(/^(?=\d)/, "v")
     .replace(/\.0$/, "");
   const variant = given || generations.get(architecture)?.usual;
-  return { os: systems.get(os) ?? os, architecture, variant, "os.version": platform["os.version"] };
+  return { ...platform, os: systems.get(os) ?? os, architecture, variant };
 }
 
 /**
- * How well `offered` serves `wanted`: 0 for a perfect fit, more for each older variant, and undefined if it
- * does not run. Another architecture never fits, though containerd lets amd64 take 386.
+ * How well `offered` serves `wanted`, lower being better, or undefined if it does not run. The variant counts
+ * first, then the features, then the Windows build. Another architecture never fits, though containerd lets amd64
+ * take 386.
  */
 export function platformDistance(wanted: Platform, offered: Platform): number | undefined {
   const want = normalisePlatform(wanted);
   const have = normalisePlatform(offered);
   if (want.os !== have.os || want.architecture !== have.architecture) return undefined;
-  const build = (platform: Platform) => platform["os.version"]?.split(".").slice(0, 3).join(".");
-  if (build(want) && build(have) && build(want) !== build(have)) return undefined;
+  const available = new Set(requiredFeatures(want));
+  const required = new Set(requiredFeatures(have));
+  if ([...required].some((feature) => !available.has(feature))) return undefined;
+  const [variant, build] = [variantDistance(want, have), buildDistance(want, have)];
+  if (variant === undefined || build === undefined) return undefined;
+  return variant * 1e8 + (available.size - required.size) * 1e5 + build;
+}
+
+/** The builds of Windows Server's long-term releases since 2022, when its ABI became stable. */
+const LTSC_BUILDS = [20348, 26100];
+
+/** A host runs its own build. From Server 2022 on it also runs older ones, back to the LTSC before it. */
+function buildDistance(want: Platform, have: Platform): number | undefined {
+  const parse = (platform: Platform) => /^(\d+\.\d+)\.(\d{1,5})\b/.exec(platform["os.version"] ?? "");
+  const [host, image] = [parse(want), parse(have)];
+  if (want.os !== "windows" || !host) return 0;
+  // An image for no build in particular, such as a HostProcess container's, comes last.
+  if (!have["os.version"]) return 99_999;
+  const [hostBuild, imageBuild] = [Number(host[2]), Number(image?.[2])];
+  const oldest = LTSC_BUILDS.findLast((build) => build < hostBuild) ?? hostBuild;
+  return host[1] === image?.[1] && imageBuild >= oldest && imageBuild <= hostBuild
+    ? hostBuild - imageBuild
+    : undefined;
+}
+
+function variantDistance(want: Platform, have: Platform): number | undefined {
   if (want.variant === have.variant) return 0;
 
   const oldest = generations.get(want.architecture)?.oldest;

@@ -3,6 +3,7 @@ import type { RegistryClient } from "../client.js";
 import { clientValidators, type RegistryClientOptions } from "../options.js";
 import { createRunner } from "../runner.js";
 import { borrowedClient } from "./context.js";
+import { type CopyInput, type CopyOutput, copyResource } from "./copy.js";
 import { type ImageInput, type ImageOutput, imageResource } from "./image.js";
 
 /** The options of a client, and the plugin's name. */
@@ -13,12 +14,15 @@ export interface RegistryPluginOptions<Name extends string = "registry"> extends
 
 /** What {@link registry} gives. */
 export interface RegistryPlugin<Name extends string = "registry">
-  extends Plugin<Name, { image: Resource<ImageInput, ImageInput, ImageOutput> }> {
+  extends Plugin<
+    Name,
+    { image: Resource<ImageInput, ImageInput, ImageOutput>; copy: Resource<CopyInput, CopyInput, CopyOutput> }
+  > {
   /** For another plugin's resource: a client on this plugin's connections and cache, which need not be closed. */
   connect(context: ResourceContext): Promise<RegistryClient>;
 }
 
-/** The plugin for `registry.image`, which pins a name to its digest and can keep a copy on disk. */
+/** The plugin for `registry.image`, which pins a name and can keep a copy on disk, and `registry.copy`. */
 export function registry<const Name extends string = "registry">(
   options: RegistryPluginOptions<Name> = {},
 ): RegistryPlugin<NoInfer<Name>> {
@@ -27,7 +31,7 @@ export function registry<const Name extends string = "registry">(
   const runner = createRunner(clientOptions);
   return {
     name,
-    resources: { image: imageResource(runner, name) },
+    resources: { image: imageResource(runner, name), copy: copyResource(runner, name) },
     connect: (context) => Promise.resolve(borrowedClient(runner, context)),
     close: () => runner.close(),
   };

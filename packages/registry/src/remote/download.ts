@@ -1,6 +1,6 @@
 import { abortable, isLongshoreError, LongshoreError } from "@longshore/core";
 import { formatBytes, throwIfAborted } from "@longshore/core/internal";
-import { type HttpResponse, limitExceeded, responseDetails } from "@longshore/net";
+import { badResponse, type HttpResponse, limitExceeded, responseDetails } from "@longshore/net";
 import { warn } from "../events.js";
 import { checkDigest, contentMismatch } from "../oci/digest.js";
 import { shorten, sizeOf } from "../store/files.js";
@@ -82,7 +82,7 @@ async function fetchRanges(pass: Pass): Promise<void> {
     const [turn, next] = [last, (last = createLatch())];
     if (turn) await abortable(turn.opened, signal);
     if (assembly.ranges.includes(range)) {
-      await op.downloads(() => {
+      await op.transfers(() => {
         void probe.opened.then(() => openWhenIdle(next, assembly.isWriting, signal));
         return fetchRange({ ...pass, op: { ...op, signal } }, range, probe.open);
       }, signal);
@@ -96,7 +96,7 @@ async function fetchRange(pass: Pass, range: Range, answered: () => void): Promi
   let furthest = range.position;
 
   async function attempt(endpoint: Endpoint): Promise<void> {
-    const response = await request(pass, endpoint, range);
+    const response = await requestRange(op, endpoint, wanted, range);
     senders.add(endpoint);
     try {
       align(pass, response, range);
@@ -116,13 +116,16 @@ async function fetchRange(pass: Pass, range: Range, answered: () => void): Promi
   wanted.onProgress(assembly.written());
 }
 
-async function request(
-  { op, wanted, subject }: Pass,
+/** Asks for a range of a blob. The server may answer with all of it. */
+async function requestRange(
+  op: Operation,
   endpoint: Endpoint,
+  { digest, size }: { digest: string; size: number },
   { position, end }: Range,
 ): Promise<HttpResponse> {
-  const path = `blobs/${checkDigest(wanted.digest)}`;
-  if (position === 0 && end === wanted.size) return endpoint.send({ path, subject }, op);
+  const subject = formatReference(op, { digest });
+  const path = `blobs/${checkDigest(digest)}`;
+  if (position === 0 && end === size) return endpoint.send({ path, subject }, op);
   const headers = { range: `bytes=${position}-${end === Infinity ? "" : end - 1}` };
   return endpoint.send({ path, subject, headers }, op).catch((error: unknown) => {
     if (![400, 416, 501].includes(responseDetails(error).status ?? 0)) throw error;
@@ -130,16 +133,27 @@ async function request(
   });
 }
 
-/** Makes sure that the response's first byte is the one that `range` needs next. */
-function align({ wanted, assembly }: Pass, { status, headers }: HttpResponse, range: Range): void {
+function parseContentRange({ headers }: HttpResponse): { from: number; total: number } {
   // Nexus has left out the unit.
   const [, from, total] = /^(?:bytes[ =])?(\d+)-\d+\/(\d+|\*)$/.exec(headers["content-range"] ?? "") ?? [];
+  return { from: Number(from), total: Number(total) };
+}
+
+function endedEarly(subject: string, received: number): LongshoreError {
+  const message = `The download of ${subject} ended after ${formatBytes(received)}. Check the network and any proxy.`;
+  return new LongshoreError("REGISTRY_UNREACHABLE", message, { subject, retryable: true });
+}
+
+/** Makes sure that the response's first byte is the one that `range` needs next. */
+function align({ wanted, assembly }: Pass, response: HttpResponse, range: Range): void {
+  const { status, headers } = response;
+  const { from, total } = parseContentRange(response);
   const size = Number(status === 206 ? total : headers["content-length"]);
   if (wanted.size !== Infinity && size >= 0 && size !== wanted.size) {
     throw new CorruptDownload(`the server has ${size} bytes of it, and ${wanted.size} were expected`);
   }
   if (status === 206) {
-    if (Number(from) !== range.position)
+    if (from !== range.position)
       throw new CorruptDownload("the server sent another range than was asked for");
     assembly.split();
   } else if (!assembly.restart(range)) throw new CorruptDownload("the server stopped sending ranges");
@@ -165,9 +179,53 @@ async function receive(
     wanted.onProgress(assembly.written());
   }
   if (range.end === Infinity) range.end = range.position;
-  if (range.position === range.end) return;
-  const message = `The download of ${subject} ended after ${formatBytes(range.position - start)}. Check the network and any proxy.`;
-  throw new LongshoreError("REGISTRY_UNREACHABLE", message, { subject, retryable: true });
+  if (range.position !== range.end) throw endedEarly(subject, range.position - start);
+}
+
+/**
+ * Streams a blob from `offset` on, past the cache and unverified, and resumes where a connection breaks. Each chunk
+ * is valid only until the next.
+ */
+export async function* streamBlob(
+  op: Operation,
+  blob: { digest: string; size: number },
+  offset: number,
+): AsyncGenerator<Buffer> {
+  const subject = formatReference(op, blob);
+  let position = offset;
+
+  async function* chunksFrom(endpoint: Endpoint): AsyncGenerator<Buffer, void> {
+    const response = await requestRange(op, endpoint, blob, { position, end: blob.size });
+    let skip = position - (response.status === 206 ? parseContentRange(response).from : 0);
+    for await (const chunks of response.body) {
+      if (!(skip >= 0)) throw badResponse(subject, "came in another range than was asked for");
+      for (const chunk of chunks) {
+        if (chunk.length > skip) yield chunk.subarray(skip);
+        skip = Math.max(0, skip - chunk.length);
+        op.http.recycle(chunk);
+      }
+    }
+  }
+
+  while (position < blob.size) {
+    // Reading the first chunk is part of the attempt, so that only attempts without progress are counted.
+    const { chunks, first } = await tryEndpoints(op, { subject }, async (endpoint) => {
+      const chunks = chunksFrom(endpoint);
+      const { value: first } = await chunks.next();
+      if (!first) throw endedEarly(subject, position);
+      return { chunks, first };
+    });
+    try {
+      for (let chunk: Buffer | undefined = first; chunk; chunk = (await chunks.next()).value ?? undefined) {
+        position += chunk.length;
+        yield chunk;
+      }
+    } catch (error) {
+      if (!isLongshoreError(error) || !error.retryable) throw error;
+    } finally {
+      await chunks.return();
+    }
+  }
 }
 
 /** Something to wait for, which opens once and stays open. */

@@ -20,7 +20,8 @@ import {
 } from "../auth/credentials.js";
 import type { Call } from "../events.js";
 
-export interface EndpointRequest extends Pick<HttpRequest, "method" | "headers"> {
+export interface EndpointRequest
+  extends Pick<HttpRequest, "method" | "headers" | "body" | "responseTimeout"> {
   /** A path under the repository, such as `tags/list`, or a link that the endpoint gave. */
   path: string | URL;
   subject: string;
@@ -39,8 +40,22 @@ export interface Endpoint {
   isBackingOff(): boolean;
 }
 
-/** Gives a name's endpoints, mirrors first. `credentials` are one call's, and come before the client's. */
-export type Endpoints = (name: ImageName, credentials: CredentialsOption | undefined) => Endpoint[];
+/** What the target of a push needs a token for. */
+export interface Access {
+  actions: "pull" | "pull,push" | "pull,delete";
+  /** Another repository of the same registry, whose blobs may be mounted. */
+  mountFrom?: string;
+}
+
+/**
+ * Gives a name's endpoints, mirrors first, or with `access` the registry alone. `credentials` are one call's, and
+ * come before the client's.
+ */
+export type Endpoints = (
+  name: ImageName,
+  credentials: CredentialsOption | undefined,
+  access?: Access,
+) => Endpoint[];
 
 const MIRROR_BACKOFF = 30_000;
 const MAX_LOGINS = 1000;
@@ -59,12 +74,17 @@ export function createEndpoints(
     host: string,
     repository: string,
     credentials: CredentialsOption | undefined,
+    { actions, mountFrom }: Access = { actions: "pull" },
   ): Authenticator {
+    const scopes = [
+      `repository:${repository}:${actions}`,
+      ...(mountFrom ? [`repository:${mountFrom}:pull`] : []),
+    ];
     // Calls with different credentials must never share a token.
-    const key = `${host}/${repository} ${keyOf(credentials)}`;
+    const key = `${host} ${scopes.join()} ${keyOf(credentials)}`;
     const target = { registry: canonicalHost(host), repository };
     const login =
-      logins.get(key) ?? createAuthenticator(http, target, [...toSources(credentials), ...sources]);
+      logins.get(key) ?? createAuthenticator(http, target, [...toSources(credentials), ...sources], scopes);
     logins.delete(key);
     logins.set(key, login);
     const [oldest] = logins.keys();
@@ -77,13 +97,14 @@ export function createEndpoints(
     name: ImageName,
     credentials: CredentialsOption | undefined,
     isMirror: boolean,
+    access?: Access,
   ): Endpoint {
     const [, scheme, written = "", project = ""] =
       /^(?:(https?):\/\/)?([^/]*)(?:\/v2(?=\/|$))?(.*)$/.exec(address) ?? [];
     const host = /^(index\.)?docker\.io$/i.test(written) ? "registry-1.docker.io" : written;
     const repository = [...project.split("/").filter(Boolean), name.repository].join("/");
     const plainHttp = scheme ? scheme === "http" : hostOptions(options, host).plainHttp;
-    const login = authenticator(host, repository, credentials);
+    const login = authenticator(host, repository, credentials, access);
 
     async function send(request: EndpointRequest, call: Call): Promise<HttpResponse> {
       const { path, subject, ...rest } = request;
@@ -118,11 +139,11 @@ export function createEndpoints(
     };
   }
 
-  return (name, credentials) => [
-    ...(hostOptions(options, name.registry).mirrors ?? []).map((mirror) =>
+  return (name, credentials, access) => [
+    ...(access ? [] : (hostOptions(options, name.registry).mirrors ?? [])).map((mirror) =>
       endpoint(mirror, name, credentials, true),
     ),
-    endpoint(name.registry, name, credentials, false),
+    endpoint(name.registry, name, credentials, false, access),
   ];
 }
 

@@ -82,6 +82,42 @@ describe("choosing a platform", () => {
     expect(chosen.platform).toBe("windows(10.0.20348.2)/amd64");
   });
 
+  const offering = (platforms: object[]) =>
+    index(
+      platforms.map((platform, n) => ({
+        ...image([layer(`${n}`)]),
+        extra: { platform: { architecture: "amd64", ...platform } },
+      })),
+    );
+  const chosen = (content: Content, platform: string) =>
+    inspect(content, platform).then(
+      (info) => info.platform,
+      ({ code }) => code,
+    );
+
+  test.each([
+    [26100, [17763, 20348], 20348],
+    [26100, [20348, 26100], 26100],
+    [25398, [20348, 26100], 20348],
+    [26200, [20348], undefined],
+    [20348, [17763, 26100], undefined],
+    [19042, [17763], undefined],
+  ])("Windows build %i, offered %j, takes %s", async (host, builds, taken) => {
+    const content = offering(
+      builds.map((build) => ({ os: "windows", "os.version": `10.0.${build}.1`, "os.features": ["win32k"] })),
+    );
+    expect(await chosen(content, `windows(10.0.${host})/amd64`)).toBe(
+      taken ? `windows(10.0.${taken}.1)/amd64` : "REGISTRY_PLATFORM_NOT_FOUND",
+    );
+  });
+
+  test("an image that needs an OS feature is taken only, and then first, by a platform that has it", async () => {
+    const [erofs, plain] = [{ os: "linux", "os.features": ["erofs"] }, { os: "linux" }];
+    expect(await chosen(offering([erofs, plain]), "linux/amd64")).toBe("linux/amd64");
+    expect(await chosen(offering([plain, erofs]), "linux(+erofs)/amd64")).toBe("linux(+erofs)/amd64");
+    expect(await chosen(offering([erofs]), "linux/amd64")).toBe("REGISTRY_PLATFORM_NOT_FOUND");
+  });
+
   test("nested indexes are searched, past empty ones and entries of unknown types", async () => {
     const app = image([]);
     expect(await inspect(index([blob("?", "application/x.new"), index([]), index([app])]))).toMatchObject({

@@ -1,5 +1,4 @@
 import { formatImageName, type ImageName, LongshoreError } from "@longshore/core";
-import { isRecord } from "@longshore/core/internal";
 import { limitExceeded, parseJson } from "@longshore/net";
 import { warn } from "../events.js";
 import { limits } from "../limits.js";
@@ -74,8 +73,7 @@ export function resolved(name: ImageName, digest: string): ResolvedImage {
 /** Reads the manifests of the operation's name, and no layer. */
 export async function readImage(op: Operation, option: PlatformOption | undefined): Promise<Image> {
   const root = await readManifest(op, op.name);
-  const asked = [option ?? []].flat().flatMap((text) => parsePlatform(text) ?? []);
-  const wanted = asked.length > 0 ? asked : [defaultPlatform()];
+  const wanted = wantedPlatforms(option);
   const info = {
     ...resolved(op.name, root.digest),
     ...(root.kind === "index" && { indexDigest: root.digest }),
@@ -93,15 +91,11 @@ export async function readImage(op: Operation, option: PlatformOption | undefine
     return gather(info, [{ manifest: root, platform: undefined }, ...listed], opaque, main);
   }
 
-  const { manifest, platform } =
-    root.kind === "index"
-      ? await selectPlatform(op, root, wanted)
-      : { manifest: root, platform: await readPlatform(op, root) };
-  if (platform && rank(wanted, platform) === undefined) {
-    if (asked.length > 0) throw noSuchPlatform(op, asked, [platform]);
-    // As in Docker, an image that comes in one platform only is taken, unless the caller named another.
+  const { manifest, platform } = await choosePlatform(remoteReader(op), root, option);
+  // As in Docker, an image that comes in one platform only is taken, unless the caller named another.
+  if (platform && rank(wanted, platform) === undefined && option !== "all") {
     const message = `${info.name} is for ${formatPlatform(platform)}, and this machine is ${formatPlatform(defaultPlatform())}.`;
-    if (option !== "all") warn(op, info.name, message);
+    warn(op, info.name, message);
   }
   const ids = {
     manifestDigest: manifest.digest,
@@ -114,6 +108,44 @@ export async function readImage(op: Operation, option: PlatformOption | undefine
     [],
     isRunnable(manifest) ? manifest : undefined,
   );
+}
+
+function wantedPlatforms(option: PlatformOption | undefined): Platform[] {
+  const asked = [option ?? []].flat().flatMap((text) => parsePlatform(text) ?? []);
+  return asked.length > 0 ? asked : [defaultPlatform()];
+}
+
+/** What choosing a platform reads from: a repository, or an archive. */
+export interface ManifestReader {
+  /** Names the image in errors. */
+  readonly subject: string;
+  readonly manifest: (entry: Descriptor) => Promise<Manifest>;
+  /** A small blob, parsed. Undefined if it is not JSON. */
+  readonly readJson: (blob: Descriptor) => Promise<unknown>;
+}
+
+export function remoteReader(op: Operation): ManifestReader {
+  // A config is too small to report progress for.
+  const emit: Operation["emit"] = (event) => (event.type === "registry.layer" ? undefined : op.emit(event));
+  return {
+    subject: formatReference(op, op.name),
+    manifest: (entry) => readListed(op, entry),
+    readJson: async (blob) => parseJson(await readBlob({ ...op, emit }, blob)),
+  };
+}
+
+/** The manifest for a platform. One that has no index is refused only if `option` names another platform. */
+export async function choosePlatform(
+  reader: ManifestReader,
+  root: Manifest,
+  option: PlatformOption | undefined,
+): Promise<Listed & { manifest: ImageManifest }> {
+  const wanted = wantedPlatforms(option);
+  if (root.kind === "index") return selectPlatform(reader, root, wanted);
+  const platform = await readPlatform(reader, root);
+  if (platform && (option ?? "all") !== "all" && rank(wanted, platform) === undefined)
+    throw noSuchPlatform(reader.subject, wanted, [platform]);
+  return { manifest: root, platform };
 }
 
 function gather(
@@ -141,36 +173,38 @@ const isAttestation = ({ annotations, platform }: Descriptor) =>
   annotations?.["vnd.docker.reference.type"] === "attestation-manifest" || platform?.os === "unknown";
 
 /** Reads an index's entries, each only once, within the limits on depth and number. */
-function createWalker(op: Operation): (entry: Descriptor, depth: number) => Promise<Manifest> | undefined {
+function createWalker({
+  subject,
+  manifest,
+}: ManifestReader): (entry: Descriptor, depth: number) => Promise<Manifest> | undefined {
   const seen = new Set<string>();
-  const subject = formatReference(op, op.name);
   return (entry, depth) => {
     if (seen.has(entry.digest)) return undefined;
     if (depth > limits.indexDepth)
       throw limitExceeded("indexDepth", subject, `nests indexes more than ${limits.indexDepth} deep`);
     if (seen.add(entry.digest).size > limits.manifests)
       throw limitExceeded("manifests", subject, `has more than ${limits.manifests} manifests`);
-    return readListed(op, entry);
+    return manifest(entry);
   };
 }
 
 /** Lower is better: by the caller's order of platforms, then by variant. An entry with no platform comes last. */
-export function rank(wanted: readonly Platform[], offered: Platform | undefined): number | undefined {
+function rank(wanted: readonly Platform[], offered: Platform | undefined): number | undefined {
   if (!offered) return Number.MAX_SAFE_INTEGER;
   const ranks = wanted.flatMap((platform, index) => {
     const distance = platformDistance(platform, offered);
-    return distance === undefined ? [] : index * 1e6 + distance;
+    return distance === undefined ? [] : index * 1e13 + distance;
   });
   return ranks[0];
 }
 
 /** The manifest that fits best. Of equals the first wins, and entries of unknown types are passed over. */
-export async function selectPlatform(
-  op: Operation,
+async function selectPlatform(
+  reader: ManifestReader,
   root: ImageIndex,
   wanted: readonly Platform[],
 ): Promise<Listed & { manifest: ImageManifest }> {
-  const read = createWalker(op);
+  const read = createWalker(reader);
   const offered: Platform[] = [];
 
   async function search(
@@ -192,7 +226,7 @@ export async function selectPlatform(
         if (nested) return nested;
       } else if (manifest) {
         // As in containerd, the config speaks for an entry that names no platform.
-        const platform = entry.platform ?? (await readPlatform(op, manifest));
+        const platform = entry.platform ?? (await readPlatform(reader, manifest));
         if (!platform || rank(wanted, platform) !== undefined) return { manifest, platform };
         offered.push(platform);
       }
@@ -201,16 +235,16 @@ export async function selectPlatform(
   }
 
   const found = await search(root, 1);
-  if (!found) throw noSuchPlatform(op, wanted, offered);
+  if (!found) throw noSuchPlatform(reader.subject, wanted, offered);
   return found;
 }
 
 /** Every manifest under an index, and the entries whose type is unknown. */
-export async function selectAll(
+async function selectAll(
   op: Operation,
   root: ImageIndex,
 ): Promise<{ listed: Listed[]; opaque: Descriptor[] }> {
-  const read = createWalker(op);
+  const read = createWalker(remoteReader(op));
   const listed: Listed[] = [];
   let opaque: Descriptor[] = [];
   for (let indexes = [root], depth = 1; indexes.length > 0; depth++) {
@@ -233,12 +267,11 @@ export async function selectAll(
   return { listed, opaque };
 }
 
-export function noSuchPlatform(
-  op: Operation,
+function noSuchPlatform(
+  subject: string,
   wanted: readonly Platform[],
   offered: readonly Platform[],
 ): LongshoreError {
-  const subject = formatReference(op, op.name);
   const platforms = [...new Set(offered.map(formatPlatform))];
   const has =
     platforms.length === 0
@@ -248,17 +281,7 @@ export function noSuchPlatform(
   return new LongshoreError("REGISTRY_PLATFORM_NOT_FOUND", message, { subject, details: { platforms } });
 }
 
-/** A manifest's config, if that is a JSON object. It is too small to report progress for. */
-export async function readConfig(
-  op: Operation,
-  { config }: ImageManifest,
-): Promise<Record<string, unknown> | undefined> {
-  const emit: Operation["emit"] = (event) => (event.type === "registry.layer" ? undefined : op.emit(event));
-  const json = parseJson(await readBlob({ ...op, emit }, config));
-  return isRecord(json) ? json : undefined;
-}
-
 /** The platform in an image's config. Another artifact has none. */
-export async function readPlatform(op: Operation, manifest: ImageManifest): Promise<Platform | undefined> {
-  return isRunnable(manifest) ? platformOf(await readConfig(op, manifest)) : undefined;
+async function readPlatform(reader: ManifestReader, manifest: ImageManifest): Promise<Platform | undefined> {
+  return isRunnable(manifest) ? platformOf(await reader.readJson(manifest.config)) : undefined;
 }

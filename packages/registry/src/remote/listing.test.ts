@@ -18,6 +18,8 @@ test.each([
     "absolute, as ECR's",
     (url: URL, page: number) => next(`${url.origin}/v2/app/tags/list?next_page=${page}%2B%3D`),
   ],
+  ["without rel", (_: URL, page: number) => ({ link: `<?next_page=${page}%2B%3D>` })],
+  ["without brackets", (_: URL, page: number) => ({ link: `?next_page=${page}%2B%3D; rel="next"` })],
   [
     "among others",
     (_: URL, page: number) => ({ link: `<?first>; rel="prev", <?next_page=${page}%2B%3D>; rel=next` }),
@@ -25,7 +27,7 @@ test.each([
 ])("links that are %s are followed as given, past short and empty pages", async (_, link) => {
   const pages = [["z", "b"], [], ["a"]];
   const tags = tagsWith(({ url }) => {
-    const page = url.search === "?n=1000" ? 0 : Number(/^\?next_page=(\d)%2B%3D$/.exec(url.search)?.[1]);
+    const page = url.search === "" ? 0 : Number(/^\?next_page=(\d)%2B%3D$/.exec(url.search)?.[1]);
     if (!pages[page]) return { status: 405 };
     return json(
       { tags: pages[page] },
@@ -47,16 +49,17 @@ test("a page that fails is tried again, and not the whole listing", async () => 
 
 test("pages that link in a loop are refused", async () => {
   expect((await failure(tagsWith(() => json({ tags: ["a"] }, next("?again"))))).message).toContain(
-    "in a circle",
+    "in a loop",
   );
 });
 
-test("a next page at another origin is refused without a request", async () => {
+test("a next page at another origin is asked of the registry itself, as skopeo does", async () => {
   const other = await fakeRegistry();
-  expect((await failure(tagsWith(() => json({ tags: [] }, next(other.url))))).message).toContain(
-    "another origin",
+  const link = next(`${other.url}/v2/app/tags/list?2`);
+  const tags = await tagsWith(({ url }) =>
+    url.search ? json({ tags: ["b"] }) : json({ tags: ["a"] }, link),
   );
-  expect(other.requests).toEqual([]);
+  expect([tags, other.requests]).toEqual([["a", "b"], []]);
 });
 
 test("pages without end are refused at the limit", async () => {
@@ -79,13 +82,13 @@ test.each([
   const tags = await tagsWith(({ url }) =>
     queries.push(url.search) === 1 ? json({ tags: fullPage }) : answer(),
   );
-  expect([tags, queries]).toEqual([fullPage, ["?n=1000", "?n=1000&last=v999"]]);
+  expect([tags, queries]).toEqual([fullPage, ["", "?last=v999"]]);
 });
 
 test("a registry that sends links is given no cursor of ours", async () => {
   const queries: string[] = [];
   await tagsWith(({ url }) => json({ tags: fullPage }, queries.push(url.search) === 1 ? next("?2") : {}));
-  expect(queries).toEqual(["?n=1000", "?2"]);
+  expect(queries).toEqual(["", "?2"]);
 });
 
 const app = image([]);
@@ -120,4 +123,25 @@ test("a fallback tag that holds no valid index means that there are no referrers
     return url.pathname.endsWith(app.digest.replace(":", "-")) ? json({ manifests: "none" }) : undefined;
   });
   expect(await setUp().client.referrers(name)).toEqual([]);
+});
+
+const multi = index([app]);
+
+test.each([
+  ["a web page", { status: 200, body: "<html>" }],
+  ["an empty object", json({})],
+  ["the subject itself", { status: 200, headers: { "content-type": multi.mediaType }, body: multi.bytes }],
+  ["501", { status: 501 }],
+])("a referrers API that answers with %s counts as absent", async (_, reply) => {
+  const registry = await fakeRegistry();
+  registry.quirk(({ kind }) => (kind === "referrers" ? reply : undefined));
+  registry.put(index([sbom]), multi.digest.replace(":", "-"));
+  expect(await setUp().client.referrers(registry.put(multi))).toEqual([descriptor(sbom)]);
+});
+
+test("an index that GitLab serves under its own fallback tag has no referrers", async () => {
+  const registry = await fakeRegistry();
+  registry.quirk(({ kind }) => (kind === "referrers" ? { status: 404 } : undefined));
+  registry.put(multi, multi.digest.replace(":", "-"));
+  expect(await setUp().client.referrers(registry.put(multi))).toEqual([]);
 });

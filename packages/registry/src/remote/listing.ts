@@ -1,23 +1,38 @@
 import { isLongshoreError } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
-import { badResponse, limitExceeded, parseJson, readBody, responseDetails } from "@longshore/net";
+import {
+  badResponse,
+  type HttpResponse,
+  limitExceeded,
+  parseJson,
+  readBody,
+  responseDetails,
+} from "@longshore/net";
 import { limits } from "../limits.js";
-import { checkDigest } from "../oci/digest.js";
-import { type Descriptor, OCI_INDEX, parseDescriptors } from "../oci/manifest.js";
+import { checkDigest, digestOf } from "../oci/digest.js";
+import {
+  type Descriptor,
+  type ImageIndex,
+  type Manifest,
+  OCI_INDEX,
+  parseDescriptors,
+} from "../oci/manifest.js";
 import type { Endpoint, EndpointRequest } from "./endpoints.js";
-import { readManifest, resolveReference } from "./manifests.js";
+import { putManifest, readManifest } from "./manifests.js";
 import { formatReference, type Operation, tryEndpoints } from "./operation.js";
 
 type Page = Record<string, unknown>;
 
-/** ECR refuses a larger page. */
+/** The size of a page on registries that cut the list without sending a link. */
 const TAGS_PER_PAGE = 1000;
 
 /** Every tag, in the registry's order. */
 export async function listTags(op: Operation): Promise<string[]> {
   const subject = formatReference(op);
   const tags = new Set<string>();
-  for await (const page of pagesOf(op, { path: `tags/list?n=${TAGS_PER_PAGE}`, subject }, tagsAfter)) {
+  // No page size is asked for, as by skopeo and oras: with one, Nexus sends links that it cannot serve.
+  for await (const { page } of pagesOf(op, { path: "tags/list", subject }, tagsAfter)) {
+    if (!page) throw badResponse(subject, "has a listing that is not JSON");
     const listed = page.tags ?? [];
     if (!Array.isArray(listed)) throw badResponse(subject, "has a list of tags that is not a list");
     // Nexus can list null, and Artifactory digests.
@@ -35,37 +50,90 @@ function tagsAfter({ tags }: Page, current: URL): URL | undefined {
   return next;
 }
 
-/** What refers to the operation's name, by the referrers API or else by the tag that stands in for it. */
-export async function listReferrers(op: Operation, artifactType: string | undefined): Promise<Descriptor[]> {
-  const digest = checkDigest(op.name.digest ?? (await resolveReference(op, op.name)).digest);
-  const subject = formatReference(op, { digest });
-  const query = artifactType === undefined ? "" : `?artifactType=${encodeURIComponent(artifactType)}`;
-  const request = { path: `referrers/${digest}${query}`, headers: { accept: OCI_INDEX }, subject };
-  const pages: (readonly Descriptor[])[] = [];
-  try {
-    for await (const page of pagesOf(op, request))
-      pages.push(parseDescriptors(page.manifests, "manifests", subject));
-  } catch (error) {
-    if (pages.length > 0 || ![400, 404, 405, 406].includes(responseDetails(error).status ?? 0)) throw error;
-    pages.push(await referrersByTag(op, digest));
-  }
+/** What refers to a digest, by the referrers API or else by the fallback tag. */
+export async function listReferrers(
+  op: Operation,
+  digest: string,
+  artifactType?: string,
+): Promise<Descriptor[]> {
+  const referrers =
+    (await referrersByApi(op, digest, artifactType)) ?? (await readFallbackIndex(op, digest))?.manifests;
   // A registry is free to ignore the filter.
-  return pages
-    .flat()
-    .filter((referrer) => artifactType === undefined || referrer.artifactType === artifactType);
+  const wanted = (referrers ?? []).filter(
+    (referrer) =>
+      referrer.digest !== digest && (artifactType === undefined || referrer.artifactType === artifactType),
+  );
+  return [...new Map(wanted.map((referrer) => [referrer.digest, referrer])).values()];
 }
 
-async function referrersByTag(op: Operation, digest: string): Promise<readonly Descriptor[]> {
-  const [algorithm = "", hex = ""] = digest.split(":");
+/** Undefined if the registry has no referrers API. */
+async function referrersByApi(
+  op: Operation,
+  digest: string,
+  artifactType?: string,
+): Promise<Descriptor[] | undefined> {
+  const subject = formatReference(op, { digest: checkDigest(digest) });
+  const query = artifactType === undefined ? "" : `?artifactType=${encodeURIComponent(artifactType)}`;
+  const request = { path: `referrers/${digest}${query}`, headers: { accept: OCI_INDEX }, subject };
+  let referrers: Descriptor[] | undefined;
   try {
-    const index = await readManifest(op, { tag: `${algorithm}-${hex.slice(0, 64)}` });
-    return index.kind === "index" ? index.manifests : [];
+    for await (const { page, bytes, headers } of pagesOf(op, request)) {
+      // Without the API, some answer 200 all the same: with a web page, an empty object or the subject itself.
+      const isIndex =
+        headers["content-type"]?.startsWith(OCI_INDEX) || [page?.manifests ?? []].flat().length > 0;
+      if (!referrers && (!page || !isIndex || digestOf(bytes, digest) === digest)) return undefined;
+      if (!page) throw badResponse(subject, "has a listing that is not JSON");
+      referrers = (referrers ?? []).concat(parseDescriptors(page.manifests, "manifests", subject));
+    }
+  } catch (error) {
+    if (referrers || ![400, 404, 405, 406, 501].includes(responseDetails(error).status ?? 0)) throw error;
+  }
+  return referrers;
+}
+
+const fallbackTag = (digest: string) => digest.replace(/:(.{1,64}).*/, "-$1");
+
+/** The index under the tag that lists referrers where there is no API for them. */
+async function readFallbackIndex(op: Operation, digest: string): Promise<ImageIndex | undefined> {
+  try {
+    const index = await readManifest(op, { tag: fallbackTag(digest) });
+    // GitLab takes the tag for the digest, and answers with the subject itself.
+    return index.kind === "index" && digestOf(index.bytes, digest) !== digest ? index : undefined;
   } catch (error) {
     // By the spec, anything there but a valid index means that there are none.
     const noIndex = ["REGISTRY_NOT_FOUND", "REGISTRY_INVALID_MANIFEST", "REGISTRY_UNSUPPORTED"];
-    if (isLongshoreError(error) && noIndex.includes(error.code)) return [];
+    if (isLongshoreError(error) && noIndex.includes(error.code)) return undefined;
     throw error;
   }
+}
+
+/** Lists manifests that were pushed under their subject's fallback tag, unless the registry has the referrers API. */
+export async function indexReferrers(
+  op: Operation,
+  digest: string,
+  manifests: readonly Manifest[],
+): Promise<void> {
+  if (await referrersByApi(op, digest)) return;
+  const index = await readFallbackIndex(op, digest);
+  const listed = new Set(index?.manifests.map((entry) => entry.digest));
+  const added = manifests
+    .filter((manifest) => !listed.has(manifest.digest))
+    .map((manifest) => {
+      const { mediaType, digest, size, annotations } = manifest;
+      const artifactType =
+        manifest.artifactType || (manifest.kind === "manifest" ? manifest.config.mediaType : undefined);
+      return { mediaType, digest, size, artifactType, annotations };
+    });
+  if (added.length === 0) return;
+  // From the raw entries, so that fields which other tools wrote stay.
+  const before = (index && parseJson(Buffer.from(index.bytes))) as
+    | { manifests?: unknown[] | null }
+    | undefined;
+  const entries = [...(before?.manifests ?? []), ...added];
+  const bytes = Buffer.from(
+    JSON.stringify({ ...before, schemaVersion: 2, mediaType: OCI_INDEX, manifests: entries }),
+  );
+  await putManifest(op, { bytes, digest: digestOf(bytes), mediaType: OCI_INDEX }, fallbackTag(digest));
 }
 
 /**
@@ -76,30 +144,31 @@ async function* pagesOf(
   op: Operation,
   first: EndpointRequest,
   guess?: (page: Page, current: URL) => URL | undefined,
-): AsyncGenerator<Page> {
+): AsyncGenerator<{ page: Page | undefined; bytes: Buffer; headers: HttpResponse["headers"] }> {
   const { subject } = first;
   const read = async (endpoint: Endpoint, path: string | URL) => {
     const response = await endpoint.send({ ...first, path }, op);
-    const json = parseJson(await readBody(response, limits.pageBytes, "pageBytes"));
-    if (!isRecord(json)) throw badResponse(subject, "has a listing that is not JSON");
-    const { url } = response.request;
-    return { endpoint, json, url, link: nextPage(response.headers.link, url, subject) };
+    const bytes = await readBody(response, limits.pageBytes, "pageBytes");
+    const json = parseJson(bytes);
+    const { headers, request } = response;
+    return { endpoint, url: request.url, page: isRecord(json) ? json : undefined, bytes, headers };
   };
 
   const seen = new Set<string>();
-  let page = await tryEndpoints(op, { subject, tags: true }, (endpoint) => read(endpoint, first.path));
+  let current = await tryEndpoints(op, { subject, tags: true }, (endpoint) => read(endpoint, first.path));
   for (let linked = false; ; ) {
-    const { endpoint, json, url, link } = page;
-    yield json;
+    const { endpoint, url, page = {}, headers } = current;
+    yield current;
+    const link = nextPage(headers.link, url, subject);
     linked ||= link !== undefined;
-    const next = linked ? link : guess?.(json, url);
+    const next = linked ? link : guess?.(page, url);
     if (!next) return;
-    if (seen.has(next.href)) throw badResponse(subject, "has a listing whose pages lead in a circle");
+    if (seen.has(next.href)) throw badResponse(subject, "has a listing whose pages link in a loop");
     if (seen.add(next.href).size >= limits.pages) {
       throw limitExceeded("pages", subject, `has a listing of more than ${limits.pages} pages`);
     }
     try {
-      page = await op.http.retry(subject, op, () => read(endpoint, next));
+      current = await op.http.retry(subject, op, () => read(endpoint, next));
     } catch (error) {
       // ECR Public takes only its own cursors, and would have sent one if there were more.
       if (linked || ![400, 405].includes(responseDetails(error).status ?? 0)) throw error;
@@ -109,13 +178,16 @@ async function* pagesOf(
 }
 
 function nextPage(header: string | undefined, current: URL, subject: string): URL | undefined {
-  const links = [...(header ?? "").matchAll(/<([^<>]*)>([^<]*)/g)];
-  const target = links.find(([, , params = ""]) =>
-    /\brel\s*=\s*(next\b|"([^"]* )?next[ "])/i.test(params),
-  )?.[1];
+  // Like skopeo, this also takes a link that lacks its angle brackets or its `rel`.
+  const links = [...(header ?? "").matchAll(/(?:<([^<>]*)>|^([^<;\s]+))([^<]*)/g)];
+  const next =
+    links.find(([, , , params = ""]) => /\brel\s*=\s*(next\b|"([^"]* )?next[ "])/i.test(params)) ??
+    links.find(([, , , params = ""]) => !/\brel\s*=/i.test(params));
+  const target = next?.[1] ?? next?.[2];
   if (target === undefined) return undefined;
-  const next = URL.canParse(target, current.href) ? new URL(target, current) : undefined;
-  if (next?.origin !== current.origin)
-    throw badResponse(subject, "has a listing that goes on at another origin");
-  return next;
+  if (!URL.canParse(target, current.href))
+    throw badResponse(subject, "has a listing whose next page is not a URL");
+  // A registry behind a proxy may give its internal address, so only the path and the query count.
+  const { pathname, search } = new URL(target, current);
+  return Object.assign(new URL(current.origin), { pathname, search });
 }

@@ -1,6 +1,6 @@
 import { isLongshoreError } from "@longshore/core";
 import { formatBytes } from "@longshore/core/internal";
-import { limitExceeded, readBody, responseDetails } from "@longshore/net";
+import { badResponse, limitExceeded, readBody, responseDetails } from "@longshore/net";
 import { limits } from "../limits.js";
 import { checkDigest, contentMismatch, digestOf, isDigest } from "../oci/digest.js";
 import {
@@ -12,7 +12,7 @@ import {
 } from "../oci/manifest.js";
 import { readWhole } from "../store/files.js";
 import type { Endpoint } from "./endpoints.js";
-import { formatReference, type Operation, tryEndpoints } from "./operation.js";
+import { formatReference, type Operation, sendToRegistry, tryEndpoints } from "./operation.js";
 
 /** A digest, a tag, or both. The digest decides. */
 export interface Reference {
@@ -140,4 +140,53 @@ export async function hasMoved(op: Operation, digest: string): Promise<boolean> 
     (await resolveReference(op, op.name)).digest !== digest &&
     (await readManifest(op, op.name)).digest !== digest
   );
+}
+
+/**
+ * The digest that a reference points at, or undefined if there is none. With `beforePush` a refusal counts as none:
+ * Artifactory, Quay and Docker Hub refuse what does not exist yet, and the push tells whether access is denied.
+ */
+export async function findDigest(
+  op: Operation,
+  reference: Reference,
+  { beforePush = false } = {},
+): Promise<string | undefined> {
+  try {
+    return (await resolveReference(op, reference)).digest;
+  } catch (error) {
+    const { status } = responseDetails(error);
+    if (status === 404 || (beforePush && (status === 401 || status === 403))) return undefined;
+    throw error;
+  }
+}
+
+/** Stores a manifest under a tag, or else under its digest. Tells whether the registry has indexed its subject. */
+export async function putManifest(
+  op: Operation,
+  { bytes, digest, mediaType }: Pick<Manifest, "bytes" | "digest" | "mediaType">,
+  tag?: string,
+): Promise<{ indexed: boolean }> {
+  const reference = tag === undefined ? { digest } : { tag };
+  const subject = formatReference(op, reference);
+  const request = { path: pathOf(reference), headers: { "content-type": mediaType }, body: bytes, subject };
+  const response = await op.http.retry(subject, op, () => sendToRegistry(op, { ...request, method: "PUT" }));
+  const stored = response.headers["docker-content-digest"];
+  if (isDigest(stored) && stored !== digestOf(bytes, stored))
+    throw badResponse(subject, `was stored with the digest ${stored} instead of ${digest}`);
+  return { indexed: response.headers["oci-subject"] !== undefined };
+}
+
+/** Deletes a tag, or a manifest with all of its tags. False if the registry does not delete such a reference. */
+export async function deleteReference(op: Operation, reference: Reference): Promise<boolean> {
+  const subject = formatReference(op, reference);
+  const request = { method: "DELETE", path: pathOf(reference), subject } as const;
+  try {
+    await op.http.retry(subject, op, () => sendToRegistry(op, request));
+    return true;
+  } catch (error) {
+    const { status = 0 } = responseDetails(error);
+    if (status === 404) return (await findDigest(op, reference)) === undefined;
+    if ([400, 405, 501].includes(status)) return false;
+    throw error;
+  }
 }

@@ -7,10 +7,10 @@ import {
   parseImageName,
 } from "@longshore/core";
 import { type Limiter, linkAbort, mapConcurrent, throwIfAborted } from "@longshore/core/internal";
-import { type HttpClient, responseDetails } from "@longshore/net";
+import { type HttpClient, type HttpResponse, responseDetails } from "@longshore/net";
 import { type Call, warn } from "../events.js";
 import type { Cache } from "../store/cache.js";
-import type { Endpoint } from "./endpoints.js";
+import type { Access, Endpoint, EndpointRequest } from "./endpoints.js";
 
 /** One call of the client, on one image name. */
 export interface Operation extends Call {
@@ -19,9 +19,11 @@ export interface Operation extends Call {
   readonly http: HttpClient;
   readonly cache: Cache;
   readonly concurrency: number;
-  /** Bounds the downloads of all the client's calls together. */
-  readonly downloads: Limiter;
+  /** Bounds the downloads and uploads of all the client's calls together. */
+  readonly transfers: Limiter;
   readonly foreignLayers: boolean;
+  /** The same call, on the target of a push. It uses no mirror. */
+  readonly target: (name: ImageName, access: Access) => Operation;
 }
 
 /** The op's repository with another tag or digest, or with neither. */
@@ -66,6 +68,13 @@ export function tryEndpoints<T>(
   });
 }
 
+/** Sends one request to the registry itself and never to a mirror, for its status and headers alone. */
+export async function sendToRegistry(op: Operation, request: EndpointRequest): Promise<HttpResponse> {
+  const response = await (op.endpoints.at(-1) as Endpoint).send(request, op);
+  response.discard();
+  return response;
+}
+
 /** The registry's own failure, with a line for each mirror's. */
 function combine(failures: Map<Endpoint, LongshoreError>): LongshoreError {
   const sorted = [...failures].sort(([a], [b]) => Number(a.isMirror) - Number(b.isMirror));
@@ -79,14 +88,20 @@ function combine(failures: Map<Endpoint, LongshoreError>): LongshoreError {
   return new LongshoreError(code, own.message + lines.join(""), { subject, details, cause, retryable });
 }
 
-/** Parses a name for a request. It needs a valid host, and gets the tag `latest` if it has no tag or digest. */
-export function requestName(given: string | ImageName): ImageName {
+/** Parses a name whose host must be one that can be connected to. */
+export function parseName(given: string | ImageName): ImageName {
   const name = parseImageName(formatImageName(given));
   if (!URL.canParse(`https://${name.registry}`)) {
     throw invalidInput("an image name", [
       { path: "", message: `${name.registry} is not a valid address and port` },
     ]);
   }
+  return name;
+}
+
+/** Parses a name to read. With neither tag nor digest it means `latest`. */
+export function requestName(given: string | ImageName): ImageName {
+  const name = parseName(given);
   return name.tag === undefined && name.digest === undefined ? { ...name, tag: "latest" } : name;
 }
 

@@ -1,5 +1,5 @@
 import { formatImageName, type ImageName } from "@longshore/core";
-import { isRecord } from "@longshore/core/internal";
+import { isRecord, sha256 } from "@longshore/core/internal";
 import { parseJson } from "@longshore/net";
 import { type Descriptor, OCI_INDEX } from "../oci/manifest.js";
 
@@ -88,6 +88,7 @@ export function findOwned(index: LayoutIndex, owner: string): Descriptor | undef
   return index.manifests.find((entry) => ownersOf(entry).includes(owner));
 }
 
+export const refNameOf = (entry: Descriptor): string | undefined => entry.annotations?.[REF_NAME];
 export const imageNameOf = (entry: Descriptor): string | undefined => entry.annotations?.[IMAGE_NAME];
 
 /** The name under which an index lists an image: by its tag if it has one. */
@@ -118,6 +119,18 @@ export function withoutOwner(index: LayoutIndex, owner: string): LayoutIndex {
   return { ...index, manifests: index.manifests.flatMap((entry) => disown(entry, owner)) };
 }
 
+/** The image spec's grammar for `ref.name`. It is stricter than a tag's, and tools refuse a name that breaks it. */
+function isRefName(name: string | undefined): name is string {
+  const isComponent = (part: string) => /^[a-z\d]+((--|[-._:@+])[a-z\d]+)*$/i.test(part);
+  return name?.split("/").every(isComponent) ?? false;
+}
+
+/** A valid `ref.name` for an image whose own name is not one. The hash keeps it apart from similar names. */
+function toRefName(fullName: string): string {
+  const readable = fullName.replace(/[^a-z\d]+/gi, (run) => (/^[-.:@/]$/.test(run) ? run : "-"));
+  return `${readable.replace(/^\W|\W$/g, "")}-${sha256(fullName).slice(0, 8)}`;
+}
+
 /** Adds an image in place of what its owner had, or for a plain pull, in place of what had its name. */
 export function withEntry(index: LayoutIndex, added: Entry): LayoutIndex {
   const { name, descriptor, owner = UNMANAGED, adopted } = added;
@@ -138,8 +151,8 @@ export function withEntry(index: LayoutIndex, added: Entry): LayoutIndex {
   const current = index.manifests
     .filter(named)
     .map((entry) => entry.annotations?.[REF_NAME])
-    .find(Boolean);
-  const refName = current ?? (name.tag === undefined || taken ? fullName : name.tag);
+    .find(isRefName);
+  const refName = current ?? [taken ? undefined : name.tag, fullName].find(isRefName) ?? toRefName(fullName);
   const listed = annotate(descriptor, { [IMAGE_NAME]: fullName, [REF_NAME]: refName });
   return { ...index, manifests: [...others, ...ownedBy(listed, [...(twin ? ownersOf(twin) : []), owner])] };
 }

@@ -111,3 +111,15 @@ test("tar reads a name as long as sha512's, and a size over 8 GiB", async () => 
   truncateSync(file, header.length + size + 1024);
   expect(await tool("tar", ["-tvf", file])).toMatch(new RegExp(` ${size} .* ${name}$`));
 });
+
+test("a tag that is no valid ref.name gets one that skopeo takes, and keeps its image name", async () => {
+  const registry = await fakeRegistry();
+  const { client, layout } = setUp();
+  const app = image([]);
+  const names = ["main__abc", "main-abc", "fix-", "_a"].map((tag) => registry.put(app, tag));
+  for (const name of names) await client.pull(name, { to: layout });
+  const annotations = (key: string) => entriesIn(layout).map((entry) => entry.annotations[key]);
+  expect(annotations("io.containerd.image.name")).toEqual(names);
+  for (const ref of annotations("org.opencontainers.image.ref.name"))
+    expect(await tool("skopeo", ["inspect", "--raw", `oci:${layout}:${ref}`])).toBe(app.bytes.toString());
+});

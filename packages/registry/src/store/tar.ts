@@ -1,5 +1,5 @@
-import { open } from "node:fs/promises";
-import { dirname } from "node:path/posix";
+import { type FileHandle, open } from "node:fs/promises";
+import { dirname, join } from "node:path/posix";
 import { formatImageName } from "@longshore/core";
 import { ignoreCodes, throwIfAborted } from "@longshore/core/internal";
 import { blobPath } from "../oci/digest.js";
@@ -134,4 +134,60 @@ function paxRecord(key: string, value: string): string {
   const rest = ` ${key}=${value}\n`;
   const length = rest.length + String(rest.length + String(rest.length).length).length;
   return `${length}${rest}`;
+}
+
+/** Where a file's content lies in a tar. */
+export interface TarMember {
+  start: number;
+  size: number;
+}
+
+const MAX_EXTENDED_HEADER = 2 ** 20;
+
+/** Lists the files of any tar, with links resolved, without reading their content. Undefined if it is not a tar. */
+export async function listTar(handle: FileHandle): Promise<Map<string, TarMember> | undefined> {
+  const read = async (position: number, length: number) =>
+    (await handle.read(Buffer.alloc(length), 0, length, position)).buffer;
+  const members = new Map<string, TarMember>();
+  const links = new Map<string, string>();
+  let extended: Partial<Record<string, string>> = {};
+
+  for (let position = 0; ; ) {
+    const block = await read(position, BLOCK);
+    const field = (start: number, end: number) => block.toString("utf8", start, end).split("\0")[0] ?? "";
+    if (!field(257, 262).startsWith("ustar")) {
+      if (position === 0) return undefined;
+      break;
+    }
+    const type = field(156, 157);
+    // GNU tar writes a size of 8 GiB or more in binary.
+    const written = block[124] === 0x80 ? block.readUIntBE(130, 6) : parseHeader(block).size;
+    const size = Number(extended.size ?? written);
+    if (!(size >= 0)) return undefined;
+    const start = position + BLOCK;
+    position = start + size + paddingAfter(size);
+
+    if (["x", "L", "K"].includes(type)) {
+      const text = (await read(start, Math.min(size, MAX_EXTENDED_HEADER))).toString().replaceAll("\0", "");
+      if (type !== "x") extended[type === "L" ? "path" : "linkpath"] = text;
+      else
+        for (const [, key = "", value] of text.matchAll(/^\d+ (path|linkpath|size)=(.*)$/gm))
+          extended[key] = value;
+      continue;
+    }
+    // Only the POSIX format has a prefix for the name.
+    const name = join(
+      extended.path ?? join(field(257, 263) === "ustar" ? field(345, 500) : "", field(0, 100)),
+    );
+    const target = extended.linkpath ?? field(157, 257);
+    if (type === "1" || type === "2")
+      links.set(name, type === "1" ? join(target) : join(dirname(name), target));
+    else if (type === "0" || type === "") members.set(name, { start, size });
+    extended = {};
+  }
+  for (const [name, target] of links) {
+    const member = members.get(target);
+    if (member) members.set(name, member);
+  }
+  return members;
 }
