@@ -82,6 +82,19 @@ export function speedRow(
   return { case: name, ours: ms(ours), peer: `${peer[0]} ${ms(peer[1])}`, result: times(ratio), ...goal };
 }
 
+const MEMORY_TARGET = 150 * 2 ** 20;
+
+/** A row for the peak memory of a transfer. */
+export function memoryRow(title: string, memory: number): Row {
+  return {
+    case: title,
+    ours: mib(memory),
+    result: mib(memory),
+    target: `< ${mib(MEMORY_TARGET)}`,
+    met: memory < MEMORY_TARGET,
+  };
+}
+
 /** Prints a Markdown table, as it stands in docs/benchmarks.md. */
 export function report(title: string, rows: readonly Row[]): void {
   const lines = rows.map((row) => {

@@ -11,10 +11,9 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { createRegistryClient } from "@longshore/registry";
 import { findProgram, startRegistry, type TestRegistry } from "@longshore/testing";
-import { compare, type Contestant, mib, ms, report, type Row, run, speedRow, time } from "./harness.js";
+import { compare, type Contestant, memoryRow, ms, report, run, speedRow, time } from "./harness.js";
 import type { Ports } from "./registry/source.js";
 
-const MEMORY_TARGET = 150 * 2 ** 20;
 const [crane, skopeo, oras] = await Promise.all([
   findProgram("crane"),
   findProgram("skopeo"),
@@ -105,16 +104,6 @@ async function race(
     speedRow(`${title}, whole process`, whole, ["crane", peers.crane]),
   ];
   return { rows, memory: Math.max(...peaks) };
-}
-
-function memoryRow(title: string, memory: number): Row {
-  return {
-    case: title,
-    ours: mib(memory),
-    result: mib(memory),
-    target: `< ${mib(MEMORY_TARGET)}`,
-    met: memory < MEMORY_TARGET,
-  };
 }
 
 const source = fork(join(import.meta.dirname, "registry", "source.ts"), [

@@ -1,8 +1,8 @@
 // A registry that makes up its images as it sends them, so that neither a disk nor much processor time is spent
-// on serving. It runs as a process of its own, and tells its parent its ports.
-import { createHash, randomBytes } from "node:crypto";
+// on serving. It checks and drops what is pushed under `sink/`. It runs as a process of its own, and tells its parent its ports.
+import { createHash, type Hash, randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { createServer, type RequestListener, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -76,9 +76,37 @@ async function pour(response: ServerResponse, body: Iterable<Buffer>, rate: numb
   response.end();
 }
 
+const uploads: Hash[] = [];
+
+async function receive(request: IncomingMessage, response: ServerResponse, rate: number): Promise<void> {
+  const { method } = request;
+  const { pathname, searchParams } = new URL(request.url ?? "", "http://localhost");
+  if (method === "HEAD" || method === "GET") return void response.writeHead(404).end();
+  const isUpload = pathname.includes("/uploads/");
+  const id =
+    method === "POST" || !isUpload
+      ? uploads.push(createHash("sha256")) - 1
+      : Number(pathname.split("/").at(-1));
+  const hash = uploads[id] as Hash;
+  let due = performance.now();
+  for await (const chunk of request as AsyncIterable<Buffer>) {
+    hash.update(chunk);
+    due = Math.max(due, performance.now() - (SLICE / rate) * 1000) + (chunk.length / rate) * 1000;
+    if (due > performance.now() + 2) await sleep(due - performance.now());
+  }
+  if (method !== "PUT")
+    return void response.writeHead(202, { location: `/v2/sink/app/blobs/uploads/${id}` }).end();
+  const digest = `sha256:${hash.digest("hex")}`;
+  const isRight = contents.has(digest) && (searchParams.get("digest") ?? digest) === digest;
+  response.writeHead(isRight ? 201 : 400, { "docker-content-digest": digest }).end();
+}
+
 const serve =
   (rate: number): RequestListener =>
-  ({ url = "", method, headers }, response) => {
+  (request, response) => {
+    const { url = "", method, headers } = request;
+    if (url.startsWith("/v2/sink/"))
+      return void receive(request, response, rate).catch(() => response.destroy());
     const reference = url.slice(url.lastIndexOf("/") + 1);
     const digest = tags.get(reference) ?? reference;
     const content = contents.get(digest);

@@ -6,7 +6,6 @@ import type { ResolvedImage } from "../remote/image.js";
 import type { Runner } from "../runner.js";
 
 /** The options for a call that a resource makes. */
-
 export const callOptions = ({ signal, emit, extensions }: ResourceContext): RegistryCallOptions => ({
   signal,
   onEvent: emit,
