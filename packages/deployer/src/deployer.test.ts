@@ -56,16 +56,16 @@ test.for<[string, object, RegExp]>([
   ],
   ["a bad cron line", { schedule: { cron: "often" } }, /^schedule.cron/],
   ["both cron and every", { schedule: { cron: "@daily", every: "1h" } }, /exactly one of cron and every/],
-])("reconcile refuses %s before any request", async ([, fault, expected]) => {
-  expect(await faultsOf(deployer.reconcile({ name: "app", manifests: [], ...fault }))).toEqual([
+])("reconcile refuses %s before any request", async ([, invalid, expected]) => {
+  expect(await faultsOf(deployer.reconcile({ name: "app", manifests: [], ...invalid }))).toEqual([
     expect.stringMatching(expected),
   ]);
 });
 
-test("all faults come at once, those of the call's options too", async () => {
+test("all validation errors are reported at once, those of the call's options too", async () => {
   const spec = { name: "App", manifests: [], timeout: "soon" } as unknown as ReleaseSpec;
   const faults = await faultsOf(deployer.reconcile(spec, { forse: true } as never));
-  expect(faults.map((fault) => fault.split(":")[0])).toEqual(["name", "timeout", "options.forse"]);
+  expect(faults.map((invalid) => invalid.split(":")[0])).toEqual(["name", "timeout", "options.forse"]);
 });
 
 test.for(["reconcile", "diff", "rollback", "delete", "abort", "status", "nextReconcile"] as const)(

@@ -37,7 +37,6 @@ export {
   type HookResult,
 } from "./extensions/hooks.js";
 
-export type { ManifestSource } from "./spec/spec.js";
 export type {
   CallOptions,
   DeleteOptions,
@@ -61,15 +60,18 @@ export type {
   RunResult,
   TestResult,
 } from "./spec/results.js";
-export type { ObjectCheck, ReadinessCheck, ReadinessSpec } from "./spec/readiness.js";
 export type {
   ApplyOptions,
   DeletionGroup,
   DeletionOptions,
+  ManifestSource,
+  ObjectCheck,
   ObjectMatch,
   ObjectOptions,
   ObjectOverride,
   Policy,
+  ReadinessCheck,
+  ReadinessSpec,
   ReleaseRef,
   ReleaseSettings,
   ReleaseSpec,

@@ -167,7 +167,7 @@ describe.concurrent("the deadline", () => {
     expect(await deployer.reconcile(gated(site))).toMatchObject({ revision: 1 });
   });
 
-  test("that ran out while nobody was at work does not fail the next run", async ({ site, expect }) => {
+  test("that ran out while no run was active does not fail the next run", async ({ site, expect }) => {
     await inChild(site, "reconcile", gated(site), "check gate");
     site.clock.skip("24h");
     await open(site);

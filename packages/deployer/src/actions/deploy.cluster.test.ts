@@ -76,7 +76,7 @@ describe.concurrent("order", () => {
     expect(actions(await deployer.delete(ref))).toEqual({ operator: "deleted", w: "deleted" });
   });
 
-  test("a claim that waits for its consumer does not hold the consumer back", async ({ site, expect }) => {
+  test("a WaitForFirstConsumer PVC does not block the pod that mounts it", async ({ site, expect }) => {
     const { deployer, ref, namespace, names } = site;
     const storage = {
       apiVersion: "storage.k8s.io/v1",

@@ -5,7 +5,7 @@ import { configMap, deployment, job, secretOf, widgets } from "../../test/object
 import { actions, failureOf, test, unique } from "../../test/release.js";
 
 describe.concurrent("diff", () => {
-  test("gives field-level changes, masks secrets, writes nothing, and foretells the run", async ({
+  test("gives field-level changes, masks secrets, writes nothing, and matches the run", async ({
     site: { deployer, ref, writes },
     expect,
   }) => {

@@ -3,7 +3,7 @@ import { diffValues, isRecord, joinPath, MASK, mapConcurrent, mapValues } from "
 import { keyOf, kindKey, type Manifest, refOf } from "@longshore/kube";
 import { allObjects, collectPaths, type FieldPaths, objectName } from "../charts/rendering.js";
 import { toManifest } from "../helm/release.js";
-import { deletionBy } from "../helm/run-hooks.js";
+import { deletionBy } from "../helm/hooks.js";
 import type { SourcedObject } from "../manifests/index.js";
 import { applyObject } from "../objects/apply.js";
 import type { Decision } from "../objects/decide.js";
@@ -113,7 +113,7 @@ function maskedObjects({ redactor }: Pick<Run, "redactor">, { content }: Revisio
       if (isRecord(value)) return mapValues(value, (item, key) => mask(item, joinPath(path, key), hidden));
       return (inSecret ? !/^(apiVersion|kind|metadata\.name(space)?)$/.test(path) : hidden) ? MASK : value;
     }
-    return { object: redactor.data(mask(object, "", false) as Manifest), origin };
+    return { object: redactor.data(paths.size > 0 ? (mask(object, "", false) as Manifest) : object), origin };
   });
 }
 

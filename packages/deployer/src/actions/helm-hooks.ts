@@ -1,22 +1,23 @@
 import { secret } from "@longshore/core";
 import { describeObject, keyOf, type LiveObject } from "@longshore/kube";
-import { type HelmHook, hookObjects } from "../helm/hook.js";
 import { releaseOwner } from "../helm/ownership.js";
 import type { HelmRelease } from "../helm/release.js";
 import {
+  type HelmHook,
   type HookDecision,
   type HookEntry,
-  type HookRelease,
+  hookObjects,
   hookOwner,
+  type HookRelease,
   hooksFor,
   planHook,
   runHooks,
   runsToCompletion,
-} from "../helm/run-hooks.js";
+} from "../helm/hooks.js";
 import { deleteObjects, planRemoval } from "../objects/delete.js";
 import { bulleted } from "../objects/errors.js";
 import { redactableSecretData } from "../objects/secrets.js";
-import { optionsFor } from "../spec/match.js";
+import { optionsFor } from "../spec/settings.js";
 import type { HelmHookEvent } from "../spec/results.js";
 import type { ReleaseSettings } from "../spec/spec.js";
 import type { Revision } from "../storage/revision.js";

@@ -262,7 +262,7 @@ describe.concurrent("reconcile", () => {
     });
   });
 
-  test("a spec that cannot be read is the last error of a release that exists, and costs it nothing", async ({
+  test("a spec that cannot be read is the last error of a release that exists, and changes none of its objects", async ({
     site: { deployer, ref, names },
     expect,
   }) => {

@@ -160,7 +160,7 @@ function dyingAfter(cluster: Cluster, writes: number): Cluster {
   return { ...cluster, ...(Object.fromEntries(verbs) as Partial<Cluster>) };
 }
 
-describe.concurrent("after a death at each single write", { timeout: 240_000 }, () => {
+describe.concurrent("after a crash at each single write", { timeout: 240_000 }, () => {
   /** Lets `call` die one write later each time, until it lives. Returns how often it died. */
   async function eachDeath(
     site: Site,

@@ -30,7 +30,7 @@ describe.concurrent("rollback", () => {
     ]);
   });
 
-  test("that did not finish goes on, and does not return to what it was to replace", async ({
+  test("that did not finish is resumed, and does not return to what it was to replace", async ({
     site,
     expect,
   }) => {

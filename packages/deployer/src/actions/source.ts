@@ -9,8 +9,8 @@ import {
   objectName,
   type Rendering,
 } from "../charts/rendering.js";
-import { findByContent, leaves, type SecretAnalysis, secretStrings } from "../charts/trace-secrets.js";
-import { isHook, toHook, validHookObjects } from "../helm/hook.js";
+import { findByContent, type SecretAnalysis, secretStrings } from "../charts/trace-secrets.js";
+import { isHook, toHook, validHookObjects } from "../helm/hooks.js";
 import { checkObject, loadManifests, objectsOf } from "../manifests/index.js";
 import { isSecretKind } from "../objects/kinds.js";
 import { redactableSecretData, secretPathsOf } from "../objects/secrets.js";
@@ -75,6 +75,7 @@ export async function loadSource(
 /** Where manifests have a `secret()`. Every field of a manifest that is a secret as a whole is secret. */
 function findManifestSecrets(sources: readonly unknown[], rendering: Rendering): SecretAnalysis {
   const secrets = secretStrings(sources);
+  if (secrets.length === 0) return { secrets, secretFields: {}, secretValues: [] };
   const fields = sources.flatMap((source, index): (readonly [string, string[]])[] => {
     const paths = secretPathsOf(source);
     if (paths.length === 0) return [];
@@ -91,9 +92,10 @@ function findManifestSecrets(sources: readonly unknown[], rendering: Rendering):
     return objects.map(({ object }) => {
       const { apiVersion, kind, metadata, ...body } = object;
       const { name, namespace, ...more } = metadata;
-      const all = leaves({ ...body, metadata: more });
-      for (const [, value] of all) if (typeof value === "string" && value.length >= 6) secrets.push(value);
-      return [objectName(object), all.map(([path]) => path)];
+      const content = { ...body, metadata: more };
+      // A short value, such as "TCP", is masked by its path alone.
+      secrets.push(...secretStrings(content, true).filter((value) => value.length >= 6));
+      return [objectName(object), secretPathsOf(content, (value) => typeof value !== "object")];
     });
   });
   return { secrets, secretFields: collectPaths(fields), secretValues: [] };

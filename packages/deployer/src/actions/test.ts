@@ -1,4 +1,4 @@
-import { hooksFor } from "../helm/run-hooks.js";
+import { hooksFor } from "../helm/hooks.js";
 import type { TestResult } from "../spec/results.js";
 import type { ReleaseRef } from "../spec/spec.js";
 import { latestRevision } from "../storage/record.js";

@@ -1,8 +1,7 @@
 import { LongshoreError } from "@longshore/core";
 import { type Draw, type Lookup, renderFiles } from "@longshore/helm/internal";
-import { kindKey } from "./capabilities.js";
 import { helmRenderer } from "./helm-renderer.js";
-import { lookUp } from "./lookup.js";
+import { apiVersionAndKind, lookUp } from "./cluster-reads.js";
 import type { ChartRenderer, RenderRequest, RenderResult } from "./renderer.js";
 
 /** The renderer that the environment asks for, if it does not want Longshore's own. */
@@ -14,7 +13,9 @@ export function rendererFromEnvironment(): ChartRenderer | undefined {
 export function renderInProcess(request: RenderRequest, draw?: Draw): Promise<RenderResult> {
   const { files, values, release, capabilities, skipSchemaValidation, signal } = request;
   const { gitVersion, major, minor } = capabilities.version;
-  const apiVersions = new Set(capabilities.resources.flatMap((kind) => [kind.apiVersion, kindKey(kind)]));
+  const apiVersions = new Set(
+    capabilities.resources.flatMap((kind) => [kind.apiVersion, apiVersionAndKind(kind)]),
+  );
 
   const lookup: Lookup = async (apiVersion, kind, namespace, name) => {
     if (!apiVersions.has(apiVersion)) {

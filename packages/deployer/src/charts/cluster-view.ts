@@ -3,7 +3,7 @@ import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { messageOf } from "@longshore/core";
 import type { ApiResource } from "@longshore/kube";
-import { lookUp } from "./lookup.js";
+import { lookUp } from "./cluster-reads.js";
 import type { RenderRequest } from "./renderer.js";
 
 /** A running {@link serveClusterView}. */

@@ -6,7 +6,7 @@ import { packChart } from "@longshore/helm/internal";
 import { type ClusterView, serveClusterView } from "./cluster-view.js";
 import { lostWhiteSpace, paddingFor, probesFor, readProbed } from "./helm-probes.js";
 import { helmMajor, runHelm } from "./helm-program.js";
-import { clusterReads } from "./reads.js";
+import { clusterReads } from "./cluster-reads.js";
 import type { ChartRenderer, RenderRequest, RenderResult } from "./renderer.js";
 import { createTempFolder } from "./temp-folder.js";
 

@@ -1,6 +1,6 @@
 import { joinManifest, sortManifests } from "@longshore/helm/internal";
 import { decodeText } from "@longshore/yaml/text";
-import { type HelmHook, hookFrom } from "../helm/hook.js";
+import { type HelmHook, hookFrom } from "../helm/hooks.js";
 import { isBlank } from "../helm/release.js";
 import { objectsOf, parseManifests, type SourcedObject } from "../manifests/index.js";
 import type { RenderedFile } from "./renderer.js";

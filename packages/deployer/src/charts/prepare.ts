@@ -12,9 +12,8 @@ import type { ApiResource, Cluster } from "@longshore/kube";
 import type { StoredChart } from "../helm/release.js";
 import { digestOf } from "../objects/target.js";
 import { rendererFromEnvironment, renderInProcess } from "./builtin-renderer.js";
-import { kindKey, withCrds } from "./capabilities.js";
 import { readCrds, readTemplates } from "./output.js";
-import { clusterReads } from "./reads.js";
+import { clusterReads, apiVersionAndKind, withCrds } from "./cluster-reads.js";
 import type { ChartRenderer } from "./renderer.js";
 import { createRecorder, type Recording, type Rendering, type ReplayOptions } from "./rendering.js";
 import { storedChart } from "./stored-chart.js";
@@ -98,7 +97,7 @@ export async function prepareChart(
   const served = await cluster.resources({ signal: options.signal, refresh: online });
   const anticipatesCrds = online && !skipCrds;
   let resources = anticipatesCrds ? withCrds(served, await readCrds(crdFiles(chart))) : served;
-  const capabilities = [version.gitVersion, ...resources.map(kindKey).sort()].join();
+  const capabilities = [version.gitVersion, ...resources.map(apiVersionAndKind).sort()].join();
 
   async function render(release: ReleaseFlags, how: RenderOptions = {}): Promise<RenderedChart> {
     const { values = given.plain, signal = options.signal } = how;
@@ -131,7 +130,7 @@ export async function prepareChart(
     const crds = await readCrds(result.crds);
     // Only a render tells which subcharts are disabled, whose CRDs will not be installed after all.
     const actual = anticipatesCrds && !how.values ? withCrds(served, crds) : resources;
-    if (new Set(actual.map(kindKey)).size < new Set(resources.map(kindKey)).size)
+    if (new Set(actual.map(apiVersionAndKind)).size < new Set(resources.map(apiVersionAndKind)).size)
       result = await run((resources = actual));
 
     const { revision, isUpgrade } = release;

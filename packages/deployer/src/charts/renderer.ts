@@ -27,7 +27,7 @@ export interface RenderedFile {
   content: string;
 }
 
-/** What a chart's templates came to. */
+/** What a chart's templates rendered to. */
 export interface RenderResult {
   /** The output of each template, hooks among them, in any order. */
   templates: readonly RenderedFile[];

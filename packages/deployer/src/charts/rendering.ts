@@ -2,7 +2,7 @@ import type { Json } from "@longshore/core";
 import { canonicalJson } from "@longshore/core/internal";
 import type { Draw, DrawKind } from "@longshore/helm/internal";
 import { kindKey, type Manifest } from "@longshore/kube";
-import { type HelmHook, validHookObjects } from "../helm/hook.js";
+import { type HelmHook, validHookObjects } from "../helm/hooks.js";
 import type { SourcedObject } from "../manifests/index.js";
 import { digestOf } from "../objects/target.js";
 

@@ -6,7 +6,6 @@ import {
   isPlainObject,
   isSecret,
   LongshoreError,
-  revealAll,
   secret,
 } from "@longshore/core";
 import { groupBy, isRecord, joinPath, MASK, mapValues, own, sameValue } from "@longshore/core/internal";
@@ -36,21 +35,14 @@ export interface SecretAnalysis {
 /** The redactor finds a shorter secret only where it is a whole string, so a part of one is masked by its path. */
 const MIN_PART_LENGTH = 6;
 
-/** Each scalar of a tree, with its path. */
-export function leaves(tree: unknown, path = ""): [path: string, value: unknown][] {
-  if (Array.isArray(tree)) return tree.flatMap((item, index) => leaves(item, joinPath(path, index)));
-  if (isSecret(tree) || !isPlainObject(tree)) return [[path, tree]];
-  return Object.entries(tree).flatMap(([key, item]) => leaves(item, joinPath(path, key)));
-}
-
 /** The strings and numbers inside each `secret()` of a tree. */
-export function secretStrings(tree: unknown): string[] {
-  return leaves(tree)
-    .flatMap(([, leaf]) => (isSecret(leaf) ? leaves(revealAll(leaf)) : []))
-    .flatMap(([, value]) => {
-      if (value instanceof Uint8Array) return Buffer.from(value).toString();
-      return (typeof value === "string" && value !== "") || typeof value === "number" ? String(value) : [];
-    });
+export function secretStrings(tree: unknown, hidden = false): string[] {
+  if (isSecret(tree)) return secretStrings(tree.reveal(), true);
+  if (Array.isArray(tree) || isPlainObject(tree))
+    return Object.values(tree).flatMap((item) => secretStrings(item, hidden));
+  if (!hidden || tree === "") return [];
+  if (tree instanceof Uint8Array) return [Buffer.from(tree).toString()];
+  return typeof tree === "string" || typeof tree === "number" ? [String(tree)] : [];
 }
 
 /** Finds secrets by their content, for a rendering that cannot be replayed. It misses what a function has changed. */

@@ -232,7 +232,7 @@ describe.concurrent("Helm's record", { timeout: 240_000 }, () => {
     ]);
   });
 
-  it("of a helm that is at work is respected", async (context) => {
+  it("of a running helm blocks a run", async (context) => {
     const site = await helmSite(context, chartOf());
     await site.deploy();
     const first = await site.history.read(1);

@@ -3,7 +3,7 @@ import { joinManifest } from "@longshore/helm/internal";
 import { type Clock, systemClock } from "@longshore/waiter";
 import { createAliasBudget, parseYaml } from "@longshore/yaml";
 import { objectsOf, type SourcedObject } from "../manifests/index.js";
-import type { HelmHook } from "./hook.js";
+import type { HelmHook } from "./hooks.js";
 
 /** A chart's `Chart.yaml`. */
 export interface ChartMetadata {
@@ -96,7 +96,7 @@ function nextRevision(
   content: Omit<HelmRelease, "version">,
   { revision, previous, clock = systemClock }: RevisionOptions,
 ): HelmRelease {
-  const now = timestamp(clock);
+  const now = new Date(clock.now()).toISOString();
   return {
     ...content,
     version: revision,
@@ -120,9 +120,6 @@ export function withStatus(release: HelmRelease, status: HelmStatus, description
   description ??= DESCRIPTIONS[`${info.status} ${status}`] ?? DESCRIPTIONS[status] ?? info.description;
   return { ...release, info: { ...info, status, description } };
 }
-
-/** The time as a record stores it. */
-export const timestamp = (clock: Clock): string => new Date(clock.now()).toISOString();
 
 /** `web-1.2.0`, as `helm history` shows it. */
 export const chartName = ({ name, version }: { name: string; version: string }) => `${name}-${version}`;

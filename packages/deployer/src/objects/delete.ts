@@ -2,7 +2,7 @@ import { isLongshoreError, type LongshoreError } from "@longshore/core";
 import { ignoreCodes, mapConcurrent } from "@longshore/core/internal";
 import { type Cluster, describeObject, keyOf, type LiveObject, type ObjectRef, refOf } from "@longshore/kube";
 import { waitUntil } from "@longshore/waiter";
-import { matches } from "../spec/match.js";
+import { matches } from "../spec/settings.js";
 import type { ObjectChange } from "../spec/results.js";
 import type { DeletionGroup, DeletionOptions } from "../spec/spec.js";
 import type { ObjectContext } from "./context.js";

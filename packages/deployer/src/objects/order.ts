@@ -1,6 +1,6 @@
 import { groupBy } from "@longshore/core/internal";
 import { groupOf, type KindRef, kindKey, type ObjectRef } from "@longshore/kube";
-import { matches } from "../spec/match.js";
+import { matches } from "../spec/settings.js";
 import type { DeletionGroup, DeletionOptions } from "../spec/spec.js";
 import { isCrd, isNamespace } from "./kinds.js";
 import type { InventoryEntry } from "./target.js";

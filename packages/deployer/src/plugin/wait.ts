@@ -12,7 +12,7 @@ import { compileCheck } from "@longshore/readiness";
 import { targetCluster } from "../actions/options.js";
 import { nestedIssues, lacksObjects, objectCheckValidators } from "../spec/validate.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
-import type { ObjectCheck } from "../spec/readiness.js";
+import type { ObjectCheck } from "../spec/spec.js";
 import { type NoExports, exportIssues, readExports, rereadExports, targetValidator } from "./exports.js";
 import { type PluginContext, type Operation, withOperation } from "./context.js";
 import { plannedExports } from "./preview.js";

@@ -3,13 +3,15 @@ import { isRecord, joinPath, parseFieldPath } from "@longshore/core/internal";
 import { checkIssues, compileJsonPath } from "@longshore/readiness/internal";
 import { createSchedule } from "@longshore/waiter";
 import type { ExportSpec, ExportSpecs } from "./exports.js";
-import type { ObjectCheck, ReadinessCheck, ReadinessSpec } from "./readiness.js";
 import type {
   ApplyOptions,
   DeletionGroup,
   DeletionOptions,
+  ObjectCheck,
   ObjectMatch,
   ObjectOptions,
+  ReadinessCheck,
+  ReadinessSpec,
   ReleaseRef,
   ReleaseSpec,
 } from "./spec.js";

@@ -1,7 +1,7 @@
 import { LongshoreError } from "@longshore/core";
 import { keyOf, type LiveObject, type ObjectRef, refOf } from "@longshore/kube";
 import type { StoredDeadline } from "@longshore/waiter";
-import type { HookEntry } from "../helm/run-hooks.js";
+import type { HookEntry } from "../helm/hooks.js";
 import type { Decision } from "../objects/decide.js";
 import type { StoredExports } from "../objects/exports.js";
 import { fingerprint } from "../objects/managed-fields.js";

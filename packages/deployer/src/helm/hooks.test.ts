@@ -1,9 +1,8 @@
 import { keyOf, type LiveObject, type Manifest, refOf } from "@longshore/kube";
 import { expect, test } from "vitest";
 import type { ReleaseSettings } from "../spec/spec.js";
-import { type HelmHook, hookObjects } from "./hook.js";
 import { releaseOwner } from "./ownership.js";
-import { decideHook, type HookEntry, hooksFor } from "./run-hooks.js";
+import { decideHook, type HelmHook, type HookEntry, hookObjects, hooksFor } from "./hooks.js";
 
 const owner = releaseOwner({ name: "web", namespace: "shop" }, true);
 const hookWith = (fields: Partial<HelmHook>): HelmHook => ({
