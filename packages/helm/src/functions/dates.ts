@@ -1,4 +1,12 @@
-import { andThen, type Caller, type Func, func, type Functions, type MaybePromise } from "../go/func.js";
+import {
+  andThen,
+  type Caller,
+  type Func,
+  func,
+  type Functions,
+  instance,
+  type MaybePromise,
+} from "../go/func.js";
 import { parseDecimal } from "../go/strconv.js";
 import { formatDuration, HOUR, MINUTE, parseDuration, roundDuration, SECOND, Time } from "../go/time.js";
 import { formatTime, parseTime } from "../go/time-layout.js";
@@ -44,7 +52,7 @@ const dateModify = (must: boolean): Func =>
     this.spend(text.length);
     const nanoseconds = parseDuration(text);
     if (must && nanoseconds === undefined) throw new Error(`time: invalid duration "${text}"`);
-    return (time as Time).add(nanoseconds ?? 0n);
+    return instance(Time, time).add(nanoseconds ?? 0n);
   });
 
 const DAY = 24n * HOUR;
@@ -74,7 +82,7 @@ export const dates: Functions = {
   }),
   toDate: toDate(false),
   mustToDate: toDate(true),
-  unixEpoch: func(["time.Time"], (time) => String(BigInt((time as Time).seconds))),
+  unixEpoch: func(["time.Time"], (time) => String(BigInt(instance(Time, time).seconds))),
   dateModify: dateModify(false),
   date_modify: dateModify(false),
   mustDateModify: dateModify(true),

@@ -55,7 +55,7 @@ const VALUES: MapType = {
 
 /** A view of a map as `.Values`. It shares the entries, so a subchart and its parent see each other's `set`. */
 export const valuesOf = (map: Value | undefined): TypedMap =>
-  new TypedMap(VALUES, entriesOf(map) ?? new Map());
+  new TypedMap(VALUES, entriesOf(map) ?? new Map<string, Value>());
 
 const contentOf = ({ entries }: TypedMap, name: string): string =>
   (entries.get(name) as Bytes | undefined)?.data ?? "";

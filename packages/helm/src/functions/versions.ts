@@ -1,6 +1,6 @@
 // Sprig's `semver` and `semverCompare`.
 
-import { type Func, func, type Functions, method } from "../go/func.js";
+import { type Func, func, type Functions, instance, method } from "../go/func.js";
 import { type GoType, Struct, uint64, type Value } from "../go/value.js";
 import { compareVersions, formatVersion, parseConstraint, parseVersion, type Version } from "./semver.js";
 
@@ -28,7 +28,7 @@ const getter = (get: (version: Version) => Value): Func =>
 
 const comparison = (decide: (order: number) => Value): Func =>
   method(["*semver.Version"], ({ version }: VersionStruct, other) =>
-    decide(compareVersions(version, (other as VersionStruct).version)),
+    decide(compareVersions(version, instance(VersionStruct, other).version)),
   );
 
 const changed = (version: Version, change: Partial<Version>): VersionStruct =>

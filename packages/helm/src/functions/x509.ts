@@ -40,7 +40,10 @@ export const pem = (label: string, bytes: Buffer): string =>
 /** A DSA key in OpenSSL's traditional form, which Node does not write: 0, p, q, g, y and x. */
 export function dsaPem(key: KeyObject): string {
   const { algorithm, subjectPublicKey } = AsnConvert.parse(publicDer(key), x509.SubjectPublicKeyInfo);
-  const membersOf = (bytes: ArrayBuffer) => (fromBER(bytes).result as Sequence).valueBlock.value;
+  const membersOf = (bytes: ArrayBuffer) => {
+    const { result } = fromBER(bytes);
+    return result instanceof Sequence ? result.valueBlock.value : [];
+  };
   const wrapped =
     membersOf(arrayBuffer(key.export({ type: "pkcs8", format: "der" })))[2]?.toBER() ?? new ArrayBuffer(0);
   const [y, x] = [subjectPublicKey, AsnConvert.parse(wrapped, OctetString).buffer].map(

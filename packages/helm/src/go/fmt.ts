@@ -7,6 +7,7 @@ import {
   splitRunes,
   toBuffer,
 } from "./bytes.js";
+import { methodOf } from "./func.js";
 import { checkBytes, checkTree, UnsupportedError } from "./limits.js";
 import { type FloatFormat, formatFloat, isPrint, quote } from "./strconv.js";
 import {
@@ -15,7 +16,6 @@ import {
   Integer,
   isNil,
   itemsOf,
-  methodOf,
   sortedKeys,
   Struct,
   typeOf,

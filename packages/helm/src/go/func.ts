@@ -69,3 +69,15 @@ export const method = <const P extends readonly Parameter[]>(
   parameters: P,
   run: (this: Caller, receiver: never, ...args: Arguments<P>) => MaybePromise<Value>,
 ): Func => ({ parameters, rest: undefined, run: run as unknown as Func["run"] });
+
+export function methodOf(value: Value, name: string): Func | undefined {
+  if (typeof value !== "object" || value === null || !("type" in value)) return undefined;
+  const { methods } = value.type;
+  return methods && Object.hasOwn(methods, name) ? (methods[name] as Func) : undefined;
+}
+
+/** Narrows an argument to the class that its parameter's Go type stands for. */
+export function instance<T extends Struct>(type: abstract new (...args: never[]) => T, value: Struct): T {
+  if (value instanceof type) return value;
+  throw new Error(`unexpected ${value.type.name}`);
+}

@@ -1,6 +1,6 @@
 // `time.Time` and `time.Duration`, with the methods that a template can call.
 
-import { type Func, method } from "./func.js";
+import { type Func, instance, method } from "./func.js";
 import { isInt64, MAX_INT64, MIN_INT64 } from "./strconv.js";
 import { civil, formatTime, fromCivil, type Instant, MONTHS, WEEKDAYS } from "./time-layout.js";
 import type { Zone } from "./time-zone.js";
@@ -136,7 +136,7 @@ const WEEKDAY = named("time.Weekday", WEEKDAYS, 0);
 const ofTime = (get: (time: Time) => Value): Func => method([], get);
 const part = (name: keyof ReturnType<typeof civil>): Func => ofTime((time) => BigInt(civil(time)[name]));
 const between = (get: (nanoseconds: bigint) => Value): Func =>
-  method(["time.Time"], (time: Time, other) => get(time.since(other as Time)));
+  method(["time.Time"], (time: Time, other) => get(time.since(instance(Time, other))));
 /** Times are rounded as durations since the zero time. */
 const rounding = (round: (value: bigint, unit: bigint) => bigint): Func =>
   method(["time.Duration"], (time: Time, unit) => {

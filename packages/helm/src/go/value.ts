@@ -1,5 +1,4 @@
 import { fromBuffer, toBytes } from "./bytes.js";
-import type { Func } from "./func.js";
 
 /**
  * A Go value. The types that YAML and template literals give have a native form, and the rest carry their type:
@@ -18,13 +17,18 @@ export type Value =
 
 export type GoMap = Map<string, Value>;
 
+/** A method, of which `func.ts` has the whole type. */
+interface Method {
+  readonly run: (...args: never[]) => unknown;
+}
+
 export interface GoType {
   /** As `%T` prints it. */
   readonly name: string;
   /** Each takes its receiver as the first argument. `fmt` uses `String`, if there is one. */
-  readonly methods?: Readonly<Record<string, Func>>;
+  readonly methods?: Readonly<Record<string, Method>>;
   /** Those with a pointer receiver. See {@link Addressable}. */
-  readonly pointerMethods?: Readonly<Record<string, Func>>;
+  readonly pointerMethods?: Readonly<Record<string, Method>>;
   /** Whether Go has methods for it that are missing here. */
   readonly isPartial?: boolean;
 }
@@ -230,10 +234,4 @@ export function lengthOf(value: Value): number | undefined {
   if (typeof value === "string") return value.length;
   if (value instanceof Bytes) return value.data.length;
   return entriesOf(value)?.size ?? itemsOf(value)?.length;
-}
-
-export function methodOf(value: Value, name: string): Func | undefined {
-  if (typeof value !== "object" || value === null || !("type" in value)) return undefined;
-  const { methods } = value.type;
-  return methods && Object.hasOwn(methods, name) ? methods[name] : undefined;
 }

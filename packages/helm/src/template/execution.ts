@@ -12,7 +12,7 @@ import { int64, toValue, type Value } from "../go/value.js";
 import type { Location } from "./errors.js";
 import type { Frame, Result, Runtime, Template, TemplateSet } from "./frame.js";
 import { TemplateSyntaxError } from "./lexer.js";
-import { parse } from "./parser.js";
+import { type KnownPipelines, parse } from "./parser.js";
 import { compile } from "./statements.js";
 import type { ParsedFile } from "./syntax.js";
 
@@ -66,6 +66,7 @@ const findTemplate = ({ templates, outer }: TemplateSet, name: string): Template
 export class Execution implements Runtime {
   /** The innermost running template. After an error, the one that failed. */
   frame: Frame | undefined;
+  readonly knownPipelines: KnownPipelines = new Map();
   private steps = 0;
   private nextClockRead = 0;
   private lastPause = performance.now();
@@ -85,7 +86,12 @@ export class Execution implements Runtime {
     const chain: Location[] = [];
     for (let frame = this.frame; frame; frame = frame.caller) {
       const { name, file, definition } = frame.template;
-      chain.push({ file, template: name, source: definition.source, position: frame.position });
+      chain.push({
+        file,
+        template: name,
+        source: definition.source,
+        position: frame.origin + frame.position,
+      });
     }
     return chain;
   }
@@ -142,7 +148,7 @@ export class Execution implements Runtime {
   private parseTpl(source: string): ParsedFile {
     this.spend(source.length / 8);
     try {
-      const parsed = parse(source);
+      const parsed = parse(source, this.knownPipelines);
       this.tplParses.set(source, parsed);
       return parsed;
     } catch (error) {
@@ -170,7 +176,8 @@ export class Execution implements Runtime {
       variables: [data],
       rangeKeys: [],
       output: "",
-      position: template.definition.position,
+      origin: template.definition.position,
+      position: 0,
       callee: undefined,
     };
     this.frame = frame;
@@ -193,9 +200,13 @@ export class Execution implements Runtime {
   ): MaybePromise<T> {
     const hash = createHash("sha256").update(what);
     for (let frame = this.frame; frame; frame = frame.caller) {
-      const { template, position, rangeKeys } = frame;
+      const { template, origin, position, rangeKeys } = frame;
       hash.update(
-        JSON.stringify([template.name, position - template.definition.position, rangeKeys.map(format)]),
+        JSON.stringify([
+          template.name,
+          origin + position - template.definition.position,
+          rangeKeys.map(format),
+        ]),
       );
       this.spend(50);
     }

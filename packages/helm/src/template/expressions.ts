@@ -1,7 +1,14 @@
 // Compiles pipelines to closures. A closure returns its result at once, or a promise if something had to wait: a
 // `lookup`, a library that loads, or a pause for the event loop. Each loop over closures can therefore resume.
 
-import { andThen, type Argument, type Func, type MaybePromise, type Parameter } from "../go/func.js";
+import {
+  andThen,
+  type Argument,
+  type Func,
+  type MaybePromise,
+  methodOf,
+  type Parameter,
+} from "../go/func.js";
 import { checkBytes, checkItems } from "../go/limits.js";
 import { isInt64 } from "../go/strconv.js";
 import {
@@ -11,7 +18,6 @@ import {
   entriesOf,
   isTrue,
   itemsOf,
-  methodOf,
   NIL_MAP,
   Struct,
   TypedMap,
@@ -57,8 +63,17 @@ export function compileStores(pipeline: Pipeline, scope: Scope): ((frame: Frame,
   });
 }
 
-/** Compiles a pipeline without its variables. */
-export function compileCommands({ commands }: Pipeline, scope: Scope): Expression {
+const closedCode = new WeakMap<Pipeline, Expression>();
+
+/** Compiles a pipeline without its variables. Statements that share a pipeline share its code. */
+export function compileCommands(pipeline: Pipeline, scope: Scope): Expression {
+  if (!pipeline.isClosed || scope.hidesRoot) return compileStages(pipeline, scope);
+  let code = closedCode.get(pipeline);
+  if (!code) closedCode.set(pipeline, (code = compileStages(pipeline, scope)));
+  return code;
+}
+
+function compileStages({ commands }: Pipeline, scope: Scope): Expression {
   const [only] = commands;
   if (only && commands.length === 1) {
     const evaluate = compileCommand(only, false, scope);
@@ -103,7 +118,7 @@ function compileCommand(command: Command, isPiped: boolean, scope: Scope): Expre
     case "nil":
       return failing(head.position, "nil is not a command");
     case "pipeline":
-      return compilePipeline(head, scope);
+      return head.isClosed ? compileStages(head, scope) : compilePipeline(head, scope);
     case "variable": {
       const slot = scope.slotOf(head.name);
       return slot < 0
@@ -111,7 +126,7 @@ function compileCommand(command: Command, isPiped: boolean, scope: Scope): Expre
         : (frame) => frame.variables[slot];
     }
     default:
-      return compileArgument(head, scope)("any") as Expression;
+      return compileArgument(head, scope)("any");
   }
 }
 

@@ -44,7 +44,9 @@ export interface Frame {
   /** The current key of each `range` that is running. */
   readonly rangeKeys: Value[];
   output: string;
-  /** Where the last call, or the fault, is in the source. */
+  /** Where the pipeline that is running starts in the source. */
+  origin: number;
+  /** The offset from `origin` of the last call, or of the fault. */
   position: number;
   /** The function that is running, if one is. */
   callee: string | undefined;
@@ -69,6 +71,11 @@ export class Scope {
   declare(name: string): number {
     this.last = { name, slot: this.last.slot + 1, previous: this.last };
     return this.last.slot;
+  }
+
+  /** Whether `$ :=` declared a variable that hides the template's `$`. */
+  get hidesRoot(): boolean {
+    return this.slotOf("$") !== 0;
   }
 
   /** -1 if there is no such variable. */

@@ -22,6 +22,7 @@ describe("Go's template language", () => {
       {{ (.Values.none).deeper.still }} {{ $none := .Values.none }}{{ $none.deeper }} {{ (dict "é" 1).é }} {{ (split "," "a")._5 | quote }}
       {{ $x := 1 }}{{ if true }}{{ $x := 2 }}{{ $x }}{{ end }}{{ $x }}{{ if true }}{{ $x = 3 }}{{ end }}{{ $x }}{{ $x := add $x 1 }}{{ $x }}
       {{ $x := 1 }}{{ if false }}{{ $x := 2 }}{{ else }}{{ $x }}{{ end }}{{ print ($y := 5) $y }}{{ $x:=7 }}{{ $x }}
+      {{ print $.Values.one }}{{ with $ := dict "Values" (dict "one" 2) }}{{ print $.Values.one }}{{ end }}{{ print $.Values.one -}} {{ print $.Values.one -}} {{ "}}" }}{{ "}}a" }}
       {{ if $x := 0 }}a{{ else if $y := 2 }}{{ $x }}{{ $y }}{{ else }}c{{ end }}
       {{ with .Values.zero }}a{{ else with .Values.text }}{{ . }}{{ $.Values.one }}{{ else }}c{{ end }}
       {{ range $k, $v := .Values.map }}{{ $k }}={{ $v }};{{ end }}{{ range $v := .Values.list }}{{ $v }};{{ end }}

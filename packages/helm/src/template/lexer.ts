@@ -74,6 +74,12 @@ export class Lexer {
     return text;
   }
 
+  /** Goes on from a later offset of the same action. */
+  skipTo(offset: number): void {
+    this.at = offset;
+    this.advance();
+  }
+
   /** Whether `:=`, `=` or a comma follows the token. */
   isBeforeDeclaration(): boolean {
     DECLARATION.lastIndex = this.at;

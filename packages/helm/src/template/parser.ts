@@ -41,9 +41,13 @@ const MAX_NESTING = 500;
 /** One file is parsed without a pause, so these bound the time that it can take. */
 const MAX_OPERANDS = 500_000;
 const MAX_VARIABLES = 5000;
+const MAX_SHARED_LENGTH = 300;
+
+/** Closed pipelines by their text up to `}}`, with the offset at which the last operand ends. */
+export type KnownPipelines = Map<string, { readonly pipeline: Pipeline; readonly end: number }>;
 
 /** Parses a byte string in the syntax of Go's `text/template`. Throws a {@link TemplateSyntaxError}. */
-export const parse = (source: string): ParsedFile => new Parser(source).file();
+export const parse = (source: string, known: KnownPipelines): ParsedFile => new Parser(source, known).file();
 
 class Parser {
   /** The current token. */
@@ -51,12 +55,18 @@ class Parser {
   private readonly defines = new Map<string, Definition>();
   private variables = ["$"];
   private inRange = false;
+  /** Where the pipeline of the current statement starts. */
+  private origin = 0;
+  private variableUses = 0;
   private operands = 0;
   private nesting = 0;
   /** The most that `nesting` has been in the current definition. */
   private deepest = 0;
 
-  constructor(private readonly source: string) {
+  constructor(
+    private readonly source: string,
+    private readonly known: KnownPipelines,
+  ) {
     this.token = new Lexer(source);
   }
 
@@ -129,7 +139,7 @@ class Parser {
         this.expect("}}", `{{${word}}}`);
         return { type: word };
       default:
-        return this.pipeline("command", "}}");
+        return { type: "action", origin: this.token.position, pipeline: this.outerPipeline("command") };
     }
   }
 
@@ -138,7 +148,8 @@ class Parser {
     const declared = this.variables.length;
     this.descend();
     this.token.advance();
-    const pipeline = this.pipeline(type, "}}");
+    const origin = this.token.position;
+    const pipeline = this.outerPipeline(type);
     this.inRange ||= type === "range";
     const body = this.statements();
     this.inRange = inRange;
@@ -155,7 +166,7 @@ class Parser {
     }
     this.variables.length = declared;
     this.nesting--;
-    return { type, pipeline, body, otherwise };
+    return { type, origin, pipeline, body, otherwise };
   }
 
   private define(): void {
@@ -170,10 +181,11 @@ class Parser {
     this.token.advance();
     const context = `${word} clause`;
     const name = this.string(context);
-    const pipeline = word === "template" && this.at("}}") ? undefined : this.pipeline(context, "}}");
+    const origin = this.token.position;
+    const pipeline = word === "template" && this.at("}}") ? undefined : this.outerPipeline(context);
     if (!pipeline) this.token.advance();
     if (word === "block") this.defineBody(name);
-    return { type: "template", position, name, pipeline };
+    return { type: "template", position, origin, name, pipeline };
   }
 
   private defineBody(name: string): void {
@@ -194,8 +206,32 @@ class Parser {
     return { source: this.source, position, body, isEmpty, nesting: this.deepest };
   }
 
+  /** Reads a pipeline and its `}}`. In a large chart two of three pipelines repeat an earlier one, and are not read again. */
+  private outerPipeline(context: string): Pipeline {
+    const { source, token } = this;
+    const origin = (this.origin = token.position);
+    const close = source.indexOf("}}", origin);
+    const text = close - origin > MAX_SHARED_LENGTH ? "" : source.slice(origin, close + 2);
+    const known = this.known.get(text);
+    const pipeline = known?.pipeline ?? this.pipeline(context, "}}");
+    if (known) {
+      this.countOperand();
+      token.skipTo(origin + known.end);
+    } else if (pipeline.isClosed && text && token.position <= close) {
+      this.known.set(text, { pipeline, end: token.position - Number(token.spaced) - origin });
+    }
+    token.advance();
+    return pipeline;
+  }
+
+  private countOperand(): void {
+    if (++this.operands > MAX_OPERANDS) this.fail(`more than ${MAX_OPERANDS} operands in one file`);
+  }
+
+  /** Reads up to `end`. */
   private pipeline(context: string, end: "}}" | ")"): Pipeline {
-    const { position } = this.token;
+    const position = this.token.position - this.origin;
+    const { variableUses } = this;
     let variables = NO_VARIABLES;
     let assigns = false;
     while (this.token.type === "variable" && this.token.isBeforeDeclaration()) {
@@ -203,6 +239,7 @@ class Parser {
       variables = [...variables, name];
       if (this.variables.push(name) > MAX_VARIABLES)
         this.fail(`more than ${MAX_VARIABLES} variables in scope`);
+      this.variableUses++;
       const operator = this.token.advance();
       assigns = operator === "=";
       if (operator !== ",") break;
@@ -216,13 +253,22 @@ class Parser {
     while (this.token.type !== end) {
       const command = this.command(context);
       if (LITERALS.has(command[0].type)) {
-        this.fail(`non executable command in pipeline stage ${commands.length + 1}`, command[0].position);
+        this.fail(
+          `non executable command in pipeline stage ${commands.length + 1}`,
+          this.origin + command[0].position,
+        );
       }
       commands.push(command);
     }
 
-    this.token.advance();
-    return { type: "pipeline", position, variables, assigns, commands };
+    return {
+      type: "pipeline",
+      position,
+      variables,
+      assigns,
+      commands,
+      isClosed: this.variableUses === variableUses,
+    };
   }
 
   private command(context: string): Command {
@@ -240,15 +286,16 @@ class Parser {
 
   private operand(context: string): Operand {
     const { type, position, text } = this.token;
-    if (++this.operands > MAX_OPERANDS) this.fail(`more than ${MAX_OPERANDS} operands in one file`);
+    this.countOperand();
     const receiver = type === "fields" ? undefined : this.term(context);
     if (receiver && (this.token.type !== "fields" || this.token.spaced)) return receiver;
     if (receiver && LITERALS.has(receiver.type)) this.fail(`unexpected . after term ${text}`);
-    return { type: "fields", position, receiver, path: this.token.advance() };
+    return { type: "fields", position: position - this.origin, receiver, path: this.token.advance() };
   }
 
   private term(context: string): Operand {
-    const { type, text, position } = this.token;
+    const { type, text } = this.token;
+    const position = this.token.position - this.origin;
     switch (type) {
       case ".":
         this.token.advance();
@@ -256,18 +303,20 @@ class Parser {
       case "variable":
         if (!this.variables.includes(text)) this.fail(`undefined variable "${text}"`);
         this.token.advance();
+        if (text !== "$") this.variableUses++;
         return { type: "variable", position, name: text };
       case "string":
         return { type: "constant", position, value: this.string(context) };
       case "number":
       case "character":
-        return this.number();
+        return this.number(position);
       case "word":
-        return KEYWORDS.has(text) ? this.unexpected(context) : this.word();
+        return KEYWORDS.has(text) ? this.unexpected(context) : this.word(position);
       case "(": {
         this.descend();
         this.token.advance();
         const pipeline = this.pipeline("parenthesized pipeline", ")");
+        this.token.advance();
         this.nesting--;
         return pipeline;
       }
@@ -276,13 +325,13 @@ class Parser {
     }
   }
 
-  private word(): Operand {
-    const { position } = this.token;
+  private word(position: number): Operand {
     const text = this.token.advance();
     if (text === "nil") return { type: "nil", position };
     if (text === "true" || text === "false") return { type: "constant", position, value: text === "true" };
     const func =
-      functions.get(text) ?? this.fail(`function "${text}" not defined. ${HELM_RENDERER_ADVICE}`, position);
+      functions.get(text) ??
+      this.fail(`function "${text}" not defined. ${HELM_RENDERER_ADVICE}`, this.origin + position);
     return { type: "function", position, name: text, func };
   }
 
@@ -292,12 +341,12 @@ class Parser {
     return unquote(text) ?? this.fail("invalid escape in string", position);
   }
 
-  private number(): NumberLiteral {
+  private number(offset: number): NumberLiteral {
     const { type, position } = this.token;
     const text = this.token.advance();
     const literal = (float: number, integer: bigint | undefined, isFloat: boolean): NumberLiteral => ({
       type: "number",
-      position,
+      position: offset,
       text,
       float,
       integer,

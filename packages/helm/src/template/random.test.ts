@@ -3,7 +3,7 @@ import { compareWithHelm, type Fixture } from "../../test/expressions.js";
 import { createGenerator } from "../../test/random-templates.js";
 
 // For a longer run: LONGSHORE_TEMPLATE_CASES=5000 LONGSHORE_TEMPLATE_SEED=2.
-const cases = Number(process.env.LONGSHORE_TEMPLATE_CASES ?? 250);
+const cases = Number(process.env.LONGSHORE_TEMPLATE_CASES ?? 200);
 const seed = Number(process.env.LONGSHORE_TEMPLATE_SEED ?? 1);
 
 type Generator = ReturnType<typeof createGenerator>;

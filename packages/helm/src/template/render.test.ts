@@ -50,6 +50,10 @@ describe("an error", () => {
 
   it.each([
     ['\n{{ required "Give a café" .Values.x }}', "FAILED Give a café\n    at c/templates/t.yaml:2:4"],
+    [
+      "{{ with 1 }}{{ . | div 1 }}{{ end }}\n{{ range 1 }}{{ . | div 1 }}{{ end }}",
+      "c/templates/t.yaml:2:21",
+    ],
     ["{{ div 1 0 }}", "error calling div: integer divide by zero"],
     ["\n\n{{ if 1 }}{{ $x }}", 'parse error: undefined variable "$x"\n    at c/templates/t.yaml:3:14'],
     [

@@ -9,7 +9,7 @@ import { HELM_RENDERER_ADVICE, renderError } from "./errors.js";
 import { addDefinitions, dropNoValue, Execution, type ExecutionOptions } from "./execution.js";
 import type { Template } from "./frame.js";
 import { TemplateSyntaxError } from "./lexer.js";
-import { parse } from "./parser.js";
+import { type KnownPipelines, parse } from "./parser.js";
 import type { ParsedFile } from "./syntax.js";
 
 export type { ExecutionOptions as RenderOptions, Lookup } from "./execution.js";
@@ -55,7 +55,7 @@ export async function renderTemplates(
   };
 
   for (const { path, source } of ordered) {
-    const parsed = parseFile(path, fromBuffer(source));
+    const parsed = parseFile(path, fromBuffer(source), execution.knownPipelines);
     addDefinitions(set, path, { ...parsed, defines: new Map([[path, parsed.main]]) });
     addDefinitions(set, path, parsed);
 
@@ -96,12 +96,12 @@ const MAX_CACHED_BYTES = 16 * 1024 * 1024;
 /** Parses by source, least recently used first. Subcharts and later renders share them, compiled code included. */
 const cache = { parses: new Map<string, ParsedFile>(), bytes: 0 };
 
-function parseFile(file: string, source: string): ParsedFile {
+function parseFile(file: string, source: string, known: KnownPipelines): ParsedFile {
   let parsed = cache.parses.get(source);
   if (parsed) cache.parses.delete(source);
   else {
     try {
-      parsed = parse(source);
+      parsed = parse(source, known);
     } catch (error) {
       if (!(error instanceof TemplateSyntaxError)) throw error;
       throw renderError(`parse error: ${toText(error.message)}`, [

@@ -15,7 +15,7 @@ import {
 } from "../go/value.js";
 import { compileCommands, compilePipeline, compileStores, type Expression } from "./expressions.js";
 import { fail, type Frame, type Result, Scope } from "./frame.js";
-import type { Branch, Definition, Pipeline, Statement, TemplateCall } from "./syntax.js";
+import type { Action, Branch, Definition, Statement, TemplateCall } from "./syntax.js";
 
 /** How a statement leaves its loop, if it does. */
 type Jump = "break" | "continue" | undefined;
@@ -60,7 +60,7 @@ function compileBlock(statements: readonly Statement[], outer: Scope): Step {
 function compileStatement(statement: Statement, scope: Scope): Step {
   if (typeof statement === "string") return (frame) => print(frame, statement);
   switch (statement.type) {
-    case "pipeline":
+    case "action":
       return compileAction(statement, scope);
     case "if":
     case "with":
@@ -76,16 +76,21 @@ function compileStatement(statement: Statement, scope: Scope): Step {
 
 /** A step that evaluates an expression and hands its value to `use`. */
 const withValue =
-  (evaluate: Expression, use: (frame: Frame, dot: Result, value: Result) => MaybePromise<Jump>): Step =>
+  (
+    origin: number,
+    evaluate: Expression,
+    use: (frame: Frame, dot: Result, value: Result) => MaybePromise<Jump>,
+  ): Step =>
   (frame, dot) => {
+    frame.origin = origin;
     const value = evaluate(frame, dot);
     return value instanceof Promise ? value.then((ready) => use(frame, dot, ready)) : use(frame, dot, value);
   };
 
-function compileAction(pipeline: Pipeline, scope: Scope): Step {
+function compileAction({ origin, pipeline }: Action, scope: Scope): Step {
   const evaluate = compilePipeline(pipeline, scope);
-  if (pipeline.variables.length > 0) return withValue(evaluate, () => undefined);
-  return withValue(evaluate, (frame, _dot, value) => {
+  if (pipeline.variables.length > 0) return withValue(origin, evaluate, () => undefined);
+  return withValue(origin, evaluate, (frame, _dot, value) => {
     frame.position = pipeline.position;
     if (typeof value !== "object") return print(frame, value === undefined ? "<no value>" : format(value));
     const text = format(value);
@@ -94,20 +99,24 @@ function compileAction(pipeline: Pipeline, scope: Scope): Step {
   });
 }
 
-function compileCondition({ type, pipeline, body, otherwise }: Branch, scope: Scope): Step {
+function compileCondition({ type, origin, pipeline, body, otherwise }: Branch, scope: Scope): Step {
   const evaluate = compilePipeline(pipeline, scope);
   const whenTrue = compileBlock(body, scope);
   const whenFalse = compileBlock(otherwise, scope);
-  return withValue(evaluate, (frame, dot, value) =>
+  return withValue(origin, evaluate, (frame, dot, value) =>
     isTrue(value) ? whenTrue(frame, type === "with" ? value : dot) : whenFalse(frame, dot),
   );
 }
 
-function compileTemplateCall({ name, position, pipeline }: TemplateCall, scope: Scope): Step {
-  return withValue(pipeline ? compilePipeline(pipeline, scope) : () => undefined, (frame, _dot, data) => {
-    frame.position = position;
-    return andThen(frame.runtime.invoke(name, data), (output) => print(frame, output));
-  });
+function compileTemplateCall({ name, position, origin, pipeline }: TemplateCall, scope: Scope): Step {
+  return withValue(
+    origin,
+    pipeline ? compilePipeline(pipeline, scope) : () => undefined,
+    (frame, _dot, data) => {
+      frame.position = position - origin;
+      return andThen(frame.runtime.invoke(name, data), (output) => print(frame, output));
+    },
+  );
 }
 
 interface Sequence {
@@ -135,7 +144,7 @@ function sequenceOf(value: Result): Sequence | undefined {
   return { length: Number(count), keyAt: BigInt, valueAt };
 }
 
-function compileRange({ pipeline, body, otherwise }: Branch, scope: Scope): Step {
+function compileRange({ origin, pipeline, body, otherwise }: Branch, scope: Scope): Step {
   const evaluate = compileCommands(pipeline, scope);
   const stores = compileStores(pipeline, scope);
   const [storeKey, storeValue] = stores.length > 1 ? stores : [undefined, ...stores];
@@ -164,7 +173,7 @@ function compileRange({ pipeline, body, otherwise }: Branch, scope: Scope): Step
     return undefined;
   };
 
-  return withValue(evaluate, (frame, dot, value) => {
+  return withValue(origin, evaluate, (frame, dot, value) => {
     const { position } = pipeline;
     frame.position = position;
     for (const store of stores) store(frame, value);

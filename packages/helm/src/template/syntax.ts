@@ -1,4 +1,5 @@
-// The syntax tree of a template. A `position` is an offset into its source.
+// The syntax tree of a template. The `position` of a statement is an offset into the source. Within a pipeline it
+// is an offset from the statement's `origin`, so that equal pipelines can be one object.
 
 import type { Func } from "../go/func.js";
 
@@ -37,6 +38,8 @@ export interface Pipeline {
   /** `=` in place of `:=`. */
   readonly assigns: boolean;
   readonly commands: readonly Command[];
+  /** Whether it uses no variable but `$`, and so means the same wherever it stands. */
+  readonly isClosed: boolean;
 }
 
 export type Operand =
@@ -50,8 +53,15 @@ export type Operand =
 
 export type Command = readonly [Operand, ...Operand[]];
 
+export interface Action {
+  readonly type: "action";
+  readonly origin: number;
+  readonly pipeline: Pipeline;
+}
+
 export interface Branch {
   readonly type: "if" | "with" | "range";
+  readonly origin: number;
   readonly pipeline: Pipeline;
   readonly body: readonly Statement[];
   readonly otherwise: readonly Statement[];
@@ -59,13 +69,14 @@ export interface Branch {
 
 export interface TemplateCall {
   readonly type: "template";
+  readonly origin: number;
   readonly position: number;
   readonly name: string;
   readonly pipeline: Pipeline | undefined;
 }
 
 /** A string is text to print as it is. */
-export type Statement = string | Pipeline | Branch | TemplateCall | { readonly type: "break" | "continue" };
+export type Statement = string | Action | Branch | TemplateCall | { readonly type: "break" | "continue" };
 
 /** The body of a file, a `define` or a `block`. */
 export interface Definition {
