@@ -1,7 +1,7 @@
 import { messageOf } from "@longshore/core";
 import type { Display } from "./display.js";
 import { reserveStdout } from "./json.js";
-import { changeLines, reportLines } from "./lines.js";
+import { changeLines, errorLines, reportLines } from "./lines.js";
 import { painter } from "./style.js";
 
 /** GitHub refuses a comment of more than 65,536 characters. */
@@ -42,7 +42,11 @@ export function markdownDisplay(): Display {
       print([reportLines(plain, report).map(escape).join("  \n"), ...sections]);
     },
     notice: (message) => void process.stderr.write(`${message}\n`),
-    error: (error) => print(["**The preview failed.**", codeBlock(plain(messageOf(error)), "text")]),
+    error(error) {
+      print(["**The preview failed.**", codeBlock(plain(messageOf(error)), "text")]);
+      // The comment goes to a file, and the job's log must say why it failed.
+      process.stderr.write(`${errorLines(plain, error, false).join("\n")}\n`);
+    },
     close,
   };
 }
