@@ -3,7 +3,19 @@ import { spawnSync } from "node:child_process";
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { join } from "node:path";
 
-const all = ["registry", "copy", "ssh", "fleet", "kube", "helm", "deployer", "engine", "operator", "startup"];
+const all = [
+  "registry",
+  "copy",
+  "ssh",
+  "fleet",
+  "kube",
+  "helm",
+  "deployer",
+  "preview",
+  "engine",
+  "operator",
+  "startup",
+];
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : all;
 const unknown = wanted.filter((name) => !all.includes(name));
 if (unknown.length > 0)

@@ -88,6 +88,25 @@ describe.concurrent("kubernetes.release", { timeout: 240_000 }, () => {
     expect(actions(await stack.up(program))).toEqual(["create web"]);
   });
 
+  it("has commands for its status, its history and a rollback, which the next up undoes", async () => {
+    const { stack, namespace, dataOf } = await setUp();
+    const sized =
+      (size: string): Program =>
+      ({ kubernetes }) =>
+        kubernetes.release("web", { manifests: config("a", { size }) });
+    await stack.up(sized("1"));
+    await stack.up(sized("2"));
+    expect((await stack.command("status")).text).toBe(
+      `release ${namespace}/web: Succeeded, revision 2\n  ConfigMap ${namespace}/a`,
+    );
+    await expect(stack.command("rollback", { args: ["last"] })).rejects.toThrow("the number of a revision");
+    expect((await stack.command("rollback")).text).toContain("The next up will undo this");
+    expect(await dataOf("a")).toEqual({ size: "1" });
+    expect((await stack.command("history")).text).toMatch(/^REVISION .*\n1 .*\n2 .*\n3 .*Rollback to 1$/);
+    await stack.up(sized("2"));
+    expect(await dataOf("a")).toEqual({ size: "2" });
+  });
+
   it("follows what its transform does", async () => {
     const { stack, dataOf } = await setUp();
     const sized =
