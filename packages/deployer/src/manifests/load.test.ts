@@ -159,7 +159,7 @@ describe("an error", () => {
     ],
     ["apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization", "this is input for kustomize"],
     ["just words", "expected an object with apiVersion, kind and metadata, but this is a string"],
-  ])("gives the place and the fault of %j", async (text, problem) => {
+  ])("gives the line and the problem of %j", async (text, problem) => {
     await expect(loadManifests(`${yaml("a")}---\n${text}\n`)).rejects.toThrow(`manifests[0]:6: ${problem}`);
   });
 

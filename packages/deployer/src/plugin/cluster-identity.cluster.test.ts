@@ -9,7 +9,7 @@ const programs: [string, Program][] = [
   ["an object", ({ kubernetes }) => kubernetes.object("it", { manifest: config("a") })],
 ];
 
-/** The same server, passing for a cluster that was built anew. */
+/** The same server, posing as a rebuilt cluster. */
 const rebuilt: Partial<Cluster> = {
   get: (ref, options) => cluster.get(ref.name === "kube-system" ? { ...ref, name: "default" } : ref, options),
 };

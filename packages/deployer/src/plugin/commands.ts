@@ -1,4 +1,4 @@
-// What `longshore status`, `history` and `rollback` do for a release of a stack.
+// What `longshore render`, `test`, `status`, `history` and `rollback` do for a release of a stack.
 import { type CommandResult, invalidInput, LongshoreError, type ResourceContext } from "@longshore/core";
 import { describeObject } from "@longshore/kube";
 import type { ReleaseStatus } from "../spec/results.js";
@@ -10,6 +10,7 @@ import {
   open,
   type ReleaseOutput,
   type StoredRelease,
+  specOf,
   subjectOf,
   unlessSkipped,
 } from "./release.js";
@@ -34,6 +35,20 @@ async function openRelease({ plugin, input, output, context }: CommandCall) {
   throw new LongshoreError("RELEASE_NOT_FOUND", `The ${subject} does not exist. Run up to deploy it.`, {
     subject,
   });
+}
+
+export async function render({ plugin, input, output, context }: CommandCall): Promise<CommandResult> {
+  const location = await locate(plugin, input, context, output && { input, output });
+  const { deployer, call } = await open(plugin, location, context);
+  const rendered = await deployer.render(specOf(plugin, input, location, context), call);
+  return { text: rendered.manifest.trimEnd(), data: rendered };
+}
+
+export async function test(command: CommandCall): Promise<CommandResult> {
+  const { deployer, ref, call } = await openRelease(command);
+  const result = await deployer.test(ref, call);
+  const text = result.passed.map((hook) => `Passed: ${hook}`).join("\n");
+  return { text: text || `The ${subjectOf(ref)} has no tests.`, data: result };
 }
 
 export async function status(command: CommandCall): Promise<CommandResult> {

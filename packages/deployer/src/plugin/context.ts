@@ -12,12 +12,15 @@ import type { DeployerOptions } from "../actions/options.js";
 import { chartProviders } from "../charts/index.js";
 import { deployerHooks } from "../extensions/hooks.js";
 import { type ObjectContext, withObjectContext } from "../objects/context.js";
+import type { Transform } from "../spec/spec.js";
 
 /** What the resources of one plugin share. */
 export interface PluginContext {
   readonly name: string;
   readonly formerCluster: string | undefined;
   readonly settings: Omit<DeployerOptions, "cluster">;
+  /** State cannot hold a function, so each declared release leaves its transform here, under its name. */
+  readonly transforms: Map<string, Transform>;
   /** The stacks whose current preview has tried a change. */
   readonly previewed: Set<string>;
   connect(): Promise<Cluster>;

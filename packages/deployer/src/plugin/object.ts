@@ -84,7 +84,7 @@ export interface ObjectOutput<Kind extends string = string, Exports extends Expo
       "from" extends keyof Exports[Key] ? Exports[Key] : Exports[Key] & { from: { kind: Kind } }
     >;
   };
-  /** Marks the object as this resource's. */
+  /** The value of its ownership annotation. */
   owner: string;
   /** Where it was applied. */
   cluster: ClusterIdentity;

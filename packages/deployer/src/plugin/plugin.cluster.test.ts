@@ -187,7 +187,7 @@ describe.concurrent("the plugin", { timeout: 240_000 }, () => {
       /manifest: the object has no apiVersion.*exports\.a\.path/s,
     ],
     ["wait", { exports: { a: { path: ".a" } } }, /give objects or a selector.*exports\.a\.from/s],
-  ] as const)("reports all faults of a %s with no cluster", async ([kind, input, message]) => {
+  ] as const)("reports all issues of a %s with no cluster", async ([kind, input, message]) => {
     const stack = createStack({ name: "shop", plugins: [kubernetes()], state: memoryState() });
     await expect(
       stack.preview(({ kubernetes }) =>

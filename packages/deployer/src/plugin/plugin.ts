@@ -54,7 +54,14 @@ export function kubernetes<const Name extends string = "kubernetes">(
     }
   }
 
-  const plugin: PluginContext = { name, formerCluster, settings, connect, previewed: new Set() };
+  const plugin: PluginContext = {
+    name,
+    formerCluster,
+    settings,
+    connect,
+    transforms: new Map(),
+    previewed: new Set(),
+  };
   return {
     name,
     resources: {
@@ -96,6 +103,12 @@ export function kubernetes<const Name extends string = "kubernetes">(
 }
 
 const COMMANDS = [
+  {
+    name: "render",
+    description: "Print the objects that a release would apply, with secrets masked",
+    declared: true,
+  },
+  { name: "test", description: "Run a release's Helm test hooks", mutates: true },
   { name: "status", description: "Show a release's phase, last error and objects" },
   { name: "history", description: "List a release's revisions" },
   {

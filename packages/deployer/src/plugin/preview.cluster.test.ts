@@ -2,8 +2,10 @@ import { holdsPlaceholder } from "@longshore/core";
 import { createStack, memoryState } from "@longshore/engine";
 import { connectCluster } from "@longshore/kube";
 import { describe, expect, it } from "vitest";
+import { chartYaml, configMap, helm3 } from "../../test/helm.js";
 import { widgets } from "../../test/objects.js";
 import { actions, CONFIG, cluster, config, type Program, setUp, shared } from "../../test/plugin-stack.js";
+import { scratchFolder } from "../../test/scratch-files.js";
 import { kubernetes } from "./index.js";
 
 describe.concurrent("a preview", () => {
@@ -61,6 +63,39 @@ describe.concurrent("a preview", () => {
       before: '"large"',
       after: '"small"',
     });
+  });
+
+  it("of an adopted Helm release names the values that it loses and the hooks that would run", async (context) => {
+    const { stack, namespace } = await setUp();
+    const hook = (name: string, event: string) =>
+      JSON.stringify({ ...config(name), metadata: { name, annotations: { "helm.sh/hook": event } } });
+    const files = {
+      "Chart.yaml": chartYaml("web"),
+      "values.yaml": "size: small",
+      "templates/a.yaml": configMap("a", { size: ".Values.size" }),
+      "templates/migrate.yaml": hook("migrate", "pre-upgrade"),
+      "templates/probe.yaml": hook("probe", "test"),
+    };
+    const chart = await scratchFolder(files, context);
+    await helm3.run(
+      ["install", "web", chart, "-n", namespace, "--set", "size=large", "--disable-openapi-validation"],
+      { KUBECONFIG: shared.kubeconfig },
+    );
+    const program: Program = ({ kubernetes }) => kubernetes.release("web", { chart }, { adopt: true });
+
+    expect((await stack.command("render", { program })).text).toMatch(/size: "?small/);
+    expect((await stack.preview(program)).changes).toMatchObject([
+      {
+        reason: "adopted",
+        warnings: [expect.stringMatching(/loses these values.*: size$/)],
+        steps: [
+          { action: "update", fields: [{ path: "data.size", before: '"large"', after: '"small"' }] },
+          { action: "run", subject: expect.stringMatching(/^pre-upgrade hook ConfigMap .*migrate$/) },
+        ],
+      },
+    ]);
+    await stack.up(program);
+    expect((await stack.command("test")).text).toMatch(/^Passed: ConfigMap .*probe$/);
   });
 
   it("needs only get and list, and says that it then compares on the client", async (context) => {

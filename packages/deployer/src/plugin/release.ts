@@ -21,7 +21,7 @@ import { refValidators, specIssues } from "../spec/validate.js";
 import type { DeployerEvent } from "../spec/events.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { RunResult } from "../spec/results.js";
-import type { ReleaseSpec, Transform } from "../spec/spec.js";
+import type { ReleaseSpec } from "../spec/spec.js";
 import { type ClusterIdentity, checkCluster, identifyCluster, identityUrl } from "./cluster-identity.js";
 import {
   addressOf,
@@ -51,7 +51,7 @@ export interface ReleaseOutput<Exports extends ExportSpecs = ExportSpecs> {
   exports: ExportValues<Exports>;
   /** The chart's rendered `NOTES.txt`, with secrets masked. */
   notes?: string;
-  /** Marks the release as this resource's. */
+  /** The value of its ownership label. */
   owner: string;
   /** Where it was deployed. */
   cluster: ClusterIdentity;
@@ -79,25 +79,7 @@ type PriorRelease = Prior<StoredRelease, ReleaseOutput>;
 type Location = Pick<ReleaseOutput, "name" | "namespace" | "owner" | "cluster">;
 
 export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "takesOver"> {
-  // State cannot hold a function, so each declaration leaves its own here, under its release's name.
-  const transforms = new Map<string, Transform>();
-  const transformKey = ({ namespace = "", name = "" }: StoredRelease) => `${namespace}/${name}`;
-
-  function specOf(
-    input: StoredRelease,
-    { name, namespace, owner }: Location,
-    { adopt }: ResourceContext,
-  ): ReleaseSpec {
-    const transform = transforms.get(transformKey(input));
-    return {
-      ...input,
-      name,
-      namespace,
-      labels: { ...input.labels, [RESOURCE_KEY]: owner },
-      transform,
-      ...(adopt && { takeOwnership: true }),
-    };
-  }
+  const { transforms } = plugin;
 
   /** Throws `RELEASE_NOT_OWNER` unless the resource may deploy the release. */
   async function openForWrite(input: StoredRelease, context: ResourceContext, prior?: PriorRelease) {
@@ -124,7 +106,7 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
       context.emit(event);
     }
     const { revision, exports, notes } = await deployer
-      .reconcile(specOf(input, location, context), { ...call, onEvent })
+      .reconcile(specOf(plugin, input, location, context), { ...call, onEvent })
       .then(unlessSkipped)
       .catch(async (error: unknown) => {
         // If clearing up fails, the checkpoint stays, and the creation counts as unfinished.
@@ -196,7 +178,10 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
       if (whyUnreadable(input, context)) return { action: "update", paths: [...paths, NOT_COMPARED] };
       const { deployer, call, status } = await openForWrite(input, context, prior);
       try {
-        const { changed, changes, revision } = await deployer.diff(specOf(input, location, context), call);
+        const { changed, changes, revision } = await deployer.diff(
+          specOf(plugin, input, location, context),
+          call,
+        );
         paths.push(...pathsOf(changes));
         const upToDate = !changed && status?.phase === "Succeeded" && revision === prior.output.revision;
         if (!upToDate && paths.length === 0) paths.push("revision");
@@ -237,13 +222,23 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
         const { location, deployer, call } = await openForWrite(input, context, prior);
         const unreadable = whyUnreadable(input, context);
         if (unreadable) return { unchecked: [unreadable] };
-        const { changes, hooks = [] } = await deployer.diff(specOf(input, location, context), call);
+        const {
+          changes,
+          hooks = [],
+          lostValues,
+          digest,
+        } = await deployer.diff(specOf(plugin, input, location, context), call);
         const { steps, warnings, unchecked } = dryRunOf(changes);
         const runs = hooks.map((hook) => ({
           action: "run" as const,
           subject: `${hook.event} hook ${describeObject(hook)}`,
         }));
-        return { steps: [...steps, ...runs], warnings, unchecked };
+        const adopts = prior?.output.owner === UNCLAIMED;
+        const lost =
+          adopts && lostValues
+            ? [`The release loses these values, which the input lacks: ${lostValues.join(", ")}`]
+            : [];
+        return { steps: [...steps, ...runs], warnings: [...lost, ...warnings], unchecked, digest };
       }),
 
     async plan(input, context) {
@@ -298,6 +293,26 @@ export async function open(
     otherOwner: labelled === owner ? undefined : labelled,
     /** It was deployed by helm or by a plain deployer. */
     unowned: labelled === undefined && Boolean(status?.revision),
+  };
+}
+
+const transformKey = ({ namespace = "", name = "" }: StoredRelease) => `${namespace}/${name}`;
+
+/** The spec that the deployer gets for an input. */
+export function specOf(
+  { transforms }: PluginContext,
+  input: StoredRelease,
+  { name, namespace, owner }: Location,
+  { adopt }: ResourceContext,
+): ReleaseSpec {
+  const transform = transforms.get(transformKey(input));
+  return {
+    ...input,
+    name,
+    namespace,
+    labels: { ...input.labels, [RESOURCE_KEY]: owner },
+    transform,
+    ...(adopt && { takeOwnership: true }),
   };
 }
 
