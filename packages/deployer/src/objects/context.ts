@@ -1,9 +1,7 @@
-import type { Duration, LongshoreEvent, Redactor } from "@longshore/core";
-import { createEmitter } from "@longshore/core/internal";
+import type { LongshoreEvent } from "@longshore/core";
 import type { Cluster } from "@longshore/kube";
 import type { Rule } from "@longshore/readiness";
-import { type Clock, createDeadline } from "@longshore/waiter";
-import { redactEvent, safeError } from "./secrets.js";
+import type { Clock } from "@longshore/waiter";
 
 /** What every operation on objects needs. */
 export interface ObjectContext {
@@ -13,32 +11,4 @@ export interface ObjectContext {
   readonly concurrency: number;
   readonly rules: readonly Rule[];
   readonly emit: (event: LongshoreEvent) => void;
-}
-
-/** The settings of one operation that has no release behind it. */
-export interface OperationOptions extends Omit<ObjectContext, "emit"> {
-  readonly subject: string;
-  readonly timeout: Duration;
-  readonly redactor: Redactor;
-  readonly listeners: readonly (ObjectContext["emit"] | undefined)[];
-}
-
-/** Runs `body` under one deadline, and keeps secrets out of its events and errors. */
-export async function withObjectContext<T>(
-  { subject, timeout, redactor, listeners, signal, ...shared }: OperationOptions,
-  body: (context: ObjectContext) => Promise<T>,
-): Promise<T> {
-  const deadline = createDeadline(timeout, { subject, signal, clock: shared.clock });
-  const emit = createEmitter(...listeners);
-  try {
-    return await body({
-      ...shared,
-      signal: deadline.signal,
-      emit: (event) => emit(redactEvent(event, redactor)),
-    });
-  } catch (error) {
-    throw signal.aborted ? error : safeError(error, redactor, subject);
-  } finally {
-    deadline.close();
-  }
 }

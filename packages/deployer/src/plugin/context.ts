@@ -11,7 +11,8 @@ import { createConfig } from "../actions/options.js";
 import type { DeployerOptions } from "../actions/options.js";
 import { chartProviders } from "../charts/index.js";
 import { deployerHooks } from "../extensions/hooks.js";
-import { type ObjectContext, withObjectContext } from "../objects/context.js";
+import type { ObjectContext } from "../objects/context.js";
+import { withObjectContext } from "../objects/operation.js";
 import type { Transform } from "../spec/spec.js";
 
 /** What the resources of one plugin share. */
