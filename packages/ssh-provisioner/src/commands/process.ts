@@ -245,7 +245,7 @@ export interface Launch {
   line: string | undefined;
   /**
    * The request does nothing until it is sent an empty line. Dropbear runs the request of a session that it has
-   * closed early, and drops the whole connection if that prints anything.
+   * closed early, and drops the whole connection if that prints or exits before our own close has arrived.
    */
   gated: boolean;
   usesSudo: boolean;
@@ -280,7 +280,7 @@ function planLaunch(spec: ProcessSpec, route: Route, gated: boolean): Launch {
   const requestFor = (inner: string) => {
     const entered = `${spec.shell === undefined ? "" : RESET_IFS}echo ${marker} in; ${inner}`;
     const rest = usesSudo || spec.shell !== undefined ? `exec ${program} -c ${quote(entered)}` : entered;
-    const gate = gated ? "read -r _longshore || exit; " : "";
+    const gate = gated ? "read -r _longshore || exec sleep 5; " : "";
     return `exec sh -c ${quoteForLoginShell(`${gate}echo ${marker} pid $$; ${rest}`)}`;
   };
 

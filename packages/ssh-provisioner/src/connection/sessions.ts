@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { abortable, LongshoreError } from "@longshore/core";
 import { createLimiter, linkAbort, throwIfAborted } from "@longshore/core/internal";
 
@@ -52,7 +51,7 @@ export function createSessions(
   /** Slots taken: sessions that are open, or asked for. */
   let taken = 0;
   let closes = 0;
-  // A session that was closed early ends in turn, which would close those that are opened beside it.
+  // The process of a session that was closed early ends in turn. One at a time, each end can cost only one more.
   const opening = createLimiter(peer.closesEarly ? 1 : Infinity);
 
   function advance(): void {
@@ -116,8 +115,6 @@ export function createSessions(
           const message = `${subject} closed a session before it answered the request. The command may have run, and is not repeated.`;
           throw new LongshoreError("SSH_CONNECTION_LOST", message, { subject, retryable: true });
         }
-        // Real time, in which the process of the closed session exits.
-        await sleep(attempt * 5);
       }
     });
   }
