@@ -9,6 +9,7 @@ import { type RemoteProcess, startProcess } from "./process.js";
 /**
  * sshd makes each command the leader of a session and a process group. Where there is a /proc, this also finds
  * children that have left the group or the session. All get TERM, and those that last two seconds get KILL.
+ * A scan of all processes is slow on a busy host, so it is repeated only once the known ones have gone.
  */
 const killScript = (leader: number) => `
 found=" ${leader} "
@@ -28,8 +29,14 @@ scan() {
   [ -r /proc/self/stat ] || { kill -0 -${leader} && live=-${leader}; }
   [ -n "$live" ]
 }
+running() {
+  for pid in $live; do
+    read -r line <"/proc/$pid/stat" && set -- \${line##*) } && [ "$1" != Z ] && return
+  done
+  return 1
+}
 await() {
-  for step in 0.02 0.03 0.05 0.1 0.2 0.2 0.4 0.5 0.5; do scan || exit 0; sleep $step || sleep 1; done
+  for step in 0.02 0.03 0.05 0.1 0.2 0.2 0.4 0.5 0.5; do running || scan || exit 0; sleep $step || sleep 1; done
 }
 exec 2>/dev/null
 scan && kill -TERM $live
