@@ -33,7 +33,7 @@ const server = await startCluster({
   apiServerFlags: ["--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook"],
 });
 const cluster = await connectCluster({ kubeconfig: server.kubeconfig });
-const deployer = createDeployer({ cluster, timeout: "5m" });
+const deployer = createDeployer({ cluster, timeout: "3m" });
 
 /** What a restart would change: the pod template of each workload, and the UID of each of their pods. */
 async function snapshot(namespace: string): Promise<Record<string, unknown>> {
@@ -47,6 +47,17 @@ async function snapshot(namespace: string): Promise<Record<string, unknown>> {
       state[`Pod ${metadata.name}`] = metadata.uid;
   }
   return state;
+}
+
+/** The test cluster has no provisioner. Its simulated node never touches the paths. */
+async function createVolumes(count: number): Promise<void> {
+  const spec = {
+    capacity: { storage: "1Ti" },
+    accessModes: ["ReadWriteOnce"],
+    hostPath: { path: "/unused" },
+  };
+  const volume = { apiVersion: "v1", kind: "PersistentVolume", metadata: { generateName: "trial-" }, spec };
+  await Promise.all(Array.from({ length: count }, () => cluster.create(volume)));
 }
 
 /** Returns the number of pods, or throws with the step that failed. */
@@ -93,6 +104,7 @@ async function tryChart(chart: string): Promise<number> {
   }
 
   try {
+    await createVolumes(12);
     await step("install", () => deployer.reconcile(spec()));
     const pods = Object.keys(await snapshot(namespace)).filter((key) => key.startsWith("Pod ")).length;
     await step("second run", () => withoutRestart(runAgain));

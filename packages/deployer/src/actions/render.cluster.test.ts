@@ -186,8 +186,18 @@ describe.concurrent("an unchanged chart", { timeout: 240_000 }, () => {
     expect,
     onTestFinished,
   }) => {
-    const spec = await specOf(site, onTestFinished, GENERATED);
-    await site.deployerWith({ renderer: helmRenderer({ command: helm4.command }) }).reconcile(spec);
+    const kept = `${configMap("kept")}data:\n  text: |+\n    line\n\n`;
+    const spec = await specOf(site, onTestFinished, { ...GENERATED, "kept.yaml": kept });
+    const helm = helmRenderer({ command: helm4.command });
+    // Longshore 0.1 trimmed what each template printed.
+    const render: ChartRenderer["render"] = async (request) => {
+      const result = await helm.render(request);
+      return {
+        ...result,
+        templates: result.templates.map((file) => ({ ...file, content: file.content.trim() })),
+      };
+    };
+    await site.deployerWith({ renderer: { render } }).reconcile(spec);
     site.writes.length = 0;
     expect(await site.deployer.reconcile(spec)).toMatchObject({ outcome: "unchanged", revision: 1 });
     expect(site.objectWrites()).toEqual([]);

@@ -186,7 +186,7 @@ export async function rerender(
         : view
           ? view(kind, key, value)
           : value;
-    const objects = (one: Rendering) => allObjects(one).map(({ object }) => object);
+    const objects = (one: Rendering) => allObjects(one).map(({ object }) => trimStrings(object));
     // Another renderer reads the real time. Its second repeat reveals a timestamp that is rounded to seconds.
     for (const pause of chart.replays ? [0] : [0, 1000]) {
       await systemClock.sleep(pause, { signal });
@@ -211,6 +211,13 @@ export async function rerender(
   if ((await attempt({ view: asApplied(mine) })).outcome !== live.outcome) return live.rendered;
   const view = asRecorded(mine, recording);
   return (await matchesStored((await attempt({ view })).rendered, view)) ? stored : live.rendered;
+}
+
+/** Longshore 0.1 trimmed each document, and with it a block scalar at its end. */
+function trimStrings(value: unknown): unknown {
+  if (typeof value === "string") return value.trimEnd();
+  if (Array.isArray(value)) return value.map(trimStrings);
+  return isRecord(value) ? mapValues(value, trimStrings) : value;
 }
 
 /** 400 days, an hour, a minute and a second, which changes every part of a date. */
