@@ -333,9 +333,6 @@ importers:
       '@longshore/registry':
         specifier: workspace:*
         version: link:../registry
-      '@longshore/waiter':
-        specifier: workspace:*
-        version: link:../waiter
       '@longshore/yaml':
         specifier: workspace:*
         version: link:../yaml

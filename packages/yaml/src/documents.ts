@@ -4,16 +4,18 @@ import { createAliasBudget, parseYaml, type YamlDocument, type YamlOptions } fro
 export function parseDocuments(text: string, file: string, options: YamlOptions = {}): YamlDocument[] {
   const shared = { ...options, aliasBudget: options.aliasBudget ?? createAliasBudget() };
   let line = 1;
+  let previous = "";
   return (splitJson(text) ?? splitYaml(text)).flatMap((part) => {
+    for (let at = previous.indexOf("\n"); at !== -1; at = previous.indexOf("\n", at + 1)) line++;
+    previous = part;
     // kubectl reads line by line, and so ends a block of text on the last line with a newline.
-    const documents = parseYaml(part.endsWith("\n") ? part : `${part}\n`, { file, line }, shared);
-    for (let at = part.indexOf("\n"); at !== -1; at = part.indexOf("\n", at + 1)) line++;
-    return documents;
+    return parseYaml(part.endsWith("\n") ? part : `${part}\n`, { file, line }, shared);
   });
 }
 
 /** Documents are parsed one at a time, which bounds memory and keeps each anchor to its own document. */
 function splitYaml(text: string): string[] {
+  if (!text.includes("\n---")) return [text];
   return text.replace(/^%YAML .*$/gm, "").split(/(?<=\n)(?=---(?:\s|$))/);
 }
 

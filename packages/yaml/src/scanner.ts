@@ -28,6 +28,7 @@ interface KeyCandidate {
 
 const MAX_KEY_LENGTH = 1024;
 const NAME = /[\w-]+/y;
+const WORD_KEY = /\w[\w./-]{0,255}(?=:[ \n])/y;
 const TAG = /!<[\w;/?:@&=+$,.!~*'()[\]%-]*>?|![\w;/?:@&=+$,.!~*'()[\]%-]*/y;
 
 /** Cuts YAML into tokens on demand, and turns indentation into tokens that open and close blocks. */
@@ -150,6 +151,7 @@ export class Scanner {
     const { cursor } = this;
     this.skipSpaceAndComments();
     this.closeBlocks(cursor.column);
+    if (this.keyAllowed && !this.inFlow && this.scanWordKey()) return;
     if (cursor.atEnd) return this.scanEnd();
 
     const character = cursor.text.charAt(cursor.offset);
@@ -219,6 +221,23 @@ export class Scanner {
     if (this.inFlow) return;
     if (!this.keyAllowed) throw this.cursor.error(`${entries} are not allowed in this context`);
     if (this.opensBlock(this.cursor.column)) this.queue.push(this.tokenHere(block));
+  }
+
+  /** A shortcut for most lines, which start with `word: `. It queues what the general way would. */
+  private scanWordKey(): boolean {
+    const { cursor, queue } = this;
+    const { line, offset, column } = cursor;
+    const value = cursor.take(WORD_KEY);
+    if (value === "") return false;
+    this.dropCandidate();
+    if (this.opensBlock(column)) queue.push({ type: "mapping", value: "", line, offset });
+    queue.push(
+      { type: "?", value: "", line, offset },
+      { type: "plain", value, line, offset },
+      { type: ":", value: "", line, offset: cursor.offset++ },
+    );
+    this.keyAllowed = false;
+    return true;
   }
 
   private scanColon(): void {

@@ -22,6 +22,13 @@ const NAMED = new Set([
 /** ajv acts on these, and JSON Schema does not. */
 const FOREIGN = new Set(["$schema", "nullable", "$async", "discriminator"]);
 
+/** What a schema has, at any depth. */
+interface Inventory {
+  keywords: Set<string>;
+  ids: Set<unknown>;
+  references: Set<string>;
+}
+
 const cache = new Map<string, (values: Tree) => string[]>();
 
 /** What is wrong with the values, one line each. No line quotes a value. Throws if the schema is not valid. */
@@ -37,11 +44,10 @@ export async function checkSchema(source: Uint8Array, values: Tree): Promise<str
 async function compile(given: unknown): Promise<(values: Tree) => string[]> {
   const declared = own(given, "$schema");
   const draft = Number(/draft[-/]0?(\d+)/.exec(typeof declared === "string" ? declared : "")?.[1] ?? 2020);
-  const ids = new Set<unknown>();
-  const used = new Set<string>();
-  const schema = adapt(given, draft, ids, used) as object;
+  const found: Inventory = { keywords: new Set(), ids: new Set(), references: new Set() };
+  const schema = adapt(given, draft, found) as object;
 
-  const ajv = await createAjv(draft, used);
+  const ajv = await createAjv(draft, found.keywords);
   let followed = 0;
   ajv.addKeyword({
     keyword: "$count",
@@ -51,7 +57,7 @@ async function compile(given: unknown): Promise<(values: Tree) => string[]> {
       throw new Error(`checking the values follows more than ${MAX_REFERENCES_FOLLOWED} references`);
     },
   });
-  const validate = compileOffline(ajv, schema);
+  const validate = compileOffline(ajv, schema, found.references);
   return (values) => {
     followed = 0;
     return validate(values) ? [] : describe(validate.errors ?? []);
@@ -59,7 +65,7 @@ async function compile(given: unknown): Promise<(values: Tree) => string[]> {
 }
 
 /** Helm downloads what a schema refers to. A chart has no way to the network here, so that allows any value. */
-function compileOffline(ajv: Ajv, schema: object): ValidateFunction {
+function compileOffline(ajv: Ajv, schema: object, references: ReadonlySet<string>): ValidateFunction {
   const absent = new Set<string>();
   for (;;) {
     try {
@@ -69,8 +75,14 @@ function compileOffline(ajv: Ajv, schema: object): ValidateFunction {
       if (typeof address !== "string" || typeof reference !== "string") throw error;
       const isOwn = address === "" || (ajv.schemas[address] ?? ajv.refs[address]) !== undefined;
       if (isOwn || absent.has(reference)) throw error;
-      absent.add(reference);
-      ajv.refs[reference] = ajv._addSchema({});
+      // All that lead into the same document are settled at once, since each attempt compiles the whole schema.
+      for (const other of [
+        reference,
+        ...[...references].filter((given) => given.startsWith(`${address}#`)),
+      ]) {
+        absent.add(other);
+        ajv.refs[other] = ajv._addSchema({});
+      }
     }
   }
 }
@@ -116,15 +128,17 @@ async function createAjv(draft: number, used: ReadonlySet<string>): Promise<Ajv>
   return ajv;
 }
 
-/** Rewrites a schema so that ajv reads it as Helm's validator does. It adds the keywords that it meets to `used`. */
-function adapt(schema: unknown, draft: number, ids: Set<unknown>, used: Set<string>): unknown {
-  const inner = (item: unknown) => adapt(item, draft, ids, used);
+/** Rewrites a schema so that ajv reads it as Helm's validator does. It adds what it meets to `found`. */
+function adapt(schema: unknown, draft: number, found: Inventory): unknown {
+  const { keywords, ids, references } = found;
+  const inner = (item: unknown) => adapt(item, draft, found);
   if (Array.isArray(schema)) return schema.map(inner);
   if (!isRecord(schema)) return schema;
 
   const isReference = typeof schema.$ref === "string";
+  if (isReference) references.add(schema.$ref as string);
   const entries = Object.entries(schema).flatMap(([keyword, value]): [string, unknown][] => {
-    used.add(keyword);
+    keywords.add(keyword);
     if (FOREIGN.has(keyword)) return [];
     // Until 2019, what stands beside a reference is ignored. Other references may still lead into it.
     if (isReference && draft < 2019 && !["$ref", "definitions", "$defs"].includes(keyword)) return [];
