@@ -67,7 +67,11 @@ function index(container: Value, key: Value): Value {
 }
 
 const escaper = (escape: (bytes: string) => string): Func =>
-  variadic([], "any", (...operands) => escape(sprint(operands.map((operand) => operand ?? "<no value>"))));
+  variadic([], "any", function (...operands) {
+    const bytes = sprint(operands.map((operand) => operand ?? "<no value>"));
+    this.spend(bytes.length / 2);
+    return escape(bytes);
+  });
 
 const HTML_ESCAPES: Readonly<Record<string, string>> = {
   '"': "&#34;",
@@ -119,7 +123,10 @@ export const builtins: Functions = {
 
   print: variadic([], "any", (...operands) => sprint(operands)),
   println: variadic([], "any", (...operands) => `${join(operands.map(format), " ")}\n`),
-  printf: variadic(["string"], "any", (template, ...operands) => sprintf(template, operands)),
+  printf: variadic(["string"], "any", function (template, ...operands) {
+    this.spend(template.length / 8);
+    return sprintf(template, operands);
+  }),
 
   html: escaper((bytes) => bytes.replace(/["'&<>\0]/g, (character) => HTML_ESCAPES[character] ?? character)),
   js: escaper(escapeJavaScript),

@@ -1,12 +1,8 @@
-import { type Func, func, type Functions } from "../go/func.js";
+import { type Func, type Functions, reader } from "../go/func.js";
 import { asText, isSpace, lowerCharacter, toLower, toUpper, upperCharacter } from "../go/strings.js";
 
 /** A function that edits ordinary text, one character or word at a time. */
-const onText = (edit: (text: string) => string): Func =>
-  func(["string"], function (bytes) {
-    this.spend(bytes.length);
-    return asText(bytes, edit);
-  });
+const onText = (edit: (text: string) => string): Func => reader(1, (bytes) => asText(bytes, edit));
 
 const isConnector = (character: string): boolean =>
   character === "-" || character === "_" || isSpace(character);
@@ -88,8 +84,8 @@ function separateWords(text: string, connector: string): string {
 }
 
 export const casing: Functions = {
-  upper: func(["string"], toUpper),
-  lower: func(["string"], toLower),
+  upper: reader(8, toUpper),
+  lower: reader(8, toLower),
   title: onText((text) => text.replace(/(?<=^|[^\w\x80-\u{10ffff}]|\p{White_Space})./gu, titleCharacter)),
   untitle: onText((text) => text.replace(/(?<=^|\p{White_Space})./gu, lowerCharacter)),
   swapcase: onText(swapCase),

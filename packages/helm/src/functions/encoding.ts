@@ -2,9 +2,9 @@
 
 import { createHash } from "node:crypto";
 import { fromBuffer, toBuffer } from "../go/bytes.js";
-import { type Caller, type Func, func, type Functions } from "../go/func.js";
+import { type Func, func, type Functions, reader } from "../go/func.js";
 import { decodeJson, encodeJson } from "../go/json.js";
-import { recover } from "../go/limits.js";
+import { checkTree, recover } from "../go/limits.js";
 import { ANY_MAP, ANY_SLICE, kindOf, NIL_MAP, nilSlice, type Value } from "../go/value.js";
 
 export const encodeBase64 = (bytes: string): string => toBuffer(bytes).toString("base64");
@@ -87,13 +87,6 @@ function adler32(bytes: string): string {
 const digest = (algorithm: string): Func =>
   func(["string"], (bytes) => createHash(algorithm).update(bytes, "latin1").digest("hex"));
 
-/** A function of one string, which costs a step for each `bytesPerStep` of it. */
-const reader = (bytesPerStep: number, read: (bytes: string) => Value): Func =>
-  func(["string"], function (bytes) {
-    this.spend(bytes.length / bytesPerStep);
-    return read(bytes);
-  });
-
 const JSON_KINDS: Readonly<Record<string, string>> = { map: "object", slice: "array", float64: "number" };
 
 /** What Helm's `fromJson` and its like give for a map or a list. They return the error inside the result. */
@@ -111,15 +104,10 @@ export function decodeAs(kind: "map" | "slice", decode: () => Value, mismatchPre
   return recover(decodeChecked, (message) => (kind === "map" ? new Map([["Error", message]]) : [message]));
 }
 
-/** Counts the work of an encoder by what it wrote. */
-export function encoded(caller: Caller, text: string): string {
-  caller.spend(text.length / 16);
-  return text;
-}
-
 const toJson = (options: Parameters<typeof encodeJson>[1], onError?: () => string): Func =>
   func(["any"], function (value) {
-    const encode = () => encoded(this, encodeJson(value, options));
+    this.spend(checkTree(value));
+    const encode = () => encodeJson(value, options);
     return onError ? recover(encode, onError) : encode();
   });
 

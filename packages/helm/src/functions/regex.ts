@@ -2,7 +2,15 @@
 
 import type { Matcher, RE2JS } from "re2js";
 import { toBytes, toText } from "../go/bytes.js";
-import { andThen, type Caller, type Func, func, type Functions, type MaybePromise } from "../go/func.js";
+import {
+  andThen,
+  type Caller,
+  type Func,
+  func,
+  type Functions,
+  type MaybePromise,
+  reader,
+} from "../go/func.js";
 import { checkBytes, checkItems } from "../go/limits.js";
 import { nilSlice, STRING_SLICE, strings, type Value } from "../go/value.js";
 import { lazy } from "./lazy.js";
@@ -144,5 +152,5 @@ export const regex: Functions = {
   mustRegexReplaceAll: replacer(expand),
   regexReplaceAllLiteral: replacer((template) => template),
   mustRegexReplaceAllLiteral: replacer((template) => template),
-  regexQuoteMeta: func(["string"], (bytes) => bytes.replace(/[\\.+*?()|[\]{}^$]/g, "\\$&")),
+  regexQuoteMeta: reader(8, (bytes) => bytes.replace(/[\\.+*?()|[\]{}^$]/g, "\\$&")),
 };

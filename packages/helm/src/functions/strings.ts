@@ -1,6 +1,6 @@
 import { encodeRune } from "../go/bytes.js";
 import { format } from "../go/fmt.js";
-import { func, type Functions, variadic } from "../go/func.js";
+import { func, type Functions, reader, variadic } from "../go/func.js";
 import { checkBytes, MAX_BYTES } from "../go/limits.js";
 import { quote } from "../go/strconv.js";
 import {
@@ -87,7 +87,10 @@ const LATIN1_SPACE = /[\t-\r \x85\xa0]+/g;
 const fromLatin1 = (bytes: string): string =>
   bytes.replace(/[\x80-\xff]/g, (byte) => encodeRune(byte.charCodeAt(0)));
 
-const trimAll = func(["string", "string"], (cutset, bytes) => trim(bytes, cutset));
+const trimAll = func(["string", "string"], function (cutset, bytes) {
+  this.spend(cutset.length + bytes.length / 8);
+  return trim(bytes, cutset);
+});
 const base = func(["string"], basePath);
 const clean = func(["string"], cleanPath);
 const dir = func(["string"], (path) => cleanPath(path.slice(0, path.lastIndexOf("/") + 1)));
@@ -104,7 +107,14 @@ export const stringFunctions: Functions = {
     this.spend(result.items.length);
     return result;
   }),
-  quote: variadic([], "any", (...values) => formatEach(values, (value) => quote(stringOf(value))).join(" ")),
+  quote: variadic([], "any", function (...values) {
+    const text = (value: Value) => {
+      const bytes = stringOf(value);
+      this.spend(bytes.length / 8);
+      return quote(bytes);
+    };
+    return formatEach(values, text).join(" ");
+  }),
   squote: variadic([], "any", (...values) => formatEach(values, (value) => `'${format(value)}'`).join(" ")),
   cat: variadic([], "any", (...values) => formatEach(values, format).join(" ")),
   join: func(["string", "any"], function (separator, value) {
@@ -166,13 +176,19 @@ export const stringFunctions: Functions = {
   abbrevboth: func(["int", "int", "string"], (from, width, bytes) =>
     width < 4 || (from > 0 && width < 7) ? bytes : abbreviate(bytes, from, width),
   ),
-  wrap: func(["int", "string"], (width, bytes) => wrap(bytes, width, "\n", false)),
-  wrapWith: func(["int", "string", "string"], (width, newline, bytes) => wrap(bytes, width, newline, true)),
-  nospace: func(["string"], (bytes) => {
+  wrap: func(["int", "string"], function (width, bytes) {
+    this.spend(bytes.length / 8);
+    return wrap(bytes, width, "\n", false);
+  }),
+  wrapWith: func(["int", "string", "string"], function (width, newline, bytes) {
+    this.spend(bytes.length / 8);
+    return wrap(bytes, width, newline, true);
+  }),
+  nospace: reader(4, (bytes) => {
     const kept = bytes.replace(LATIN1_SPACE, "");
     return kept === bytes ? bytes : fromLatin1(kept);
   }),
-  initials: func(["string"], (bytes) =>
+  initials: reader(4, (bytes) =>
     fromLatin1(
       bytes
         .split(LATIN1_SPACE)

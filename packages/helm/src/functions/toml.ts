@@ -18,7 +18,7 @@ import {
   TypedSlice,
   type Value,
 } from "../go/value.js";
-import { decodeAs, encoded } from "./encoding.js";
+import { decodeAs } from "./encoding.js";
 import { lazy } from "./lazy.js";
 
 const library = lazy(() => import("smol-toml"));
@@ -100,7 +100,7 @@ function encodeToml(root: Value): string {
       }
     } else output += path.length === 0 ? inline(value) : `${indent}${path.at(-1) ?? ""} = ${inline(value)}\n`;
   };
-  checkTree(root);
+
   write([], root);
   return output;
 }
@@ -126,7 +126,8 @@ function fromParsed(parsed: unknown): Value {
 const toToml = (must: boolean): Func =>
   func(["any"], function (value) {
     if (value === null) throw new Error("reflect: call of reflect.Value.Type on zero Value");
-    const encode = () => encoded(this, encodeToml(value));
+    this.spend(checkTree(value));
+    const encode = () => encodeToml(value);
     return must ? encode() : recover(encode, String);
   });
 

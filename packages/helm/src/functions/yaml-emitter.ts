@@ -1,7 +1,7 @@
 import { resolvePlain } from "@longshore/yaml";
 import { countRunes, isAscii, toBytes, toText, toValidUtf8 } from "../go/bytes.js";
 import { encodeJson, encodeNumber, jsonView } from "../go/json.js";
-import { checkTree } from "../go/limits.js";
+
 import { formatFloat, MAX_UINT64, MIN_INT64 } from "../go/strconv.js";
 import { Time } from "../go/time.js";
 import { parseTime } from "../go/time-layout.js";
@@ -106,7 +106,7 @@ const TIMESTAMP_LAYOUTS = [
 const isTimestamp = (text: string): boolean =>
   /^\d{4}-/.test(text) && TIMESTAMP_LAYOUTS.some((layout) => parseTime(layout, text, "UTC") !== undefined);
 
-/** Writes a value in block style, byte for byte as go-yaml does, without the last line break. */
+/** Writes a value in block style, byte for byte as go-yaml does, without the last line break. It must have passed `checkTree`. */
 export function emitYaml(root: Value, dialect: Dialect): string {
   let output = "";
   /** Whether the last scalar was a block that ended with its own line break. */
@@ -180,7 +180,6 @@ export function emitYaml(root: Value, dialect: Dialect): string {
     node(value, indent, indent + 1, "entry");
   };
 
-  checkTree(root);
   node(root, 0, 0, "root");
   return toBytes(output.endsWith("\n") ? output.slice(0, -1) : output);
 }

@@ -3,12 +3,13 @@ import { toBytes, toText } from "../go/bytes.js";
 import { type Caller, type Func, func, type Functions } from "../go/func.js";
 import { checkTree, recover } from "../go/limits.js";
 import { toValue, type Value } from "../go/value.js";
-import { decodeAs, encoded } from "./encoding.js";
+import { decodeAs } from "./encoding.js";
 
 import { type Dialect, emitYaml, PRETTY, THROUGH_JSON } from "./yaml-emitter.js";
 
 function encode(caller: Caller, value: Value, dialect: Dialect, onError?: () => string): string {
-  const emit = () => encoded(caller, emitYaml(value, dialect));
+  caller.spend(checkTree(value));
+  const emit = () => emitYaml(value, dialect);
   return onError ? recover(emit, onError) : emit();
 }
 

@@ -54,6 +54,7 @@ export function sprint(operands: readonly Value[]): string {
   operands.forEach((operand, index) => {
     if (index > 0 && typeof operand !== "string" && typeof operands[index - 1] !== "string") result += " ";
     result += format(operand);
+    checkBytes(result.length);
   });
   return result;
 }
@@ -63,13 +64,17 @@ export function sprintf(template: string, operands: readonly Value[]): string {
   let result = "";
   let at = 0;
   let next = 0;
+  let lastBracket: number | undefined;
   // Whether an index such as `%[2]s` stood anywhere, and whether those of this directive are in range.
   const indexes = { used: false, valid: true };
 
   const readIndex = (): boolean => {
     if (template[at] !== "[") return false;
     indexes.used = true;
-    const close = template.length - at < 3 ? -1 : template.indexOf("]", at);
+    const close =
+      template.length - at < 3 || at > (lastBracket ??= template.lastIndexOf("]"))
+        ? -1
+        : template.indexOf("]", at);
     const digits = close < 0 ? "" : template.slice(at + 1, close);
     at = Math.max(at, close) + 1;
     const isNumber = /^\d{1,7}$/.test(digits);

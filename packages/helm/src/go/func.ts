@@ -30,7 +30,9 @@ type Arguments<P extends readonly Parameter[]> = { -readonly [I in keyof P]: Par
 
 /** What a function can ask of the render that calls it. It is the function's `this`. */
 export interface Caller {
-  /** Counts work against the render's limit, and throws once that is reached. A step is about one action. */
+  /** Counts work against the render's limit, and throws once that is reached. A step is about one action.
+   * A function that takes long spends before it works, since it cannot pause.
+   */
   spend(steps: number): void;
   /** Draws random data or the time. `what` says which, and must not hold a value of the chart's. */
   draw<T extends string>(
@@ -63,6 +65,13 @@ export const variadic = <const P extends readonly Parameter[], R extends Paramet
   rest: R,
   run: (this: Caller, ...args: [...Arguments<P>, ...Parameters[R][]]) => MaybePromise<Value>,
 ): Func => ({ parameters, rest, run: run as unknown as Func["run"] });
+
+/** A function that reads one string piece by piece, and so costs a step for each `bytesPerStep` of it. */
+export const reader = (bytesPerStep: number, read: (bytes: string) => Value): Func =>
+  func(["string"], function (bytes) {
+    this.spend(bytes.length / bytesPerStep);
+    return read(bytes);
+  });
 
 /** A method. Its receiver comes before the parameters. */
 export const method = <const P extends readonly Parameter[]>(

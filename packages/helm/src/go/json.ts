@@ -1,5 +1,5 @@
 import { encodeRune, hex, isInvalidRune, replaceWideRunes, toBuffer, toValidUtf8 } from "./bytes.js";
-import { checkItems, checkTree } from "./limits.js";
+import { checkItems } from "./limits.js";
 import { formatFloat, quote } from "./strconv.js";
 import {
   Bytes,
@@ -60,7 +60,7 @@ function encodeString(bytes: string, escapeHtml: boolean): string {
   return `"${replaceWideRunes(escaped, wide)}"`;
 }
 
-/** Go's `json.Marshal`, or with `indent` `json.MarshalIndent`. */
+/** Go's `json.Marshal`, or with `indent` `json.MarshalIndent`. The value must have passed `checkTree`. */
 export function encodeJson(root: Value, { indent = "", escapeHtml = true } = {}): string {
   const colon = indent ? ": " : ":";
   const encode = (value: Value, newline: string): string => {
@@ -80,7 +80,7 @@ export function encodeJson(root: Value, { indent = "", escapeHtml = true } = {})
     );
     return keys.length ? `{${inner}${members.join(`,${inner}`)}${newline}}` : "{}";
   };
-  checkTree(root);
+
   return encode(root, indent && "\n");
 }
 

@@ -24,7 +24,7 @@ export function checkItems(length: number): void {
 
 /**
  * Refuses a value that is too large to print or encode. A few steps can build one, since a list may hold another
- * list twice, and `set` can put a map inside itself. Returns how many values it holds.
+ * list twice, and `set` can put a map inside itself. Returns the steps that encoding it counts for.
  */
 export function checkTree(root: Value): number {
   let items = 0;
@@ -46,7 +46,7 @@ export function checkTree(root: Value): number {
   };
   visit(root, 0);
   checkBytes(bytes);
-  return items;
+  return items + bytes / 8;
 }
 
 /** Runs `attempt` for a function that turns Go's error into a result. */

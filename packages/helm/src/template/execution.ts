@@ -34,6 +34,8 @@ export interface ExecutionOptions {
 
 /** The work that one render may do. The largest public charts need about a fiftieth of it. */
 const MAX_STEPS = 10_000_000;
+/** The most for one call of a function, during which the event loop waits. */
+const MAX_STEPS_AT_ONCE = 2_500_000;
 const STEPS_PER_TEMPLATE = 4;
 const STEPS_PER_LOOKUP = 2000;
 /** How deep `include`, `template` and `tpl` may nest together. */
@@ -97,6 +99,7 @@ export class Execution implements Runtime {
   }
 
   spend(steps: number): void {
+    if (steps > MAX_STEPS_AT_ONCE) throw new LimitError("too much input for one call of a function");
     this.steps += steps;
     if (this.steps > MAX_STEPS) throw new LimitError(`more than ${MAX_STEPS} steps of work`);
   }

@@ -101,6 +101,7 @@ describe("an untrusted chart", () => {
     '{{ repeat 100000 "\\n" | indent 100000 }}',
     '{{ regexReplaceAll "" (repeat 10000 "a") (repeat 100000 "b") }}',
     "{{ randAlpha 1000000000 }}",
+    '{{ repeat 10000000 "aB" | snakecase }}',
     `${doubled(64)}{{ toYaml $a }}`,
     `${doubled(64)}{{ $a }}`,
     `${cyclic}{{ toJson $a }}`,

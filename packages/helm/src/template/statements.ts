@@ -94,7 +94,7 @@ function compileAction({ origin, pipeline }: Action, scope: Scope): Step {
     frame.position = pipeline.position;
     if (typeof value !== "object") return print(frame, value === undefined ? "<no value>" : format(value));
     const text = format(value);
-    frame.runtime.spend(text.length / 4);
+    frame.runtime.spend(text.length / 8);
     return print(frame, text);
   });
 }
