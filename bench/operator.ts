@@ -109,8 +109,9 @@ async function besideStalled(count: number) {
   const create = (name: string) => admin.create({ ...SHOP, metadata: { name, namespace }, spec: {} });
   const successes = new EventEmitter();
   const stop = new AbortController();
-  const onEvent: OperatorOptions["onEvent"] = ({ type, subject }) =>
-    void (type === "operator.reconciled" && successes.emit(subject));
+  const onEvent: OperatorOptions["onEvent"] = ({ type, subject }) => {
+    if (type === "operator.reconciled") successes.emit(subject);
+  };
   const running = shops(admin)
     .withOptions({ namespaces: [namespace], stateNamespace: namespace, shutdownGrace: 0, onEvent })
     .build()

@@ -103,6 +103,38 @@ describe.concurrent("a program's reads", () => {
     },
   );
 
+  test("are watched by namespace where RBAC forbids a watch of the whole cluster", async (context) => {
+    const kind = { apiVersion: "v1", kind: "LimitRange" };
+    const site = await shops.site(context, {
+      ...noTimers,
+      labels: { narrow: "yes" },
+      name: "narrow",
+    });
+    // Only the reads go through the account that is confined to one namespace.
+    const watch = vi.fn((selector, options) =>
+      (selector.kind === kind.kind ? admin : site.cluster).watch(selector, options),
+    );
+    const program = async (_scope, _object, { get }) =>
+      (await get({ ...CONFIG_MAP, name: "gate" })) !== undefined;
+    const operator = site.start(
+      operatorFor({ ...admin, watch })
+        .for(kind)
+        .withProgram(program),
+      { namespaces: undefined },
+    );
+    await admin.create({
+      ...kind,
+      metadata: { name: "a", namespace: site.namespace, labels: { narrow: "yes" } },
+    });
+    await operator.next("reconciled");
+    await site.open("gate");
+    await operator.next("reconciled", 2);
+    const scopes = watch.mock.calls
+      .filter(([{ kind }]) => kind === "ConfigMap")
+      .map(([{ namespace }]) => namespace);
+    expect([scopes, operator.all("warning")]).toEqual([[undefined, site.namespace], []]);
+  });
+
   test("a change that `watches` maps to an object cuts its backoff short", async (context) => {
     const site = await shops.site(context, noTimers);
     const program = async () => {

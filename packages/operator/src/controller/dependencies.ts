@@ -27,6 +27,7 @@ interface Version {
 interface Dependency {
   id: string;
   interest: Interest | "state";
+  namespace: string | undefined;
   reader: Reader;
   /** The handler of its watch. */
   handler?: EventHandler;
@@ -94,9 +95,14 @@ export function trackDependencies(options: {
         }
       },
       // Those who relied on the watch run again, and so get a narrower one or a warning.
-      end() {
+      end(_error, namespace) {
         for (const dependencies of index.values()) {
-          for (const dependency of dependencies) if (dependency.handler === handler) wake(dependency);
+          for (const dependency of dependencies)
+            if (
+              dependency.handler === handler &&
+              (namespace ?? dependency.namespace) === dependency.namespace
+            )
+              wake(dependency);
         }
       },
     };
@@ -118,7 +124,7 @@ export function trackDependencies(options: {
 
   function add(reader: Reader, interest: Dependency["interest"], ref: ObjectRef): Dependency {
     const id = `${interest} ${keyOf(ref)}`;
-    const dependency = reader.dependencies.get(id) ?? { id, interest, reader };
+    const dependency = reader.dependencies.get(id) ?? { id, interest, namespace: ref.namespace, reader };
     reader.dependencies.set(id, dependency);
     // A program that ignores its signal may go on reading after it was replaced.
     if (readers.get(reader.key) === reader)

@@ -6,8 +6,8 @@ import { type Environment, warn } from "../config/options.js";
 /** What a watch calls. */
 export interface EventHandler {
   change(object: LiveObject, type: "added" | "modified" | "deleted"): void;
-  /** The watch has failed for good. */
-  end(error: unknown): void;
+  /** The watch has failed for good. `namespace` is that of its selector. */
+  end(error: unknown, namespace: string | undefined): void;
 }
 
 export type WatchSelector = ObjectSelector & { metadataOnly?: boolean };
@@ -55,7 +55,7 @@ export function createWatches({ cluster, clock, emit }: Environment, signal: Abo
           : new Error("The connection to the cluster was closed.");
       }
       const following = follow().finally(stop.release);
-      following.catch((error: unknown) => signal.aborted || handler.end(error));
+      following.catch((error: unknown) => signal.aborted || handler.end(error, selector.namespace));
       following.catch(reject);
     });
     return abortable(synced, signal);
@@ -68,16 +68,17 @@ export function createWatches({ cluster, clock, emit }: Environment, signal: Abo
     if (running) return running.synced;
 
     const handlers = new Set([handler]);
+    let hasSynced = false;
     const all: EventHandler = {
       change: (object, type) => handlers.forEach((each) => each.change(object, type)),
       end(error) {
         shared.delete(id);
         if (isLongshoreError(error, "KUBE_FORBIDDEN"))
           forbidden.set(id, { ...forbidden.get(id), at: clock.now(), error });
-        for (const each of handlers) each.end(error);
+        if (hasSynced) for (const each of handlers) each.end(error, selector.namespace);
       },
     };
-    const synced = open(selector, all, optional);
+    const synced = open(selector, all, optional).then(() => void (hasSynced = true));
     shared.set(id, { handlers, synced });
     return synced;
   }
@@ -88,7 +89,9 @@ export function createWatches({ cluster, clock, emit }: Environment, signal: Abo
   ): Promise<boolean> {
     if (!selector) return false;
     const id = watchId(selector, true);
-    if (clock.now() >= (forbidden.get(id)?.at ?? -Infinity) + FORBIDDEN_FOR) {
+    // While a narrower watch serves, there is no reason to try the wide one again.
+    const retryAt = (forbidden.get(id)?.at ?? 0) + (narrower.length > 0 ? Infinity : FORBIDDEN_FOR);
+    if (!forbidden.has(id) || clock.now() >= retryAt) {
       try {
         await share(selector, handler, true);
         return true;
