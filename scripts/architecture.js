@@ -45,7 +45,16 @@ export const architecture = {
   },
   testing: {
     imports: ["core", "waiter", "kube", "lock"],
-    layers: ["cluster", "simulated-node", "real-node", "registry", "ssh", "programs", "sandbox"],
+    layers: [
+      "check-resource",
+      "cluster",
+      "simulated-node",
+      "real-node",
+      "registry",
+      "ssh",
+      "programs",
+      "sandbox",
+    ],
   },
   cli: { imports: ["core", "engine"] },
 };
