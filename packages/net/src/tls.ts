@@ -19,6 +19,10 @@ export interface TlsContextOptions {
   env?: Environment;
 }
 
+/** By the certificates that they trust. Parsing a system's store takes longer than a small pull. */
+const contexts = new Map<string, tls.SecureContext>();
+const MAX_CONTEXTS = 8;
+
 /**
  * A context that trusts what Go would: any given certificate is a trust anchor, whether it is a root, an
  * intermediate or the server's own. Throws Node's error if the client certificate or key is unusable.
@@ -26,13 +30,20 @@ export interface TlsContextOptions {
 export function createTlsContext(options: TlsContextOptions = {}): tls.SecureContext {
   const { ca, extraCa = [], cert, key, env = process.env } = options;
   const anchors = [...(ca?.length ? [ca] : systemRoots(env)), ...extraCa];
-  return tls.createSecureContext({
-    // One entry each, since OpenSSL stops reading a bundle at the first certificate that it cannot parse.
-    ca: [...new Set(anchors.flatMap(splitBundle))],
-    allowPartialTrustChain: true,
-    cert: cert && Buffer.from(cert),
-    key: key && Buffer.from(key),
-  });
+  // One entry each, since OpenSSL stops reading a bundle at the first certificate that it cannot parse.
+  const trust = { ca: [...new Set(anchors.flatMap(splitBundle))], allowPartialTrustChain: true };
+  if (cert ?? key)
+    return tls.createSecureContext({
+      ...trust,
+      cert: cert && Buffer.from(cert),
+      key: key && Buffer.from(key),
+    });
+
+  const id = trust.ca.join();
+  const context = contexts.get(id) ?? tls.createSecureContext(trust);
+  if (contexts.size >= MAX_CONTEXTS) contexts.clear();
+  contexts.set(id, context);
+  return context;
 }
 
 const splitBundle = (pem: Pem): string[] =>
