@@ -10,6 +10,9 @@ import { createDiscovery } from "./objects/discovery.js";
 import { getObject, listObjects, readLogs } from "./objects/read.js";
 import { applyObject, createObject, deleteObject, patchObject, replaceObject } from "./objects/write.js";
 
+export { diagnose } from "./diagnosis/diagnose.js";
+export { runWait } from "./wait/wait.js";
+
 /** Validates the options, loads the kubeconfig and assembles the {@link Cluster}. */
 export async function createClient(settings: ConnectOptions): Promise<Cluster> {
   is.assert("connectCluster", settings, connectValidator);

@@ -19,7 +19,7 @@ export type {
   WatchOptions,
   WriteOptions,
 } from "./cluster.js";
-export { connectCluster } from "./connect.js";
+export { connectCluster, diagnose, tryWaitFor, waitFor } from "./entry-points.js";
 export { acquireLease, type Lease, type LeaseOptions } from "./lease/lease.js";
 export {
   describeObject,
@@ -35,7 +35,6 @@ export { toPlainJson } from "@longshore/core/internal";
 export { secretData } from "./objects/json.js";
 export { type SecretStateOptions, secretState } from "./storage/secret-state.js";
 export type { Cause, DiagnoseOptions, Diagnosis, Evidence } from "./diagnosis/cause.js";
-export { diagnose } from "./diagnosis/diagnose.js";
 export type {
   ObjectReport,
   ObjectTarget,
@@ -48,4 +47,3 @@ export type {
   WaitSubject,
   WaitTarget,
 } from "./wait/types.js";
-export { tryWaitFor, waitFor } from "./wait/wait.js";

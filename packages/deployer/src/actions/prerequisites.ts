@@ -26,7 +26,10 @@ export function missingPrerequisites({
       lists.get(kind.kind) ??
       cluster.list(kind, { signal, metadataOnly: true }).then(
         (objects) => objects.map(({ metadata }) => metadata.name),
-        () => void throwIfAborted(signal),
+        () => {
+          throwIfAborted(signal);
+          return undefined;
+        },
       );
     lists.set(kind.kind, names);
     return names;

@@ -48,6 +48,7 @@ describe.concurrent("a release", () => {
     await clock.skip("10m");
     const [, setting = ""] =
       /To skip this wait, set (.*), or readiness: false/.exec((await failure).message) ?? [];
+    expect(setting).toContain('"kind":"Ingress"');
     await site.deployer.reconcile({ ...spec, ...pasted(setting) });
   });
 

@@ -23,10 +23,7 @@ const liveObjectValidator = is.rule(
   "an object as cluster.get() returns it",
 );
 
-/**
- * Finds out why an object, as the cluster returned it, is not ready or not gone. What cannot be read only makes the
- * diagnosis shorter.
- */
+/** The implementation of the public `diagnose`. */
 export async function diagnose(
   cluster: Pick<Cluster, "list" | "logs">,
   object: KubeObject,

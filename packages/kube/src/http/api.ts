@@ -1,12 +1,12 @@
 import { abortable, isLongshoreError, LongshoreError, messageOf, parseDuration } from "@longshore/core";
 import { createEmitter, linkAbort, throwIfAborted } from "@longshore/core/internal";
-import { parseWarnings } from "@longshore/net";
+import { classifyTlsError, parseWarnings, ProxyError } from "@longshore/net";
 import { retry, systemClock } from "@longshore/waiter";
 import type { ClusterEvent, ConnectOptions } from "../cluster.js";
 import { cacheCredentials } from "../config/credentials.js";
 import type { UserEntry } from "../config/kubeconfig.js";
 import { type Credentials, exportKubeconfig, type RestConfig } from "../config/rest-config.js";
-import { detailsOf, connectionError, statusError } from "./errors.js";
+import { detailsOf, connectionError, statusError, tlsError } from "./errors.js";
 import type { ApiRequest } from "./request.js";
 import { exchange, openPools, type ApiResponse } from "./transport.js";
 
@@ -73,7 +73,9 @@ export function openApi(config: RestConfig, options: ConnectOptions): Api {
     } catch (error) {
       throwIfAborted(signal);
       throwIfAborted(closed);
-      throw connectionError(call, proxy ? `${server} through ${proxy.host}` : server, error, pending.sent);
+      const route = proxy ? `${server} through ${proxy.host}` : server;
+      if (!(error instanceof ProxyError) && classifyTlsError(error)) throw tlsError(call, route, error);
+      throw connectionError(call, route, error, pending.sent);
     }
   }
 

@@ -1,6 +1,5 @@
 import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
 import { codeOf, isRecord } from "@longshore/core/internal";
-import { classifyTlsError, parseRetryAfter, ProxyError } from "@longshore/net";
 import type { KubeErrorDetails } from "../cluster.js";
 import type { ApiRequest } from "./request.js";
 import type { ApiResponse } from "./transport.js";
@@ -28,8 +27,7 @@ export function statusError(call: ApiRequest, response: ApiResponse): LongshoreE
   const [code, advice] = classify(call, status, body, original);
   const retryable = code === "KUBE_UNAVAILABLE";
 
-  const retryAfter =
-    parseRetryAfter(response.headers, Date.now()) ?? Number(body?.details?.retryAfterSeconds) * 1000;
+  const retryAfter = response.retryAfter ?? Number(body?.details?.retryAfterSeconds) * 1000;
   // Admission and flow control come before storage. A gateway's 5xx, or a timeout, says nothing of the outcome.
   const rejectedEarly =
     status === 429 || (body && (status === 503 || original.includes("failed calling webhook")));
@@ -102,6 +100,13 @@ function rbacAdvice({ permission }: ApiRequest, text: string): string {
   return `Grant the verb "${verb}" on "${group ? `${resource}.${group}` : resource}" ${where}.`;
 }
 
+/** The error for a failed handshake. */
+export function tlsError(call: ApiRequest, server: string, cause: unknown): LongshoreError {
+  const advice = "Check the kubeconfig's `certificate-authority`, `tls-server-name` and client certificate.";
+  const message = sentence(call, `TLS failed with ${server}: ${messageOf(cause)}`, advice);
+  return new LongshoreError("KUBE_TLS", message, { subject: call.subject, cause });
+}
+
 /** The error for a request that got no complete response. */
 export function connectionError(
   call: ApiRequest,
@@ -112,14 +117,6 @@ export function connectionError(
   const code = codeOf(cause) ?? "";
   const what = `${server}: ${messageOf(cause)}`;
   const { subject } = call;
-  if (!(cause instanceof ProxyError) && classifyTlsError(cause)) {
-    const advice =
-      "Check the kubeconfig's `certificate-authority`, `tls-server-name` and client certificate.";
-    return new LongshoreError("KUBE_TLS", sentence(call, `TLS failed with ${what}`, advice), {
-      subject,
-      cause,
-    });
-  }
   const uncertain = sent && call.method !== "GET";
   const advice =
     uncertain && call.nonIdempotent

@@ -3,7 +3,7 @@ import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import { LongshoreError, messageOf } from "@longshore/core";
 import { abortError, onAbort, throwIfAborted } from "@longshore/core/internal";
-import { createConnector, createTlsContext } from "@longshore/net";
+import { createConnector, createTlsContext, parseRetryAfter } from "@longshore/net";
 import { type Dispatcher, Pool } from "undici";
 import type { Credentials, RestConfig } from "../config/rest-config.js";
 
@@ -54,6 +54,8 @@ export interface ApiResponse {
   status: number;
   headers: Record<string, string | string[] | undefined>;
   text: string;
+  /** The `Retry-After` header of an error, in milliseconds. */
+  retryAfter?: number;
   /** In place of `text`, for a successful request that asked for a stream. */
   stream?: Readable;
 }
@@ -131,5 +133,6 @@ export function exchange(
 
 async function decode({ status, headers }: Omit<ApiResponse, "text">, body: Buffer): Promise<ApiResponse> {
   const plain = headers["content-encoding"] === "gzip" ? await promisify(gunzip)(body) : body;
-  return { status, headers, text: plain.toString() };
+  const retryAfter = status >= 400 ? parseRetryAfter(headers, Date.now()) : undefined;
+  return { status, headers, text: plain.toString(), retryAfter };
 }

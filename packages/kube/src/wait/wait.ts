@@ -1,49 +1,18 @@
 import { isLongshoreError, parseDuration } from "@longshore/core";
 import { abortError, createEmitter, groupBy, linkAbort, onAbort } from "@longshore/core/internal";
-import type { KubeObject } from "@longshore/readiness";
 import { systemClock } from "@longshore/waiter";
-import type { Cluster, LiveObject } from "../cluster.js";
+import type { Cluster } from "../cluster.js";
 import { startDiagnosisLoop } from "./diagnosis-loop.js";
 import { type WaitFailure, waitError } from "./errors.js";
 import { STOPPED } from "../informer/shared-informer.js";
 import { withStabilityWindow } from "./stability.js";
 import { type StatusTracker, createStatusTracker, type TrackedObject, isMetCount } from "./status-tracker.js";
 import { checkTargets } from "./targets.js";
-import type { WaitEvent, WaitOptions, WaitOutcome, WaitTarget } from "./types.js";
+import type { WaitEvent, WaitOptions, WaitOutcome } from "./types.js";
 import { watchKind } from "./watch-targets.js";
 
-/**
- * Waits until all targets are ready at once, or are as `until` asks. It rejects with `KUBE_FAILED` as soon as
- * one has failed, with `KUBE_STUCK` when one has been stuck for the grace period, and with `TIMEOUT`. Each of
- * these gives the causes in its message, and has {@link WaitErrorDetails}.
- */
-export async function waitFor<T extends KubeObject = LiveObject>(
-  cluster: Cluster,
-  targets: WaitTarget<NoInfer<T>> | readonly WaitTarget<NoInfer<T>>[],
-  options: WaitOptions<T> = {},
-): Promise<WaitOutcome<T>> {
-  const outcome = await tryWaitFor(cluster, targets, options);
-  if (outcome.error) throw outcome.error;
-  return outcome;
-}
-
-/**
- * As {@link waitFor}, but failed, stuck and timed out are outcomes and not errors. It still rejects on bad input, on
- * cancellation, and when the objects may not be read.
- */
-export async function tryWaitFor<T extends KubeObject = LiveObject>(
-  cluster: Cluster,
-  targets: WaitTarget<NoInfer<T>> | readonly WaitTarget<NoInfer<T>>[],
-  options: WaitOptions<T> = {},
-): Promise<WaitOutcome<T>> {
-  return (await runWait(
-    cluster,
-    targets,
-    options as WaitOptions<never> as WaitOptions,
-  )) as WaitOutcome<never>;
-}
-
-async function runWait(cluster: Cluster, given: unknown, options: WaitOptions): Promise<WaitOutcome> {
+/** The implementation of `tryWaitFor`. */
+export async function runWait(cluster: Cluster, given: unknown, options: WaitOptions): Promise<WaitOutcome> {
   const targets = await checkTargets(given, options);
   const { clock = systemClock, rules, signal: outer } = options;
   const started = clock.now();
