@@ -5,7 +5,6 @@ export { createEmitter } from "../emitter.js";
 export { abortError, codeOf, ignoreCodes, throwIfAborted } from "../error.js";
 export { joinPath, parseFieldPath, type PathStep, selectsItem } from "../field-path.js";
 export { formatBytes, plural } from "../format.js";
-export { redact, secretTexts, spellingsOf } from "../old-redact.js";
 export { stringifyJson, toPlainJson } from "../plain-json.js";
 export { runCheck, runDiff } from "../resource-calls.js";
 export { MASK } from "../secret.js";

@@ -52,11 +52,15 @@ const reasonsToRun = (before: StoredSshExec, after: StoredSshExec) => [
   ...changedPaths(before.triggers ?? [], after.triggers ?? [], "triggers"),
 ];
 
-/** Wraps a stream in a `Secret` under `secretOutput`, or if it repeats a secret that the commands were given. */
+/** Under `secretOutput` each stream is a `Secret`. A plain one that repeats a secret is encrypted in state by the engine. */
 function toOutput(input: StoredSshExec, raw: Results, { hostKeys }: HostOutput): SshExecOutput<MaybeSecret> {
   const redactor = commandRedactor(input.connection, [...input.commands, ...(input.update ?? [])], input);
-  const wrap = (text: string, truncated = false) =>
-    input.secretOutput || redactor.text(text, { truncated }) !== text ? secret(text) : text;
+  function wrap(text: string, truncated = false): MaybeSecret {
+    if (input.secretOutput) return secret(text);
+    // The engine would not recognise the end of a secret that the cut left, so the cut moves to the end of that line.
+    const startsInSecret = truncated && redactor.text(text, { truncated }) !== redactor.text(text);
+    return startsInSecret ? text.replace(/^.*\n?/, "") : text;
+  }
   const results = raw.map((result) => ({
     ...result,
     stdout: wrap(reveal(result.stdout), result.truncated),
