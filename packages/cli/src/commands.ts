@@ -1,5 +1,5 @@
 import { readFile, writeFile } from "node:fs/promises";
-import { LongshoreError, messageOf, revealAll } from "@longshore/core";
+import { LongshoreError, messageOf, type Redactor, revealAll } from "@longshore/core";
 import { plural, throwIfAborted } from "@longshore/core/internal";
 import { type ExportedState, keyCipher, type Plan, type RunOptions } from "@longshore/engine";
 import { approveWithin } from "./approval.js";
@@ -17,13 +17,18 @@ interface Context extends Project {
 }
 
 /** Carries the command out, and gives its exit code. */
-export async function runCommand(given: Invocation, display: Display, signal: AbortSignal): Promise<number> {
+export async function runCommand(
+  given: Invocation,
+  display: Display,
+  signal: AbortSignal,
+  redactor: Redactor,
+): Promise<number> {
   const { command, concurrency, keepGoing, target: targets } = given;
   // A saved plan has been agreed to already.
   if (CHANGING.includes(command) && !given.preview && given.plan === undefined)
     requireConsent(given, display);
   if (command === "plugin" && (given.file ?? findDefaultFile()) === undefined) throw unknownCommand(given);
-  const run = { signal, concurrency, keepGoing, targets, onEvent: display.event };
+  const run = { signal, concurrency, keepGoing, targets, redactor, onEvent: display.event };
   const project = await loadProject(given.file, given.env);
   const differs = await commands[given.command]({ ...project, given, display, signal, run });
   return differs && given.exitCode ? EXIT.changes : EXIT.ok;

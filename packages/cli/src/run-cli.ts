@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import { LongshoreError, messageOf } from "@longshore/core";
+import { createRedactor, LongshoreError, messageOf } from "@longshore/core";
 import { throwIfAborted } from "@longshore/core/internal";
 import { type Invocation, parseCommandLine } from "./command-line.js";
 import { runCommand } from "./commands.js";
@@ -42,6 +42,8 @@ function displayFor({ command, json, format, verbose = false }: Invocation): Dis
 async function supervise(given: Invocation): Promise<number> {
   const display = displayFor(given);
   const stop = new AbortController();
+  // The engine masks what it sees, but not an error that nothing awaited.
+  const redactor = createRedactor();
   let interrupted: { code: number; at: number } | undefined;
 
   function onSignal(name: (typeof SIGNALS)[number]): void {
@@ -66,12 +68,12 @@ async function supervise(given: Invocation): Promise<number> {
   for (const name of SIGNALS) process.on(name, onSignal);
   process.on("unhandledRejection", onUncaught).on("uncaughtException", onUncaught);
   try {
-    const code = await runCommand(given, display, stop.signal);
+    const code = await runCommand(given, display, stop.signal, redactor);
     // An uncaught error that came too late to cancel anything must still be reported.
     if (!interrupted) throwIfAborted(stop.signal);
     return code;
   } catch (error) {
-    display.error(error);
+    display.error(redactor.error(error));
     return interrupted?.code ?? exitCodeOf(error);
   } finally {
     display.close();

@@ -10,6 +10,7 @@ test.for([
   ["concatenation", "PASSWORD=" + password],
   ["join", ["[db]", password, ""].join("\n")],
   ["JSON", JSON.stringify({ password })],
+  ["a round trip through JSON", JSON.parse(JSON.stringify(password))],
   ["a URL", `pg://app:${encodeURIComponent(password)}@db`],
   ["bytes", Buffer.from(`PASSWORD=${password}`)],
   ["another secret", secret({ line: `PASSWORD=${password}` })],
@@ -24,7 +25,9 @@ test.for([
 });
 
 test("a [secret] that somebody wrote is accepted", () => {
-  expect(paths(["[secret]\nkey = 1\n", "[secret]", 'mask = "[secret]"', secret`A=${password}`])).toEqual([]);
+  expect(
+    paths(["[secret]\nkey = 1\n", secret("[secret]"), 'mask = "[secret]"', secret`A=${password}`]),
+  ).toEqual([]);
 });
 
 test("a cycle is refused where it closes, and a shared object is none", () => {

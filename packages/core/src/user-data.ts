@@ -28,7 +28,9 @@ export function data(root: unknown, path: string): InputIssue[] {
   function visit(item: unknown, shownDepth: number): boolean {
     if (++values > MAX_VALUES) return report(`expands to more than ${MAX_VALUES} values`, 0);
     if (isSecret(item)) return visit(item.reveal(), Math.min(shownDepth, keys.length));
-    if (hasStringifiedSecret(item)) report(STRINGIFIED_MESSAGE, shownDepth);
+    // A bare mask is what a round trip through JSON leaves. Inside a secret, somebody means it.
+    if (hasStringifiedSecret(item) || (item === MASK && shownDepth === Infinity))
+      report(STRINGIFIED_MESSAGE, shownDepth);
     if (!Array.isArray(item) && !isPlainObject(item)) return true;
     if (parents.has(item)) return report("refers to itself. Remove the cycle", shownDepth);
     if (parents.size >= MAX_DEPTH)

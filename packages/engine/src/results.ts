@@ -68,6 +68,8 @@ export interface PreviewResult<Outputs> {
   readonly partial: boolean;
   /** The stored resources that were not declared, if a branch of the program ended early. No deletion is listed then. */
   readonly unreached: readonly string[];
+  /** What it warned of, such as a thing that would stay. Absent if there is nothing. */
+  readonly warnings?: readonly string[];
   /** For resources that count as unchanged: what could not be compared. Absent if there is nothing. */
   readonly unchecked?: readonly { readonly address: string; readonly message: string }[];
 }

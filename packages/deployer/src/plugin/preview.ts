@@ -70,7 +70,8 @@ export function whyPremature(
   error: unknown,
 ): string | undefined {
   if (!context.preview || context.signal.aborted) return undefined;
-  if (holdsPlaceholder(input)) return `its input is not known yet. With placeholders: ${messageOf(error)}`;
+  if (holdsPlaceholder(input) && !isIndependentOfValues(input, error))
+    return `its input is not known yet. With placeholders: ${messageOf(error)}`;
   const mayAppear =
     isLongshoreError(error, "KUBE_NOT_FOUND") ||
     (isLongshoreError(error, "KUBE_FORBIDDEN") && /not found|was found/.test(error.message)) ||
@@ -79,6 +80,19 @@ export function whyPremature(
   if (!mayAppear || !plugin.previewed.has(context.stack)) return undefined;
   return `an earlier change may bring what it needs. Now: ${messageOf(error)}`;
 }
+
+/** Whether a release fails for its chart or its owner, which no placeholder in its values can be the cause of. */
+function isIndependentOfValues(input: unknown, error: unknown): boolean {
+  const { chart, name, namespace } = input as Record<string, unknown>;
+  if (chart === undefined || holdsPlaceholder([chart, name, namespace]) || !isLongshoreError(error))
+    return false;
+  return (
+    error.code === "RELEASE_NOT_OWNER" ||
+    (/^(CHART|REGISTRY)_/.test(error.code) && !VALUE_ERRORS.includes(error.code))
+  );
+}
+
+const VALUE_ERRORS = ["CHART_RENDER_FAILED", "CHART_VALUES_INVALID"];
 
 /** Runs a dry run, and reports a premature failure as not checked. */
 export async function tryDryRun(

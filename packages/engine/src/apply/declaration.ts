@@ -15,12 +15,13 @@ import { dryRun } from "../plan/dry-run.js";
 import { valueAt, withValuesOf } from "../plan/fields.js";
 import { findTwins, planRemoval } from "../plan/ownership.js";
 import type { AnyResource } from "../plugins.js";
+import type { ResourceChange } from "../results.js";
 import { willWrite } from "../run/call.js";
 import type { Declared, Run } from "../run/run.js";
 import type { Declaration } from "../scope.js";
 import { type Instance, instancesOf, isFinished } from "../state/records.js";
 import { applyChange } from "./change.js";
-import { carryOut, remove } from "./deletion.js";
+import { carryOut, checkAgainstPlan, remove } from "./deletion.js";
 import type { Pass } from "./pass.js";
 import { perform } from "./perform.js";
 import { assumeSameSecrets, decideInPreview, guessDecision, previewChange } from "./preview.js";
@@ -105,6 +106,7 @@ export function skip(run: Run, pass: Pass, name: ResourceName, declaration: Decl
   const instance = instancesOf(record).find(isFinished);
   if (instance)
     return { output: snapshot(instance.output, name.address, "output"), instance, changed: false };
+  pass.skipped.push({ name, input: declaration.input });
   return {
     output: pass.assumptions.output(name.address, { why: "does not exist yet and is not a target" }),
     changed: false,
@@ -171,7 +173,7 @@ async function change(
   if (pass.planHook) {
     const { change, digest } = await dryRun(run, declared, decision);
     const basis = { declared: declaredInput, checked: input, digest, assumed: false };
-    pass.planHook(change, { basis, secrets: run.secrets, assumptions: pass.assumptions });
+    pass.planHook(change, basis, { secrets: run.secrets, assumptions: pass.assumptions });
   }
   const rank = (decision.reuse ?? instancesOf(record)[0])?.rank ?? pass.order.above(position.mark);
   await clearTheWay(run, pass, declared, decision);
@@ -182,6 +184,7 @@ async function change(
     if (!replaces || !removeFirst.includes(replaces)) return applyChange(run, declared, decision, rank);
     const thing = { ...declared, instance: replaces };
     const removal = await planRemoval(run, thing, await findTwins(run));
+    checkAgainstPlan(run, pass, thing, removal.change);
     await carryOut(run, pass, thing, removal);
     await applyChange(run, declared, decision, rank).catch((error: unknown) => {
       // The replacement will not be listed, but the old thing is gone.
@@ -238,6 +241,19 @@ function keep(
   const output = snapshot(instance.output, address, "output");
   if (unreadable === undefined) return { output, instance, changed: false };
   pass.unchecked.push({ address, message: unreadable });
+  // A plan must let `up` change the secret that it could not compare.
+  const possible: ResourceChange = {
+    ...name,
+    action: "update",
+    paths: [],
+    fields: [],
+    unchecked: [unreadable],
+  };
+  pass.planHook?.(
+    possible,
+    { declared: input, checked: input, assumed: false },
+    { secrets: run.secrets, assumptions: pass.assumptions },
+  );
   return {
     output: pass.assumptions.output(address, { known: output, assumed: output }),
     instance,

@@ -1,12 +1,21 @@
 // Everything that the engine deletes goes through `remove`, as a change of its own.
-import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
-import { codeOf, groupBy, throwIfAborted } from "@longshore/core/internal";
+import { holdsPlaceholder, isLongshoreError, LongshoreError, messageOf, secret } from "@longshore/core";
+import { codeOf, groupBy, runCheck, throwIfAborted } from "@longshore/core/internal";
 import { parseAddress } from "../address.js";
-import { findTwins, isRetained, planRemoval, type Removal, type Thing } from "../plan/ownership.js";
+import {
+  askIdentity,
+  findTwins,
+  isRetained,
+  planRemoval,
+  type Removal,
+  type Thing,
+} from "../plan/ownership.js";
 import type { AnyResource } from "../plugins.js";
+import type { ResourceChange } from "../results.js";
 import { call } from "../run/call.js";
 import { storeIntent } from "../run/intent.js";
 import { fail, mustStop, type Run, warn } from "../run/run.js";
+import { wrapMatches } from "../state/codec.js";
 import { dropInstance, type Instance, instancesOf, isFinished, priorOf } from "../state/records.js";
 import type { Pass } from "./pass.js";
 import { announce, perform } from "./perform.js";
@@ -38,6 +47,7 @@ export async function prune(run: Run, pass: Pass): Promise<string[]> {
 
   for (const thing of unwanted) if (!isRetained(thing)) run.leaving.add(thing.instance);
   const twinsOf = await findTwins(run);
+  if (pass.skipped.length > 0) await refuseIfStillDeclared(run, pass, unwanted);
   for (const [, peers] of [...groupBy(unwanted, ({ instance }) => instance.rank)].sort(([a], [b]) => b - a)) {
     // What a surviving resource may depend on must survive too.
     if (mustStop(run)) break;
@@ -60,16 +70,54 @@ export async function prune(run: Run, pass: Pass): Promise<string[]> {
   return left();
 }
 
+/** State does not know what a new resource that is not a target stands for, so its declaration is asked. */
+async function refuseIfStillDeclared(run: Run, { skipped }: Pass, unwanted: readonly Thing[]): Promise<void> {
+  const kinds = new Set(unwanted.map(({ resource }) => resource));
+  const declared: Thing[] = [];
+  for (const { name, input: given } of skipped) {
+    const resource = run.plugins.resource(name);
+    if (!resource?.identity || !kinds.has(resource)) continue;
+    const input = await runCheck(resource, given, name.address);
+    const thing: Thing = { name, resource, record: {}, instance: { input, rank: 0, pending: "create" } };
+    thing.instance.identity = await askIdentity(run, thing);
+    declared.push(thing);
+  }
+  const twinsOf = await findTwins(run, declared);
+  for (const thing of unwanted) {
+    const { address } = thing.name;
+    const twin = twinsOf(thing).find((other) => declared.includes(other));
+    if (!twin) continue;
+    const message = `Did not delete ${address}, since ${twin.name.address} now declares the same thing and is not a target. Target both.`;
+    fail(run, address, new LongshoreError("STACK_REFUSED", message, { subject: address }));
+  }
+}
+
 /** Announces a removal, and unless this is a preview, carries it out. */
 export async function remove(run: Run, pass: Pass, thing: Thing, removal: Removal): Promise<void> {
-  const { assumptions, planHook, replaced } = pass;
+  const { assumptions, replaced } = pass;
   const change =
     run.preview && assumptions.made() ? { ...removal.change, assumed: true as const } : removal.change;
   const listed = !replaced.has(thing.instance);
-  if (listed) planHook?.(change, { secrets: run.secrets, assumptions });
+  checkAgainstPlan(run, pass, thing, change);
   if (listed && run.preview) announce(run, change);
   const work = () => carryOut(run, pass, thing, removal);
   await (run.preview ? work() : perform(run, change, thing.instance.input, work, { listed }));
+}
+
+/** Also for the old half of a replacement, since the plan may have retained it. */
+export function checkAgainstPlan(
+  { secrets }: Run,
+  { planHook, assumptions }: Pass,
+  { instance }: Thing,
+  change: ResourceChange,
+): void {
+  // Without the key, what was stored encrypted is a placeholder.
+  const input = wrapMatches(
+    instance.input,
+    (leaf) => typeof leaf === "string" && holdsPlaceholder(leaf),
+    secret,
+  );
+  planHook?.(change, { declared: input, checked: input, assumed: false }, { secrets, assumptions });
 }
 
 /** Takes a thing out of state, and out of the world if it is to be deleted. A preview does only the first. */

@@ -56,6 +56,7 @@ export async function preview(
     partial,
     unreached,
     ...(unchecked.length > 0 && { unchecked }),
+    ...(run.warnings.length > 0 && { warnings: run.warnings }),
   };
 }
 
@@ -101,6 +102,7 @@ function createPass(run: Run, { planHook, onInput }: PassOptions): Pass {
     onInput,
     declared: new Set(),
     successors: new Map(),
+    skipped: [],
     replaced: new Set(),
     unchecked: [],
     unchanged: 0,
@@ -119,11 +121,11 @@ function outputsOf(run: Run, { assumptions }: Pass, returned: unknown): unknown 
   const subject = `What the program of stack "${run.stack}" returned`;
   try {
     const outputs = snapshot(returned, subject, "outputs");
-    is.assert(subject, outputs, is.data);
     run.secrets.add(outputs);
     return outputs;
   } catch (error) {
     if (assumptions.endedBranch() && isUnknownOutput(error)) return undefined;
+    if (error instanceof RangeError) is.assert(subject, returned, is.data);
     throw error;
   }
 }

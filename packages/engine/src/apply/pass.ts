@@ -1,3 +1,4 @@
+import type { ResourceName } from "../address.js";
 import type { Assumptions } from "../plan/assumptions.js";
 import type { PlanHook } from "../plan/saved-plan.js";
 import type { Instance } from "../state/records.js";
@@ -13,6 +14,8 @@ export interface Pass {
   readonly declared: Set<string>;
   /** For each address that is some resource's former one: that resource's. */
   readonly successors: Map<string, string>;
+  /** The declarations that are not targets, and that state does not hold. */
+  readonly skipped: { name: ResourceName; input: unknown }[];
   /** The old halves of this run's replacements, whose deletions those changes stand for. */
   readonly replaced: Set<Instance>;
   /** What a preview could not compare, for resources that it counts as unchanged. */

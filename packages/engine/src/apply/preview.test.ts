@@ -54,9 +54,9 @@ test("an input is not failed for a placeholder, but for anything else", async ()
 });
 
 test("a program that throws on a placeholder ends the preview with a warning", async () => {
-  const { stack, events } = setUp(withPlaceholder);
+  const { stack } = setUp(withPlaceholder);
   const result = await stack.preview(async ({ notes }) => new URL((await notes.note("a", {})).ip));
-  expect([result.partial, events.at(-1).message]).toEqual([true, expect.stringContaining("Invalid URL")]);
+  expect([result.partial, ...result.warnings]).toEqual([true, expect.stringContaining("Invalid URL")]);
 });
 
 test("what dryRun finds is in the result and the event, as line diffs with secrets masked", async () => {

@@ -40,9 +40,9 @@ export async function decideInPreview(
     return decision && unreadable ? withNote(decision, unreadable) : decision;
   } catch (error) {
     const unreachable = mayComeUp && (!isLongshoreError(error) || error.retryable);
-    if (run.signal.aborted || !(unreachable || unreadable || holdsPlaceholder(input))) throw error;
-    const guess = await guessDecision(run, declared, unreadable ?? messageOf(error));
-    return unreadable && guess.change.paths.length === 0 && !record.current?.pending ? undefined : guess;
+    const mayBeTheKey = unreadable !== undefined && !isLongshoreError(error, "STACK_PROTECTED");
+    if (run.signal.aborted || !(unreachable || mayBeTheKey || holdsPlaceholder(input))) throw error;
+    return guessDecision(run, declared, unreadable ? `${unreadable}. ${messageOf(error)}` : messageOf(error));
   }
 }
 
@@ -92,7 +92,7 @@ export async function previewChange(
     digest: tried.digest,
     assumed: restsOnAssumption || isGuess,
   };
-  planHook?.(change, { basis, secrets: run.secrets, assumptions });
+  planHook?.(change, basis, { secrets: run.secrets, assumptions });
   announce(run, change);
 
   const priorOutput = priorFor(declared, decision)?.output;

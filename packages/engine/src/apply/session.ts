@@ -84,7 +84,7 @@ export async function inSession<T>(
       clock,
       plugins,
     };
-    const progress = { leaving: new Set<never>(), writes: [], changes: [], failures: [] };
+    const progress = { leaving: new Set<never>(), writes: [], changes: [], warnings: [], failures: [] };
 
     const unfollow = follow(held?.lost);
     const [outcome] = await Promise.allSettled([

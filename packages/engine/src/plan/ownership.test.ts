@@ -238,3 +238,17 @@ describe("a thing that is still wanted is not deleted", () => {
     expect(summary(await stack.up(({ pg }) => pg.user("a", { name: "app" })))).toContain("delete a");
   });
 });
+
+test("a target is not deleted while a new resource that is no target declares its thing", async () => {
+  const { up, failUp, databases } = setUp();
+  await up({ old: { name: "db" } });
+  const { message } = await failUp({ next: { name: "db" } }, { targets: ["*:old"] });
+  expect([message, databases.size]).toEqual([expect.stringContaining("Target both"), 1]);
+});
+
+test("a retained thing passes no proof on", async () => {
+  const { up, databases } = setUp();
+  await up({ a: { name: "db", options: { retainOnDelete: true } } });
+  await up({ b: { name: "db" } });
+  expect([await up({}), databases.size]).toEqual([["forget b unproven"], 1]);
+});

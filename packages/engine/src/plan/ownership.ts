@@ -31,9 +31,9 @@ export function askIdentity(run: Run, { instance, ...subject }: Thing): Promise<
   return call(run, subject, { instance }, (context) => subject.resource.identity?.(input, context, output));
 }
 
-/** Indexes all of state by identity. It does no I/O. */
-export async function findTwins(run: Run): Promise<TwinLookup> {
-  const things: Thing[] = [];
+/** Indexes all of state by identity, with any `others`. It does no I/O. */
+export async function findTwins(run: Run, others: readonly Thing[] = []): Promise<TwinLookup> {
+  const things = [...others];
   for (const [address, record] of run.state.records) {
     const name = parseAddress(address);
     const resource = run.plugins.resource(name);
@@ -82,7 +82,7 @@ export async function planRemoval(run: Run, thing: Thing, twinsOf: TwinLookup): 
     change: { ...name, action, paths: [], fields: [], ...(reason && { reason }) },
     warning,
     heirs:
-      action === "forget" && (isFinished(instance) ? !instance.found : instance.found === false) ? twins : [],
+      reason === "shared" && (isFinished(instance) ? !instance.found : instance.found === false) ? twins : [],
   });
 
   if (isRetained(thing)) {

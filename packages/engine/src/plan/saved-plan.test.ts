@@ -1,4 +1,5 @@
-import { knownAfterApply, secret } from "@longshore/core";
+import { knownAfterApply, LongshoreError, secret } from "@longshore/core";
+import { keyCipher } from "@longshore/engine";
 import { expect, test } from "vitest";
 import { failureOf, inTurn, setUp, summary } from "../../test/notes.js";
 
@@ -84,4 +85,51 @@ test("a newer plan, another stack's and a malformed one are refused", async () =
     async (edit) => (await failureOf(up({}, { plan: { ...plan, ...edit } }))).code,
   );
   expect(await Promise.all(codes)).toEqual(["STACK_PLAN_TOO_NEW", "STACK_PLAN_MISMATCH", "INVALID_INPUT"]);
+});
+
+test("a planned deletion does not cover another thing at that address", async () => {
+  const { stack, up, live } = setUp();
+  await up({ a: { name: "scratch" } });
+  const plan = await saved(stack, () => 0);
+  await up({ a: { name: "prod" } });
+  await expect(up({}, { plan })).rejects.toThrow("Refused to delete notes.note:a: its input differs");
+  expect(live.size).toBe(1);
+});
+
+test("a replacement does not delete the old thing if the plan retained it", async () => {
+  const { stack, calls } = setUp({ update: undefined });
+  const program =
+    (n, retainOnDelete) =>
+    ({ notes }) =>
+      notes.note("a", { n }, { retainOnDelete });
+  await stack.up(program(1, true));
+  await expect(stack.up(program(2, false), { plan: await saved(stack, program(2, true)) })).rejects.toThrow(
+    "Refused to delete",
+  );
+  await stack.up(program(2, false), { plan: await saved(stack, program(2, false)) });
+  expect(calls).toEqual(["create a", "create a", "delete a"]);
+});
+
+test("a value that only equals an assumed one is held to the plan", async () => {
+  const { stack } = setUp();
+  const program =
+    (v, replicas) =>
+    async ({ notes }) =>
+      notes.note("b", { of: (await notes.note("a", { v, rev: 1 })).rev, replicas, v });
+  await stack.up(program(7, 1));
+  const plan = await saved(stack, program(8, 1));
+  await expect(stack.up(program(8, 0), { plan })).rejects.toThrow("at replicas");
+});
+
+test("a plan that was made without the key lets a secret change, and nothing else", async () => {
+  const { up, store } = setUp({}, { cipher: keyCipher("key") });
+  await up({ a: { password: secret("hunter2"), n: 1 } });
+  const noKey = () => Promise.reject(new LongshoreError("STATE_NO_KEY", "no key"));
+  const next = { password: secret("swordfish"), n: 1 };
+  const plan = await saved(
+    setUp({}, { state: store, cipher: { encrypt: noKey, decrypt: noKey } }).stack,
+    inTurn({ a: next }),
+  );
+  await expect(up({ a: { ...next, n: 2 } }, { plan })).rejects.toThrow("at n");
+  expect(summary(await up({ a: next }, { plan }))).toEqual(["update a"]);
 });

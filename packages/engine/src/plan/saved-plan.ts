@@ -1,6 +1,6 @@
 // A plan that is saved by a preview and holds a later `up` to it.
 import { is, isSecret, LongshoreError } from "@longshore/core";
-import { sameValue, sha256 } from "@longshore/core/internal";
+import { groupBy, sameValue, sha256 } from "@longshore/core/internal";
 import type { ResourceChange } from "../results.js";
 import type { StackSecrets } from "../run/secrets.js";
 import type { Assumptions } from "./assumptions.js";
@@ -19,10 +19,10 @@ export interface Plan {
 export interface PlannedChange extends ResourceChange {
   /** Opaque. What the change must have in `up`, beyond what it shows. */
   readonly pins?: {
-    /** For each path of the input, a digest of its value. Null for a secret or an assumed value. */
+    /** For each path of the input, a digest of its value. Null for a secret. */
     readonly input: Readonly<Record<string, string | null>>;
-    /** The input holds an assumed value. It is pinned as it was declared, since `check` may derive more from that value. */
-    readonly assumed?: true;
+    /** The paths that hold an assumed value. The input is then pinned as declared, since `check` may derive more from it. */
+    readonly assumed?: readonly string[];
     /** From `dryRun`. */
     readonly digest?: string;
   };
@@ -38,61 +38,51 @@ export interface Basis {
   readonly assumed: boolean;
 }
 
-/** Sees each change of a run before it is made or listed, and may refuse it. */
-export type PlanHook = (
-  change: ResourceChange,
-  context: { basis?: Basis; secrets: StackSecrets; assumptions: Assumptions },
-) => void;
+/** Sees each change of a run before it is made or listed, and may refuse it. The basis of a deletion is the stored input. */
+export type PlanHook = (change: ResourceChange, basis: Basis, context: PlanContext) => void;
 
-function digestsOf(input: unknown, isFree: (leaf: unknown) => boolean): Record<string, string | null> {
-  const digest = (leaf: unknown) =>
-    sha256(
-      leaf instanceof Uint8Array
-        ? leaf
-        : `${typeof leaf} ${leaf instanceof Date ? leaf.getTime() : String(leaf)}`,
-    );
-  return Object.fromEntries(
-    Array.from(leavesOf(input), ([path, leaf]) => [
-      path,
-      isSecret(leaf) || isFree(leaf) ? null : digest(leaf).slice(0, 24),
-    ]),
-  );
+interface PlanContext {
+  readonly secrets: StackSecrets;
+  readonly assumptions: Assumptions;
 }
+
+function digestOf(leaf: unknown): string {
+  if (leaf instanceof Uint8Array) return sha256(leaf).slice(0, 24);
+  return sha256(
+    `${typeof leaf} ${typeof leaf === "object" ? JSON.stringify(leaf) : String(leaf as string)}`,
+  ).slice(0, 24);
+}
+
+const maskedLeaves = (input: unknown, { secrets }: PlanContext) =>
+  Array.from(leavesOf(input), ([path, leaf]) => [secrets.redactor().text(path), leaf] as const);
 
 /** A hook that collects the changes of a preview into `changes`. */
 export const recordInto =
   (changes: PlannedChange[]): PlanHook =>
-  (change, { basis, secrets, assumptions }) => {
-    if (!basis) return void changes.push(change);
-    const { declared, checked, digest, assumed } = basis;
-    const digests = digestsOf(
-      assumed ? declared : checked,
-      (leaf) => secrets.leaks(leaf) || assumptions.covers(leaf),
-    );
+  (change, { declared, checked, digest, assumed }, context) => {
+    const leaves = maskedLeaves(assumed ? declared : checked, context);
+    const isHidden = (leaf: unknown) => isSecret(leaf) || context.secrets.leaks(leaf);
     const input = Object.fromEntries(
-      Object.entries(digests).map(([path, value]) => [secrets.redactor().text(path), value]),
+      leaves.map(([path, leaf]) => [path, isHidden(leaf) ? null : digestOf(leaf)]),
     );
+    const assumedPaths = () =>
+      leaves.flatMap(([path, leaf]) => (context.assumptions.covers(leaf) ? path : []));
     changes.push({
       ...change,
-      pins: { input, ...(assumed ? { assumed } : digest !== undefined && { digest }) },
+      pins: { input, ...(assumed ? { assumed: assumedPaths() } : digest !== undefined && { digest }) },
     });
   };
 
 /** A hook that refuses each change that `plan` lacks or shows otherwise. */
 export function holdTo(plan: Plan): PlanHook {
-  const keyOf = ({ action, address, reason }: ResourceChange) =>
-    `${action} ${address} ${action === "delete" && reason === "replaced"}`;
-  const planned = new Map(plan.changes.map((change) => [keyOf(change), change]));
-
-  return (change, { basis, secrets }) => {
+  const byAddress = groupBy(plan.changes, ({ address }) => address);
+  return (change, basis, context) => {
     // Forgetting leaves in place what a planned deletion would have removed.
-    const match =
-      planned.get(keyOf(change)) ??
-      (change.action === "forget" ? planned.get(keyOf({ ...change, action: "delete" })) : undefined);
-    const difference = match
-      ? basis && differenceOf(match, change, basis, secrets)
-      : "the plan does not have that change";
-    if (difference === undefined) return;
+    const differences = (byAddress.get(change.address) ?? [])
+      .filter(({ action }) => action === change.action || (action === "delete" && change.action === "forget"))
+      .map((planned) => differenceOf(planned, change, basis, context));
+    if (differences.includes(undefined)) return;
+    const [difference = "the plan does not have that change"] = differences;
     const message = `Refused to ${change.action} ${change.address}: ${difference}. Make a new plan.`;
     throw new LongshoreError("STACK_PLAN_MISMATCH", message, { subject: change.address });
   };
@@ -102,23 +92,27 @@ function differenceOf(
   planned: PlannedChange,
   actual: ResourceChange,
   basis: Basis,
-  secrets: StackSecrets,
+  context: PlanContext,
 ): string | undefined {
   const { input = {}, assumed, digest } = planned.pins ?? {};
+  const before = new Map(Object.entries(input));
   const now = new Map(
-    Object.entries(digestsOf(assumed ? basis.declared : basis.checked, () => false)).map(([path, value]) => [
-      secrets.redactor().text(path),
-      value,
+    maskedLeaves(assumed ? basis.declared : basis.checked, context).map(([path, leaf]) => [
+      path,
+      digestOf(leaf),
     ]),
   );
-  const before = new Map(Object.entries(input));
-  const free = [...before.keys()].filter((path) => before.get(path) === null);
+  // The preview before `up` assumes what the plan did, so there a value that only resembles an assumed one is held too.
+  const free = [...before.keys()]
+    .filter((path) => before.get(path) === null)
+    .concat(context.assumptions.made() ? [] : (assumed ?? []));
   const isFree = (path: string) =>
     free.some((start) => path === start || path.startsWith(`${start}.`) || path.startsWith(`${start}[`));
   const changed = [...new Set([...before.keys(), ...now.keys()])].find(
     (path) => before.get(path) !== now.get(path) && !isFree(path),
   );
   if (changed !== undefined) return `its input differs from the plan's at ${changed || "its top"}`;
+  if (actual.reason === "adopted" && planned.reason === "exists") return "the plan does not take it over";
 
   const loss = actual.steps?.find(
     ({ action, subject }) =>

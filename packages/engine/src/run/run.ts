@@ -32,6 +32,7 @@ export interface Run {
   /** In a preview: the absolute local paths that its changes would write. */
   readonly writes: string[];
   readonly changes: ResourceChange[];
+  readonly warnings: string[];
   readonly failures: Failure[];
 }
 
@@ -49,8 +50,10 @@ export interface Declared extends Subject {
   readonly adopt: boolean;
 }
 
-export function warn({ emit, secrets }: Run, subject: string, message: string): void {
-  emit?.({ type: "stack.warning", level: "warning", subject, message: secrets.redactor().text(message) });
+export function warn({ emit, secrets, warnings }: Run, subject: string, text: string): void {
+  const message = secrets.redactor().text(text);
+  warnings.push(message);
+  emit?.({ type: "stack.warning", level: "warning", subject, message });
 }
 
 /** Records a failure. The run goes on to finish what is in flight. */

@@ -105,3 +105,27 @@ test("a secret in a template string is refused, and a real [secret] section is n
   await up({ a: { content: "[secret]\nkey = 1\n" } });
   expect(live.size).toBe(1);
 });
+
+test("an object that is encrypted for one of its keys keeps its secrets masked, and affects no other", async () => {
+  const { stack, gates } = setUp();
+  const program = async ({ notes }) => {
+    await notes.note("a", {
+      user: secret("postgres"),
+      values: { postgres: true, name: "db", password: secret("hunter2") },
+    });
+    return { name: "shop" };
+  };
+  await stack.up(program);
+  expect((await stack.up(program, { concealOutputs: true })).outputs).toEqual({ name: "shop" });
+  gates.set("delete a", () => Promise.reject(new Error("saw hunter2")));
+  expect(everything(await failureOf(stack.destroy()))).not.toContain("hunter2");
+});
+
+test("a value stays masked after the secret in it has left the stack", async () => {
+  const { stack, up } = setUp();
+  await up({ a: { password: secret("hunter2") }, b: { url: "pg://app:hunter2@db" } });
+  await stack.forget(["notes.note:a"]);
+  expect(everything(await stack.plan(({ notes }) => notes.note("b", { url: "other" })))).not.toContain(
+    "hunter2",
+  );
+});

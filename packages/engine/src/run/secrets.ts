@@ -21,6 +21,7 @@ export function createStackSecrets(
 ): StackSecrets {
   const known = shared ?? createRedactor();
   const unsearched: unknown[] = [secrets];
+  let unsealedKnown = false;
 
   function redactor(): Redactor {
     for (const tree of unsearched.splice(0)) {
@@ -31,6 +32,10 @@ export function createStackSecrets(
         if (!isLongshoreError(error, "STACK_OUTPUT_UNKNOWN")) throw error;
       }
     }
+    // If the secret that such a value held has left the stack, nothing says which part of it that was.
+    for (const value of unsealedKnown ? [] : unsealed)
+      if (typeof value === "string" && !known.contains(value)) known.add(secret(value));
+    unsealedKnown = true;
     return known;
   }
 

@@ -9,9 +9,9 @@ export interface Codec {
   encode(values: readonly unknown[]): Promise<Json[]>;
   /** What it gives may share objects with what it was given. */
   decode(values: readonly Json[]): Promise<unknown[]>;
-  /** Every secret that `decode` has read. */
-  readonly secrets: readonly Secret<unknown>[];
-  /** Every plain value that `decode` has read from under encryption. */
+  /** Holds every secret that `decode` has read. */
+  readonly secrets: readonly unknown[];
+  /** Every plain value that `decode` has read from under encryption. An object is known by its identity. */
   readonly unsealed: ReadonlySet<unknown>;
   /** Whether `decode` gave {@link UNREADABLE} for lack of a key. */
   readonly lacksKey: () => boolean;
@@ -34,7 +34,7 @@ export function wrapMatches(
     return items.some((item, index) => !Object.is(item, value[index])) ? items : value;
   }
   if (!isPlainObject(value)) return test(value) ? wrap(value) : value;
-  if (Object.keys(value).some(test)) return wrap(value);
+  if (test(value) || Object.keys(value).some(test)) return wrap(value);
   const fields = mapValues(value, (item) => wrapMatches(item, test, wrap));
   return Object.keys(fields).some((key) => !Object.is(fields[key], value[key])) ? fields : value;
 }
@@ -54,7 +54,7 @@ const CIPHER_CONCURRENCY = 16;
 
 export function createCodec(stack: string, cipher: Cipher, { keyOptional = false } = {}): Codec {
   const ciphertexts = new WeakMap<object, string>();
-  const secrets: Secret<unknown>[] = [];
+  const secrets: unknown[] = [];
   const unsealed = new Set<unknown>();
   let lacksKey = false;
   const failed = (cause: unknown): never => {
@@ -71,7 +71,8 @@ export function createCodec(stack: string, cipher: Cipher, { keyOptional = false
     }
     const value = fromJson(parse(plaintext), (nested) => nested, bad);
     if (type === "sealed") {
-      for (const part of isPlainObject(value) ? Object.keys(value) : [value]) unsealed.add(part);
+      unsealed.add(value);
+      secrets.push(value);
       return value;
     }
     const hidden = secret(value);

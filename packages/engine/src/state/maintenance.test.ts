@@ -51,3 +51,11 @@ test("a rotation is one write, can be repeated, and leaves nothing under the old
   await expect(up(notes)).rejects.toMatchObject({ code: "STATE_WRONG_KEY" });
   expect((await setUp({}, { cipher: next, state: fileState(directory) }).up(notes)).unchanged).toBe(1);
 });
+
+test("an export that differs from the state only in a secret is not taken for it", async () => {
+  const { stack, up } = setUp({}, { cipher });
+  await up({ a: { password: secret("hunter2") } });
+  const backup = await stack.exportState();
+  await up({ a: { password: secret("swordfish") } });
+  await expect(stack.importState(backup)).rejects.toMatchObject({ code: "STATE_NOT_EMPTY" });
+});

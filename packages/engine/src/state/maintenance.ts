@@ -54,8 +54,17 @@ export async function importState(
   is.assert("the exported state", exported, validExport);
   let entries = new Map(Object.entries(exported.entries));
   checkEntries(exported.stack, entries);
+  async function isImported(): Promise<boolean> {
+    const readable = async (state: ReadonlyMap<string, Json>, of: string) =>
+      Object.fromEntries(
+        exported.stack === stack
+          ? state
+          : await mapCiphertexts(state, (text) => cipher.decrypt(text, { stack: of })),
+      );
+    return sameValue(await readable(entries, exported.stack), await readable(held.entries, stack));
+  }
   // An import that was killed after its write may be run again.
-  if (sameValue(withoutCiphertexts(entries), withoutCiphertexts(held.entries)) && !force) return;
+  if (!force && held.entries.size > 0 && (await isImported())) return;
   if (held.entries.size > 0 && !force) {
     const message = `Stack "${stack}" has state already, so nothing was imported. To replace it, and lose track of what only it holds, pass force (--force).`;
     throw new LongshoreError("STATE_NOT_EMPTY", message, { subject: stack });
@@ -87,33 +96,26 @@ export async function rotateKey(stack: string, held: LockedState, old: Cipher, n
 const isEncrypted = (json: unknown): json is { $: string; value: string } =>
   isRecord(json) && (json.$ === "secret" || json.$ === "sealed") && typeof json.value === "string";
 
-/** Copies entries, calling `visit` on each encrypted value of the copy. */
-function copyEntries(
-  entries: ReadonlyMap<string, Json>,
-  visit: (encrypted: { value: string }) => void,
-): Map<string, Json> {
-  const copy = structuredClone(new Map(entries));
-  const nodes = new Set<unknown>(copy.values());
+/** Each encrypted value in the entries. */
+function encryptedIn(entries: ReadonlyMap<string, Json>): { value: string }[] {
+  const found: { value: string }[] = [];
+  const nodes = new Set<unknown>(entries.values());
   for (const node of nodes) {
-    if (isEncrypted(node)) visit(node);
-    // An object of the user's that has a key `$` is wrapped, and is no tag itself.
-    else if (isRecord(node) && node.$ === "object")
-      for (const child of Object.values(node.value as object)) nodes.add(child);
-    else if (typeof node === "object" && node !== null)
-      for (const child of Object.values(node)) nodes.add(child);
+    if (isEncrypted(node)) found.push(node);
+    else if (typeof node === "object" && node !== null) {
+      // An object of the user's that has a key `$` is wrapped, and is no tag itself.
+      const parent = isRecord(node) && node.$ === "object" ? (node.value as object) : node;
+      for (const child of Object.values(parent)) nodes.add(child);
+    }
   }
-  return copy;
+  return found;
 }
-
-const withoutCiphertexts = (entries: ReadonlyMap<string, Json>) =>
-  Object.fromEntries(copyEntries(entries, (encrypted) => (encrypted.value = "")));
 
 async function mapCiphertexts(
   entries: ReadonlyMap<string, Json>,
   map: (ciphertext: string) => Promise<string>,
 ): Promise<Map<string, Json>> {
-  const slots: { value: string }[] = [];
-  const copy = copyEntries(entries, (encrypted) => slots.push(encrypted));
-  for (const slot of slots) slot.value = await map(slot.value);
+  const copy = structuredClone(new Map(entries));
+  for (const slot of encryptedIn(copy)) slot.value = await map(slot.value);
   return copy;
 }
