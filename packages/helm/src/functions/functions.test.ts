@@ -66,7 +66,7 @@ const templates = lines`
   {{ range list "ecdsa" "ed25519" "x" }}{{ genPrivateKey . | splitList "\n" | first }}{{ end }}
   {{ $k := genPrivateKey "ecdsa" }}{{ $ca := genCAWithKey "ca" 1 $k }}{{ typeOf $ca }} {{ eq $ca.Key $k }} {{ toJson $ca | fromJson | keys | sortAlpha }} {{ eq (buildCustomCert (b64enc $ca.Cert) (b64enc $k)) $ca }}
   {{ .Files.Get "conf/b.yaml" }} {{ .Files.Get "../x" }} {{ .Files.GetBytes "top.txt" }} {{ .Files.GetBytes "top.txt" | toString }} {{ .Files.GetBytes "top.txt" | toJson }} {{ .Files.Lines "conf/a.conf" }} {{ .Files.Lines "no" }} {{ typeOf .Files }} {{ "top.txt" | .Files.Get }}
-  {{ range list "conf/*" "**.conf" "conf/**" "*/?.{conf,yaml}" "[a-u]*" "[!c]*" "conf/**/*" "[" "no" "{top,x}.txt" "top\\.txt" }}{{ range $name, $_ := $.Files.Glob . }}{{ $name }} {{ end }};{{ end }}
+  {{ range list "conf/*" "**.conf" "conf/**" "*/?.{conf,yaml}" "[a-u]*" "[!c]*" "conf/**/*" "conf/**/a.conf" "conf/**/c.conf" "[" "no" "{top,x}.txt" "top\\.txt" }}{{ range $name, $_ := $.Files.Glob . }}{{ $name }} {{ end }};{{ end }}
   {{ (.Files.Glob "conf/**").AsConfig }} {{ (.Files.Glob "conf/*").AsSecrets }} {{ (.Files.Glob "no").AsConfig }} {{ (.Files.Glob "*.txt") | toYaml }} {{ .Files.Glob "no" | empty }}
   {{ typeOf .Values }} {{ typeOf .Values.AsMap }} {{ (.Values.Table "map.a").YAML }} {{ .Values.PathValue "map.a.b" }} {{ typeOf (set .Values "a" 1) }}
   {{ toJson .Chart }} {{ typeOf .Chart.Annotations }} {{ .Chart.Annotations.none | quote }} {{ .Chart.name }} {{ .Release }} {{ typeOf .Release.Revision }} {{ typeOf .Subcharts }}

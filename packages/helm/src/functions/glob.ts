@@ -7,6 +7,15 @@ const TOKEN = /\*\*|\[(!?)(?:(.)-(.)|((?:\\.|[^\]\\])+))\]|\\(.?)|./gsu;
  * `[!abc]` are classes, and `{a,b}` are alternatives. As in Helm, an invalid pattern matches everything.
  */
 export function globToRegex(pattern: string): string {
+  // With one `**` and no other wildcard, Helm's library checks the two ends apart, so they may overlap.
+  const [, prefix, suffix] = /^([^*?[{\\]{1,255})\*\*([^*?[{\\]{1,255})$/.exec(pattern) ?? [];
+  if (prefix && suffix) {
+    const literal = (text: string) => text.replace(/./gsu, escape);
+    const overlapping = Array.from(suffix, (_, index) => index + 1)
+      .filter((length) => prefix.endsWith(suffix.slice(0, length)))
+      .map((length) => `|${literal(suffix.slice(length))}`);
+    return `(?s)^${literal(prefix)}(?:.*${literal(suffix)}${overlapping.join("")})$`;
+  }
   const everything = "";
   let result = "";
   let open = 0;

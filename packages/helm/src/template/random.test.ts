@@ -130,6 +130,23 @@ describe("random templates render as in helm, or fail as they do there", () => {
     return `{{ $t := dateInZone ${layout} ${pick(words("951782400 1719835445 1735689599"))} ${zone} }}{{ $t }} {{ toDate ${layout} $t }}`;
   });
 
+  agrees(
+    "patterns of .Files.Glob",
+    ({ pick, some }) => {
+      const folders = some(2, () => pick(words("a/ a/ b/ */ **/ {a,b}/"))).join("");
+      const name = pick(
+        words("* ** *.yaml **.yaml x.yaml x* *.{yaml,json} {x,y}.* ?.json [xy].yaml [!x]* *x*"),
+      );
+      return `{{ range $name, $_ := .Files.Glob "${folders}${name}" }}{{ $name }} {{ end }}`;
+    },
+    () => {
+      const names = words(" a/ a/a/ a/b/ b/a/b/").flatMap((folder) =>
+        words("x.yaml y.json xy.yaml").map((name) => folder + name),
+      );
+      return { files: Object.fromEntries(names.map((name) => [name, ""])) };
+    },
+  );
+
   agrees("URLs", ({ mix, pick, literal }) => {
     const url =
       pick(words(" http:// http:// x: //")) +

@@ -54,6 +54,7 @@ describe("an error", () => {
       "{{ with 1 }}{{ . | div 1 }}{{ end }}\n{{ range 1 }}{{ . | div 1 }}{{ end }}",
       "c/templates/t.yaml:2:21",
     ],
+    ['{{ trunc 1 "é" }}', "the output is not valid UTF-8\n    at c/templates/t.yaml"],
     ["{{ div 1 0 }}", "error calling div: integer divide by zero"],
     ["\n\n{{ if 1 }}{{ $x }}", 'parse error: undefined variable "$x"\n    at c/templates/t.yaml:3:14'],
     [

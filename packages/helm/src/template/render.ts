@@ -1,7 +1,8 @@
+import { isUtf8 } from "node:buffer";
 import { isLongshoreError, messageOf } from "@longshore/core";
 import { throwIfAborted } from "@longshore/core/internal";
 import { valuesOf } from "../functions/scope.js";
-import { compareBytes, fromBuffer, toBytes, toText } from "../go/bytes.js";
+import { compareBytes, fromBuffer, isAscii, toBuffer, toBytes, toText } from "../go/bytes.js";
 import type { MaybePromise } from "../go/func.js";
 import { checkBytes, LimitError, UnsupportedError } from "../go/limits.js";
 import { type GoMap, mapOf } from "../go/value.js";
@@ -73,6 +74,10 @@ export async function renderTemplates(
     await attempt(path, async () => {
       const output = await execution.invoke(path, valuesOf(scope));
       checkBytes((bytes += output.length));
+      // `trunc` counts bytes, and can cut a character in two. Helm's YAML parser refuses the result.
+      if (!isAscii(output) && !name.endsWith("NOTES.txt") && !isUtf8(toBuffer(output))) {
+        throw new Error("the output is not valid UTF-8");
+      }
       rendered.set(name, toText(dropNoValue(output)));
     });
   }
