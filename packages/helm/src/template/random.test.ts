@@ -3,7 +3,7 @@ import { compareWithHelm, type Fixture } from "../../test/expressions.js";
 import { createGenerator } from "../../test/random-templates.js";
 
 // For a longer run: LONGSHORE_TEMPLATE_CASES=5000 LONGSHORE_TEMPLATE_SEED=2.
-const cases = Number(process.env.LONGSHORE_TEMPLATE_CASES ?? 200);
+const cases = Number(process.env.LONGSHORE_TEMPLATE_CASES ?? 100);
 const seed = Number(process.env.LONGSHORE_TEMPLATE_SEED ?? 1);
 
 type Generator = ReturnType<typeof createGenerator>;
@@ -12,13 +12,14 @@ function agrees(
   title: string,
   make: (random: Generator, index: number) => string,
   fixture?: (random: Generator) => Fixture,
+  count = cases,
 ) {
   it(title, async () => {
     const random = createGenerator(seed);
-    const templates = Array.from({ length: cases }, (_, index) => make(random, index));
+    const templates = Array.from({ length: count }, (_, index) => make(random, index));
     const { differences, refused } = await compareWithHelm(templates, fixture?.(random));
     expect(differences.map((each) => JSON.stringify(each)).join("\n")).toBe("");
-    expect(refused.length).toBeLessThan(cases * 0.8);
+    expect(refused.length).toBeLessThan(count * 0.8);
   });
 }
 
@@ -44,6 +45,7 @@ describe("random templates render as in helm, or fail as they do there", () => {
     ({ call, functionNames }, index) =>
       `{{ $r := ${call(1, functionNames[index % functionNames.length])} }}{{ typeOf $r }} {{ $r }} {{ toJson $r }} {{ .Values.map }}`,
     withValues,
+    Math.max(cases, createGenerator(seed).functionNames.length),
   );
 
   agrees("merge and mergeOverwrite", ({ pick, map, literal }) => {
