@@ -550,7 +550,7 @@ describe("renderChart", () => {
     const outside = await scratchFolder({ "never.json": json({ not: {} }) });
     const properties = {
       a: { $ref: `file://${outside}/never.json` },
-      b: { $ref: "http://127.0.0.1:1/a.json#/definitions/b" },
+      b: { oneOf: ["x", "y"].map((name) => ({ $ref: `http://127.0.0.1:1/a.json#/definitions/${name}` })) },
     };
     await expect(
       renderChart({ chart: await chartWith(withSchema({ properties })), values: { a: 1, b: 1 } }),

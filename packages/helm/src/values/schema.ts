@@ -75,6 +75,9 @@ function compileOffline(ajv: Ajv, schema: object, references: ReadonlySet<string
       if (typeof address !== "string" || typeof reference !== "string") throw error;
       const isOwn = address === "" || (ajv.schemas[address] ?? ajv.refs[address]) !== undefined;
       if (isOwn || absent.has(reference)) throw error;
+      // With these, a part that allows too much could make the whole refuse what is valid.
+      for (const keyword of ["oneOf", "not", "if", "unevaluatedProperties", "unevaluatedItems"])
+        ajv.removeKeyword(keyword);
       // All that lead into the same document are settled at once, since each attempt compiles the whole schema.
       for (const other of [
         reference,
