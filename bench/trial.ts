@@ -4,9 +4,11 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { changedPaths, messageOf } from "@longshore/core";
+import { mapConcurrent } from "@longshore/core/internal";
 import { createDeployer, type ReleaseSpec } from "@longshore/deployer";
 import { connectCluster } from "@longshore/kube";
 import { findProgram, startCluster } from "@longshore/testing";
+import { waitUntil } from "@longshore/waiter";
 import { run } from "./harness.js";
 
 const WORKLOADS = ["Deployment", "StatefulSet", "DaemonSet"];
@@ -33,7 +35,7 @@ const server = await startCluster({
   apiServerFlags: ["--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook"],
 });
 const cluster = await connectCluster({ kubeconfig: server.kubeconfig });
-const deployer = createDeployer({ cluster, timeout: "3m" });
+const deployer = createDeployer({ cluster, timeout: "10m" });
 
 /** What a restart would change: the pod template of each workload, and the UID of each of their pods. */
 async function snapshot(namespace: string): Promise<Record<string, unknown>> {
@@ -64,22 +66,22 @@ async function createVolumes(count: number): Promise<void> {
 async function tryChart(chart: string): Promise<number> {
   const name = basename(chart);
   const values = [`${chart}.yaml`].filter((file) => existsSync(file));
-  let namespace = `${name}-a`;
-  const spec = (): ReleaseSpec => ({
+  const namespace = name;
+  const spec: ReleaseSpec = {
     ...{ name, namespace, chart, values },
     // Only workloads can become ready without real controllers and load balancers.
     overrides: [
       { match: {}, wait: false },
       { match: { kind: WORKLOADS }, wait: true },
     ],
-  });
-  const flags = () => [`--namespace=${namespace}`, `--kubeconfig=${server.kubeconfig}`, "--qps=1000"];
+  };
+  const flags = [`--namespace=${namespace}`, `--kubeconfig=${server.kubeconfig}`, "--qps=1000"];
   const helm = (...args: string[]) =>
     run(helmProgram, [
       ...args,
       name,
       chart,
-      ...flags(),
+      ...flags,
       "--disable-openapi-validation",
       ...values.map((file) => `--values=${file}`),
     ]);
@@ -87,7 +89,7 @@ async function tryChart(chart: string): Promise<number> {
     work().catch((error: unknown) => Promise.reject(new Error(`${what}: ${messageOf(error)}`)));
 
   async function runAgain(): Promise<void> {
-    const { outcome, changes } = await deployer.reconcile(spec());
+    const { outcome, changes } = await deployer.reconcile(spec);
     const changed = changes.flatMap(({ action, kind, name }) =>
       action === "unchanged" ? [] : `${kind} ${name} ${action}`,
     );
@@ -105,33 +107,34 @@ async function tryChart(chart: string): Promise<number> {
 
   try {
     await createVolumes(12);
-    await step("install", () => deployer.reconcile(spec()));
+    await step("install", () => deployer.reconcile(spec));
     const pods = Object.keys(await snapshot(namespace)).filter((key) => key.startsWith("Pod ")).length;
     await step("second run", () => withoutRestart(runAgain));
     await step("upgrade by helm", () => withoutRestart(() => helm("upgrade")));
-    await step("taking it back", () => withoutRestart(() => deployer.reconcile(spec())));
+    await step("taking it back", () => withoutRestart(() => deployer.reconcile(spec)));
     await step("run after taking it back", () => withoutRestart(runAgain));
-    await step("delete", () => deployer.delete(spec(), { deleteCrds: true }));
+    await step("delete", () => deployer.delete(spec, { deleteCrds: true }));
 
-    namespace = `${name}-b`;
-    await step("install by helm", () => helm("install", "--create-namespace"));
-    await step("taking over from helm", () => withoutRestart(() => deployer.reconcile(spec())));
+    // The same namespace, since CRDs that the chart keeps belong to it.
+    await waitUntil(async () => Object.keys(await snapshot(namespace)).length === 0, { timeout: "3m" });
+    await step("install by helm", () => helm("install"));
+    await step("taking over from helm", () => withoutRestart(() => deployer.reconcile(spec)));
     await step("run after taking over", () => withoutRestart(runAgain));
     return pods;
   } finally {
-    await deployer.delete(spec(), { skipHelmHooks: true });
+    await deployer.delete(spec, { skipHelmHooks: true });
   }
 }
 
 let passed = 0;
 try {
-  for (const chart of charts) {
+  await mapConcurrent(charts, 4, async (chart) => {
     const outcome = await tryChart(chart).then(
       (pods) => (passed++, `ok, ${pods} pods`),
       (error: unknown) => `FAILED at ${messageOf(error)}`,
     );
     console.log(`${basename(chart)}: ${outcome}`);
-  }
+  });
 } finally {
   await cluster.close();
   await server.stop();
