@@ -3,6 +3,7 @@ import { groupOf, keyOf, kindKey, type LiveObject, refOf } from "@longshore/kube
 import { numberAt, stringAt } from "@longshore/readiness/internal";
 import { formatOrigin } from "@longshore/yaml/text";
 import { objectName } from "../charts/rendering.js";
+import { pathsToLeave } from "../charts/rerender.js";
 import { HELM_FIELD_MANAGER, releaseOwner } from "../helm/ownership.js";
 import { hookOwner } from "../helm/hooks.js";
 import { rejectDuplicates, type SourcedObject, withoutDuplicates } from "../manifests/index.js";
@@ -45,7 +46,13 @@ export async function planRevision(
     const tracked = trackedEntry(run.store.record, target, live, owner);
     try {
       return entry.status === "deployed"
-        ? decideRepair(target, live, tracked, owner, content.installOnly?.[objectName(target.object)])
+        ? decideRepair(
+            target,
+            live,
+            tracked,
+            owner,
+            pathsToLeave(content.installOnly?.[objectName(target.object)], live),
+          )
         : decide(target, live, tracked, owner);
     } catch (error) {
       if (!isLongshoreError(error)) throw error;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { differingFields } from "./rerender.js";
+import { differingFields, pathsToLeave } from "./rerender.js";
 
 test.for<[string, object, object, string[]]>([
   ["a dropped field", { a: 1, b: 2 }, { a: 1 }, ["b"]],
@@ -15,5 +15,16 @@ test.for<[string, object, object, string[]]>([
   ["a dropped item but for its name", { l: [{ name: "a", v: 1 }] }, { l: [] }, ["l[0].v"]],
   ["a whole list whose items cannot be paired", { l: [{ v: 1 }, { v: 2 }] }, { l: [{ v: 2 }] }, ["l"]],
 ])("%s: %j against %j differs at %j", ([, install, upgrade, paths]) => {
-  expect(differingFields(install, upgrade)).toEqual(paths);
+  expect(differingFields(install, upgrade).map(({ path }) => path)).toEqual(paths);
+});
+
+test("a field that an upgrade sets too is left alone only while it has the upgrade's value", () => {
+  const fields = differingFields({ data: { seed: "1", mode: "open" } }, { data: { mode: "closed" } });
+  const left = (data: object) =>
+    pathsToLeave(fields, { apiVersion: "v1", kind: "ConfigMap", metadata: {}, data });
+  expect([{ mode: "closed" }, { mode: "other" }, {}].map(left)).toEqual([
+    ["data.seed", "data.mode"],
+    ["data.seed"],
+    ["data.seed"],
+  ]);
 });

@@ -1,7 +1,7 @@
 // Decides whether a chart with the same files and values needs a new revision, and which fields drift repair must
 // leave alone. Both come from replaying a render while the chart sees the release's own objects in another state.
 import { type Json, messageOf } from "@longshore/core";
-import { isRecord, joinPath, mapValues, own, sameValue } from "@longshore/core/internal";
+import { isRecord, joinPath, mapValues, own, parseFieldPath, sameValue } from "@longshore/core/internal";
 import { keyOf, type Manifest, type ObjectRef, refOf, secretData } from "@longshore/kube";
 import { stringAt } from "@longshore/readiness/internal";
 import { systemClock } from "@longshore/waiter";
@@ -16,9 +16,7 @@ import {
 } from "./prepare.js";
 import {
   allObjects,
-  collectPaths,
   contentDigest,
-  type FieldPaths,
   objectName,
   type Recording,
   type Rendering,
@@ -223,12 +221,31 @@ function trimStrings(value: unknown): unknown {
 /** 400 days, an hour, a minute and a second, which changes every part of a date. */
 const CLOCK_SHIFT = ((400 * 24 + 1) * 3600 + 61) * 1000;
 
+/** A field that an install sets otherwise than an upgrade. The empty path stands for the whole object. */
+export interface InstallField {
+  path: string;
+  /** Missing if an upgrade does not set it. */
+  upgraded?: unknown;
+}
+
+/** By {@link objectName}. */
+export type InstallOnly = Record<string, InstallField[]>;
+
+/** The paths that drift repair leaves alone: those that no upgrade sets, and those that already have an upgrade's value. */
+export function pathsToLeave(fields: readonly InstallField[] = [], live: Manifest | undefined): string[] {
+  const liveValue = (path: string) =>
+    parseFieldPath(path)?.reduce<unknown>((parent, step) => own(parent, step as string | number), live);
+  return fields.flatMap(({ path, upgraded }) =>
+    upgraded === undefined || sameValue(upgraded, liveValue(path)) ? path : [],
+  );
+}
+
 /** The fields and objects that an install sets, and that an upgrade with the same input would drop or set otherwise. */
 export async function findInstallOnly(
   chart: PreparedChart,
   install: RenderedChart,
   namespace: string,
-): Promise<FieldPaths> {
+): Promise<InstallOnly> {
   const { release, recording: replay } = install;
   const values = JSON.stringify(chart.values.plain);
   const tellsApart = ["IsInstall", "IsUpgrade"].some(
@@ -253,24 +270,24 @@ export async function findInstallOnly(
   if (!before || !after) return {};
 
   const upgraded = new Map(after.objects.map(({ object }) => [keyOf(refOf(object)), asStored(object)]));
-  return collectPaths(
-    before.objects.map(({ object }) => {
-      const other = upgraded.get(keyOf(refOf(object)));
-      return [objectName(object), other ? differingFields(asStored(object), other) : [""]];
-    }),
-  );
+  const entries = before.objects.map(({ object }): [string, InstallField[]] => {
+    const other = upgraded.get(keyOf(refOf(object)));
+    return [objectName(object), other ? differingFields(asStored(object), other) : [{ path: "" }]];
+  });
+  return Object.fromEntries(entries.filter(([, fields]) => fields.length > 0));
 }
 
 /** The fields of `value` that `other` lacks or has otherwise, as paths for `ignoreFields`, which end in a key. */
-export function differingFields(value: unknown, other: unknown, path = ""): string[] {
+export function differingFields(value: unknown, other: unknown, path = ""): InstallField[] {
   if (sameValue(value, other)) return [];
+  const whole = [{ path, upgraded: other ?? undefined }];
   if (isRecord(value) && Object.keys(value).length > 0)
     return Object.entries(value).flatMap(([key, item]) =>
       differingFields(item, own(other, key), joinPath(path, key)),
     );
   if (!Array.isArray(value) || !Array.isArray(other) || !value.every(isRecord))
-    return isRecord(value) && isRecord(other) ? [] : [path];
-  if (value.length !== other.length && !value.every((item) => "name" in item)) return [path];
+    return isRecord(value) && isRecord(other) ? [] : whole;
+  if (value.length !== other.length && !value.every((item) => "name" in item)) return whole;
   return value.flatMap((item, index) => {
     const { name } = item;
     const counterpart: unknown =

@@ -1,4 +1,5 @@
-import type { FieldPaths, Recording, Rendering } from "../charts/rendering.js";
+import type { Recording, Rendering } from "../charts/rendering.js";
+import type { InstallOnly } from "../charts/rerender.js";
 import { findByContent, type SecretAnalysis } from "../charts/trace-secrets.js";
 import type { HelmRelease } from "../helm/release.js";
 import type { ReleaseSettings } from "../spec/spec.js";
@@ -8,7 +9,7 @@ import type { HistoryEntry } from "./record.js";
 export interface Analysis extends Partial<SecretAnalysis> {
   secrets: readonly string[];
   /** What only the first install sets, and drift repair leaves alone. */
-  installOnly?: FieldPaths;
+  installOnly?: InstallOnly;
 }
 
 /** The content of the Secret `longshore.revision.N.NAME`, from which drift is found and a rollback is made. */
