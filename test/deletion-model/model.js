@@ -47,7 +47,7 @@ export async function runScenario(world, seed, { length = 8, kill = false } = {}
   let interruptions = 0;
 
   function nextProgram() {
-    let resources = programs.at(-1).map(({ bad: _, formerId: __, ...resource }) => resource);
+    let resources = programs.at(-1).map((resource) => ({ ...resource, bad: undefined, formerId: undefined }));
     const free = (kind) =>
       ["x", "y"]
         .map((name) => `${kind}-${name}`)

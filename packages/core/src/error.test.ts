@@ -1,13 +1,5 @@
 import { expect, test, vi } from "vitest";
-import {
-  abortError,
-  codeOf,
-  messageOf,
-  throwIfAborted,
-  invalidInput,
-  isLongshoreError,
-  LongshoreError,
-} from "./error.js";
+import { messageOf, invalidInput, isLongshoreError, LongshoreError } from "./error.js";
 
 test("an error carries its code, subject, cause and details, and is not retryable unless it says so", () => {
   const cause = new Error("inner");

@@ -4,7 +4,7 @@
  */
 const MIN_LENGTH = 6;
 
-/** Where a secret is in a text. */
+/** Where a secret is in a string. */
 export type Range = readonly [start: number, end: number];
 
 /** Finds secrets in text, in every encoding in which programs commonly print them. */

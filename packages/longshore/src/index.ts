@@ -1,6 +1,6 @@
 // Values are named one by one, here and in each subpath. Through `export *`, esbuild leaves a module
 // uninitialised if it is also imported lazily and its package has `sideEffects: false`.
-// This one is spelt out by our own build.
+// This one is expanded by our own build.
 export * from "./core.js";
 export type * from "@longshore/engine";
 export { childScope, createStack, detailLines, fileState, keyCipher, memoryState } from "@longshore/engine";

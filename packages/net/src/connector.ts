@@ -78,7 +78,7 @@ export function createConnector(server: URL, options: ConnectorOptions): Connect
     socket.setNoDelay(true).setKeepAlive(true, 60_000);
     socket.on("session", (session: Buffer) => sessions.set(url, session));
     // A TLS alert leaves the socket open, and undici would then report only that the other side closed it.
-    socket.on("error", (error) => socket.destroy(error));
+    socket.on("error", (error: Error) => socket.destroy(error));
     const ready = once(socket, secure ? "secureConnect" : "connect");
     socket.once(
       "close",

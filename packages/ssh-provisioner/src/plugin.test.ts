@@ -372,7 +372,10 @@ test("credentials and secrets show in no output, event or state, also when given
     .filter((name) => !name.endsWith("/"))
     .map((name) => read(folder, name));
   expect(stored.join()).toContain("masked");
-  expect(inspect([result.changes, await stack.outputs({ concealOutputs: true }), events], { depth: 20, maxArrayLength: null }) + stored.join()).not.toMatch(
-    /\w-word|PRIVATE KEY/,
-  );
+  expect(
+    inspect([result.changes, await stack.outputs({ concealOutputs: true }), events], {
+      depth: 20,
+      maxArrayLength: null,
+    }) + stored.join(),
+  ).not.toMatch(/\w-word|PRIVATE KEY/);
 });

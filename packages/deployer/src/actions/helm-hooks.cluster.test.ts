@@ -300,7 +300,7 @@ describe.concurrent("test", () => {
     await deploy();
     expect(await deployer.test(ref)).toEqual({ ...ref, revision: 1, passed: ["Job smoke"] });
     await deploy(simulate({ fault: "crash" }));
-    for (const _ of [1, 2])
+    for (let run = 0; run < 2; run++)
       expect(await failureOf(deployer.test(ref))).toMatchObject({ code: "RELEASE_HOOK_FAILED" });
     expect((await deployer.status(ref))?.phase).toBe("Succeeded");
   });

@@ -66,15 +66,15 @@ export function kubernetes<const Name extends string = "kubernetes">(
     name,
     resources: {
       release: {
-        ...lazily(async () => (await import("./release.js")).releaseResource(plugin), METHODS),
+        ...lazily(async () => (await load()).releaseResource(plugin), METHODS),
         takesOver,
       },
       object: {
-        ...lazily(async () => (await import("./object.js")).objectResource(plugin), METHODS),
+        ...lazily(async () => (await load()).objectResource(plugin), METHODS),
         takesOver,
       },
       wait: lazily(
-        async () => (await import("./wait.js")).waitResource(plugin),
+        async () => (await load()).waitResource(plugin),
         ["check", "create", "diff", "update", "plan"],
       ),
     },
@@ -84,7 +84,7 @@ export function kubernetes<const Name extends string = "kubernetes">(
         plugin: name,
         kind: "release",
         run: async (release, args, context) =>
-          (await import("./commands.js"))[command.name]({
+          (await load()).commands[command.name]({
             ...(release as Pick<CommandCall, "input" | "output">),
             plugin,
             args,
@@ -101,6 +101,9 @@ export function kubernetes<const Name extends string = "kubernetes">(
     },
   };
 }
+
+/** A stack that never uses the plugin does not pay for loading the deployer. */
+const load = () => import("./resources.js");
 
 const COMMANDS = [
   {

@@ -4,6 +4,7 @@ import {
   holdsPlaceholder,
   isLongshoreError,
   knownAfterApply,
+  type LongshoreEvent,
   messageOf,
   type ResourceContext,
   secret,
@@ -22,6 +23,13 @@ export function pathsOf(changes: readonly ObjectDiff[]): string[] {
     if (action !== "updated" || paths.length === 0) paths.unshift(`to be ${action}`);
     return paths.map((path) => `${describeObject(change)}: ${path}`);
   });
+}
+
+/** For programs that listen. People see the same values in a preview's steps, so the command does not print it. */
+export function diffEvent(change: ObjectDiff): LongshoreEvent & { change: ObjectDiff } {
+  const subject = describeObject(change);
+  const message = `${subject} differs: ${change.fields.map(({ path }) => path).join(", ")}`;
+  return { type: "release.diff", level: "debug", subject, message, change };
 }
 
 const STEP_ACTIONS = {

@@ -33,7 +33,7 @@ import {
 } from "./context.js";
 import { type NoExports, rereadExports } from "./exports.js";
 import { handOverShared } from "./hand-over.js";
-import { dryRunOf, pathsOf, plannedExports, tryDryRun, whyPremature } from "./preview.js";
+import { diffEvent, dryRunOf, pathsOf, plannedExports, tryDryRun, whyPremature } from "./preview.js";
 import { wrapSecretData, wrapValues } from "./secrets.js";
 
 /** A release as a program declares it. When it runs is up to the stack. */
@@ -183,6 +183,8 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
           call,
         );
         paths.push(...pathsOf(changes));
+        for (const change of changes.filter(({ fields }) => fields.length > 0))
+          context.emit(diffEvent(change));
         const upToDate = !changed && status?.phase === "Succeeded" && revision === prior.output.revision;
         if (!upToDate && paths.length === 0) paths.push("revision");
       } catch (error) {

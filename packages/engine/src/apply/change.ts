@@ -49,7 +49,9 @@ interface Written {
 export function promote({ resource, record }: Declared, instance: Instance): Partial<ResourceRecord> {
   // With nothing to call for it, there is no reason to come back to an old one.
   const others = instancesOf(record).filter(
-    (old) => old !== instance && (resource.delete ?? (!isFinished(old) && resource.discard)),
+    (old) =>
+      old !== instance &&
+      (resource.delete !== undefined || (!isFinished(old) && resource.discard !== undefined)),
   );
   return { current: instance, replaced: others.length > 0 ? others : undefined };
 }

@@ -48,9 +48,10 @@ interface PlanContext {
 
 function digestOf(leaf: unknown): string {
   if (leaf instanceof Uint8Array) return sha256(leaf).slice(0, 24);
-  return sha256(
-    `${typeof leaf} ${typeof leaf === "object" ? JSON.stringify(leaf) : String(leaf as string)}`,
-  ).slice(0, 24);
+  return sha256(`${typeof leaf} ${typeof leaf === "bigint" ? String(leaf) : JSON.stringify(leaf)}`).slice(
+    0,
+    24,
+  );
 }
 
 const maskedLeaves = (input: unknown, { secrets }: PlanContext) =>

@@ -96,7 +96,7 @@ export function streamOf(pieces: Tar, signal: AbortSignal | undefined): Readable
     for await (const block of tarBlocks(pieces, undefined)) yield Buffer.from(block);
   }
   const stream = Readable.from(copies(), { objectMode: false });
-  // The signal may fire before the caller has the stream, and an error that no one hears ends the process.
+  // The signal may fire before the caller has the stream, and an error with no listener ends the process.
   stream.on("error", () => undefined);
   const unsubscribe = onAbort(signal, () => signal && stream.destroy(abortError(signal)));
   return stream.once("close", () => {

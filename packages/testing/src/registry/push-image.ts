@@ -28,7 +28,7 @@ export interface TestImage {
 const OPTIONS = is.object({
   ...START_OPTIONS,
   files: is.recordOf(
-    is.rule((value) => typeof value === "string" || value instanceof Uint8Array, "a text or bytes"),
+    is.rule((value) => typeof value === "string" || value instanceof Uint8Array, "a string or bytes"),
   ),
   busybox: is.boolean,
   command: strings,
