@@ -9,7 +9,8 @@ import {
   type SshPoolOptions,
 } from "./connection/options.js";
 import { createConnectionPool } from "./connection/pool.js";
-import { openHost, type SshHost } from "./host.js";
+import { openHost } from "./host.js";
+import type { SshHost } from "./ssh-host.js";
 
 /** The options of {@link connect}. */
 export interface ConnectOptions extends SshConnection, SshPoolOptions {

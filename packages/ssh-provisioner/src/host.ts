@@ -1,43 +1,23 @@
 import { is } from "@longshore/core";
 import { linkAbort } from "@longshore/core/internal";
-import { type Command, commandValidator } from "./commands/command.js";
+import { commandValidator } from "./commands/command.js";
 import { isStream, withContent } from "./commands/content.js";
 import { exec, execAll } from "./commands/exec.js";
-import { type ExecOptions, execOptionsValidator, type ExecResult, path } from "./commands/options.js";
+import { execOptionsValidator, path } from "./commands/options.js";
 import type { SshConnection, SshPoolOptions } from "./connection/options.js";
 import type { HostContext, ConnectionPool } from "./connection/pool.js";
 import { resolveRoute } from "./connection/route.js";
 import { closed } from "./connection/transport.js";
 import { download } from "./files/download.js";
 import {
-  type DownloadOptions,
   downloadValidator,
   guardDeletion,
   sourceValidator,
-  type TransferResult,
   type UploadOptions,
   uploadValidator,
-  type UploadSource,
 } from "./files/options.js";
 import { contentIn, upload } from "./files/upload.js";
-
-/** A host that is logged in to. Calls may overlap. If the connection is lost, the next call makes another. */
-export interface SshHost {
-  /** `user@host:port`. */
-  readonly subject: string;
-  /** The fingerprint of the key that the host showed. */
-  readonly hostKey: string;
-  /** Runs a command, once. Rejects unless it exits with an accepted code. A list is a program and its arguments. */
-  exec(command: Command, options?: ExecOptions): Promise<ExecResult>;
-  /** Runs commands in turn, each in a shell of its own, and rejects at the first that fails. */
-  execAll(commands: readonly Command[], options?: ExecOptions): Promise<ExecResult[]>;
-  /** Makes `dest` a copy of the source. Each file is replaced in one step, and only if it differs. */
-  upload(source: UploadSource, dest: string, options?: UploadOptions): Promise<TransferResult>;
-  /** Makes the local `dest` a copy of a remote file or folder, in the same way. */
-  download(source: string, dest: string, options?: DownloadOptions): Promise<TransferResult>;
-  /** Cancels the calls that are under way, which reject, and releases the connection. */
-  close(): Promise<void>;
-}
+import type { SshHost } from "./ssh-host.js";
 
 interface OpenOptions extends Pick<SshPoolOptions, "onEvent"> {
   /** Cancels connecting. */

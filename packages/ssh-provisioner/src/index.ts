@@ -21,7 +21,7 @@ export type {
   UploadOptions,
   UploadSource,
 } from "./files/options.js";
-export type { SshHost } from "./host.js";
+export type { SshHost } from "./ssh-host.js";
 export { ssh, type SshPlugin, type SshPluginOptions } from "./plugin.js";
 export type {
   CopyOutput,

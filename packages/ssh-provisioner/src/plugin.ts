@@ -12,7 +12,7 @@ import {
   type SshConnection,
   type SshPoolOptions,
 } from "./connection/options.js";
-import { createHost, type SshHost } from "./host.js";
+import { createHost } from "./host.js";
 import { createCopies } from "./resources/copies.js";
 import { directoryResource } from "./resources/directory.js";
 import { execResource } from "./resources/exec.js";
@@ -25,6 +25,7 @@ import type {
   SshFileResource,
   Versioned,
 } from "./resources/types.js";
+import type { SshHost } from "./ssh-host.js";
 
 /** The options of {@link ssh}. */
 export interface SshPluginOptions<Name extends string = "ssh"> extends SshPoolOptions {
