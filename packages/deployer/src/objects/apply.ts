@@ -172,6 +172,7 @@ async function applyOver(
     const { live: patched, removed } = await patch().catch(rethrowClearest(refusal));
     if (removed.length === 0) warnOfRefusal(write, refusal);
     if (dryRun) return patched;
+    warnOfRemoval(write, mergeObject(live, wanted, owner.manager, new Set(removed)).removedFromOthers);
     const inherited = await rewriteManagedFields(write, patched, inherit);
     if (removed.length === 0) return inherited;
     // With the leftovers gone, an apply records exactly the manifest's fields as ours.
@@ -207,6 +208,13 @@ function warnOfRefusal({ emit, target }: Write, refusal: LongshoreError): void {
   const subject = describeObject(target.ref);
   const reason = createRedactor(secret(secretDataOf(target.object))).text(refusal.message);
   const message = `${subject} needs a client-side apply, which does not detect conflicts. Correct its manifest: ${reason}`;
+  emit({ type: "release.warning", subject, message, level: "warning" });
+}
+
+function warnOfRemoval({ emit, target }: Write, paths: readonly string[]): void {
+  if (paths.length === 0) return;
+  const subject = describeObject(target.ref);
+  const message = `${subject}: removed ${paths.join(" and ")}, which another manager had set and the manifest contradicts.`;
   emit({ type: "release.warning", subject, message, level: "warning" });
 }
 

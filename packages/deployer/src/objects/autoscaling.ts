@@ -26,6 +26,8 @@ export async function handsOverReplicas(
 ): Promise<boolean> {
   const dropped = (own(object.spec, "replicas") ?? null) === null;
   if (!dropped || !appliedFields(live, manager)?.["f:spec"]?.["f:replicas"]) return false;
+  // A HorizontalPodAutoscaler does not scale up from zero.
+  if (own(live.spec, "replicas") === 0) return false;
   if (autoscaled) return true;
   const kind = { apiVersion: "autoscaling/v1", kind: "HorizontalPodAutoscaler" };
   const autoscalers = await cluster

@@ -39,9 +39,21 @@ describe.concurrent("a field that contradicts the manifest", () => {
       expect(actions(await site.deployer.diff(site.ref))).toEqual({ web: "updated" });
       await deploy(site, manifest);
       expect(await specOf(site, kind)).toEqual({ ...before, ...unrelated });
-      expect([(await site.deployer.diff(site.ref)).changed, warnings(site)]).toEqual([false, []]);
+      expect((await site.deployer.diff(site.ref)).changed).toBe(false);
+      expect(warnings(site)).toEqual([expect.stringMatching(/removed spec\..*another manager/)]);
     },
   );
+
+  test("is never another writer's data", async ({ site, expect }) => {
+    const theirs = "x".repeat(600_000);
+    await deploy(site, configMap("a", { ours: "1" }));
+    await site.edit("ConfigMap", "a", { data: { theirs } });
+    const tooLong = configMap("a", { ours: theirs });
+    const sameKey = { ...configMap("a", { ours: "1" }), binaryData: { theirs: "AA==" } };
+    for (const manifest of [tooLong, sameKey])
+      expect(await failureOf(deploy(site, manifest))).toMatchObject({ code: "KUBE_INVALID" });
+    expect((await site.get("ConfigMap", "a"))?.data).toEqual({ ours: "1", theirs });
+  });
 
   test("goes if it is a default, and the diff says so", async ({ site, expect }) => {
     await deploy(site, web());
@@ -53,6 +65,7 @@ describe.concurrent("a field that contradicts the manifest", () => {
     });
     await deploy(site, recreate);
     expect((await specOf(site)).strategy).toEqual({ type: "Recreate" });
+    expect(warnings(site)).toEqual([]);
   });
 
   test("stays if another applier manages it, or if the manifest is invalid anyway", async ({
@@ -100,13 +113,14 @@ describe.concurrent("fields that controllers fill", () => {
   });
 
   test.for([
-    ["in the release", 0],
-    ["in the cluster", 0],
-    ["nowhere", 1],
+    [2, "in the release", 2],
+    [2, "in the cluster", 2],
+    [2, "nowhere", 1],
+    [0, "in the release", 1],
   ] as const)(
-    "dropping replicas: 0 with an autoscaler %s leaves %s",
-    async ([where, replicas], { site, expect }) => {
-      await deploy(site, web());
+    "dropping replicas: %s with an autoscaler %s leaves %s",
+    async ([before, where, replicas], { site, expect }) => {
+      await deploy(site, withSpec(web(), { replicas: before }));
       if (where === "in the cluster") await site.cluster.create(autoscaler(site.namespace));
       await deploy(
         site,

@@ -20,6 +20,11 @@ export interface ClientSideOptions {
 export const mayPassClientSide = (error: unknown): error is LongshoreError =>
   isLongshoreError(error, "KUBE_INVALID") && immutableFieldsOf(error).length === 0;
 
+/** What others store in a Secret or ConfigMap may exist nowhere else. */
+const DATA = /^(data|binaryData)(\.|$)/;
+/** Removing any field may bring an object under a limit, although none contradicts the manifest. */
+const OVER_LIMIT = ["FieldValueTooLong", "FieldValueTooMany"];
+
 const requestOptions = ({ signal }: ObjectContext, { dryRun, lenient }: ClientSideOptions) =>
   ({ signal, dryRun, fieldManager: PATCH_MANAGER, fieldValidation: lenient ? "Warn" : "Strict" }) as const;
 
@@ -62,8 +67,10 @@ export async function patchClientSide(
 
   async function repair(error: LongshoreError): Promise<{ live: LiveObject; removed: string[] }> {
     const { leftovers } = mergeObject(live, wanted, manager);
-    const removable = leftovers.filter(({ held }) => options.force || !held);
-    const fields = causesOf(error, "KUBE_INVALID").map(({ field }) => field);
+    const removable = leftovers.filter(({ path, held }) => !DATA.test(path) && (options.force || !held));
+    const causes = causesOf(error, "KUBE_INVALID");
+    if (causes.some(({ reason }) => OVER_LIMIT.includes(reason))) throw error;
+    const fields = causes.map(({ field }) => field);
     for (const remove of mayPassClientSide(error) ? wideningRemovals(removable, fields) : []) {
       let best = await attempt(remove);
       if ("error" in best) continue;

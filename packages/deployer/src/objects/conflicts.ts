@@ -12,11 +12,11 @@ export interface Conflict {
 }
 
 /** The causes that the API server gave, if the error has this code. */
-export function causesOf(error: unknown, code: string): { field: string; message: string }[] {
+export function causesOf(error: unknown, code: string): { field: string; message: string; reason: string }[] {
   if (!isLongshoreError(error, code) || !isRecord(error.details) || !Array.isArray(error.details.causes))
     return [];
-  return (error.details.causes as { field?: string; message?: string }[]).map(
-    ({ field = "", message = "" }) => ({ field, message }),
+  return (error.details.causes as { field?: string; message?: string; reason?: string }[]).map(
+    ({ field = "", message = "", reason = "" }) => ({ field, message, reason }),
   );
 }
 

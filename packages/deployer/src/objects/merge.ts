@@ -17,6 +17,8 @@ interface Managers {
   ours: FieldSet | undefined;
   theirs: FieldSet | undefined;
   held: FieldSet | undefined;
+  /** As `theirs`, but also inside a list item that only we have. */
+  others: FieldSet | undefined;
 }
 
 /** What applying `wanted` as `manager` would store, before defaulting, and without the leftovers at `remove`. */
@@ -25,12 +27,14 @@ export function mergeObject(
   wanted: Manifest,
   manager: string,
   remove: ReadonlySet<string> = new Set(),
-): { merged: Manifest; leftovers: Leftover[] } {
+): { merged: Manifest; leftovers: Leftover[]; removedFromOthers: string[] } {
   const leftovers: Leftover[] = [];
+  const removedFromOthers: string[] = [];
 
   function merge(live: unknown, wanted: unknown, managers: Managers, path: string): unknown {
     if (wanted === null) return live === null ? null : undefined;
     if (wanted === undefined) {
+      if (remove.has(path) && managers.others) removedFromOthers.push(path);
       const rest = remove.has(path) ? undefined : withoutOurs(live, managers);
       if (rest !== undefined && !/^(metadata|status)\b/.test(path))
         leftovers.push({ path, held: !!managers.held });
@@ -68,9 +72,10 @@ export function mergeObject(
   const managers = {
     ours: fieldsOf(managedFields.filter((entry) => isAppliedBy(entry, manager))),
     theirs: fieldsOf(others),
+    others: fieldsOf(others),
     held: fieldsOf(others.filter(({ operation, subresource }) => operation === "Apply" || subresource)),
   };
-  return { merged: merge(live, wanted, managers, "") as Manifest, leftovers };
+  return { merged: merge(live, wanted, managers, "") as Manifest, leftovers, removedFromOthers };
 }
 
 /** What stays of a value that the manifest does not have: all of it if it was never ours, and else what others manage. */
@@ -88,8 +93,13 @@ function mapFields(object: object, valueOf: (key: string) => unknown): object {
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
-function ofField({ ours, theirs, held }: Managers, key: string): Managers {
-  return { ours: ours?.[`f:${key}`], theirs: theirs?.[`f:${key}`], held: held?.[`f:${key}`] };
+function ofField({ ours, theirs, held, others }: Managers, key: string): Managers {
+  return {
+    ours: ours?.[`f:${key}`],
+    theirs: theirs?.[`f:${key}`],
+    held: held?.[`f:${key}`],
+    others: others?.[`f:${key}`],
+  };
 }
 
 function ofItem(managers: Managers, item: unknown): Managers {
@@ -98,7 +108,7 @@ function ofItem(managers: Managers, item: unknown): Managers {
   );
   // An item goes with the last manager that has the item itself, whoever has fields in it.
   const onlyOurs = ours?.["."] && theirs && !theirs["."] && !isLeaf(theirs);
-  return { ours, theirs: onlyOurs ? undefined : theirs, held };
+  return { ours, theirs: onlyOurs ? undefined : theirs, held, others: fieldsOfItem(managers.others, item) };
 }
 
 /** Compares a manifest's item with a live one. Undefined for an atomic list. */

@@ -152,7 +152,12 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
     const parent = parentIn(cluster, context);
     // The garbage collector must not delete what this resource would leave.
     const mayStay =
-      context.retained === true || input.policy === "keep" || isCrd(object) || isNamespace(object);
+      context.retained === true ||
+      input.policy === "keep" ||
+      input.policy === "immutable" ||
+      owner.keepReason(object) !== undefined ||
+      isCrd(object) ||
+      isNamespace(object);
     const reference = mayStay ? undefined : parent?.ownerReference(object);
     if (reference) object.metadata.ownerReferences = [...(object.metadata.ownerReferences ?? []), reference];
     const track: Resolved["track"] = (request) =>

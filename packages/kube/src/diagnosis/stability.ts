@@ -1,6 +1,6 @@
 // Kubernetes calls a container without a readiness probe ready as soon as it runs, and so again at each restart
 // of a crash loop. Only its pod's status tells how long it has stayed up.
-import { formatDuration } from "@longshore/core";
+import { formatDuration, isLongshoreError, messageOf } from "@longshore/core";
 import { groupBy, plural, throwIfAborted } from "@longshore/core/internal";
 import { assess } from "@longshore/readiness";
 import { at, countAt, listAt, stringAt, timeAt } from "@longshore/readiness/internal";
@@ -11,7 +11,7 @@ import { isWorkload } from "./workload.js";
 
 /** A container that has yet to prove that it stays up. */
 export interface UnstableContainer {
-  /** Differs for each run. Undefined while the container is down. */
+  /** Differs for each run. Undefined while the container is down, or its pod could not be read. */
   run: string | undefined;
   /** Milliseconds for which it must still stay up. */
   remaining: number;
@@ -35,8 +35,8 @@ export function hasRunningPods(object: LiveObject): boolean {
 }
 
 /**
- * The unstable containers of each object that {@link hasRunningPods}. An object whose pods cannot be listed is
- * left out.
+ * The unstable containers of each object that {@link hasRunningPods}. An object whose pods we may not list is
+ * left out. After any other failure to list them, it counts as unstable.
  */
 export async function findUnstableContainers(
   cluster: Pick<Cluster, "list">,
@@ -55,7 +55,12 @@ export async function findUnstableContainers(
     const selector = { apiVersion: "v1", kind: "Pod", namespace, fields: { "status.phase": "Running" } };
     const pods = await cluster
       .list({ ...selector, labels: labels as Record<string, string> | undefined }, { signal })
-      .catch(() => throwIfAborted(signal));
+      .catch((error: unknown) => {
+        throwIfAborted(signal);
+        if (isLongshoreError(error, "KUBE_FORBIDDEN")) return;
+        const message = `its pods could not be listed: ${messageOf(error)}`;
+        for (const workload of workloads) found.set(workload, [{ run: undefined, remaining: 0, message }]);
+      });
     if (!pods) return;
     const byOwner = groupBy(
       pods.filter(({ metadata }) => !metadata.deletionTimestamp),
@@ -95,6 +100,13 @@ function podsOf(workload: LiveObject, byOwner: Map<string, LiveObject[]>): LiveO
   );
 }
 
+/** How far the node's clock is behind the API server's, at least: a kubelet cannot start a pod before it is bound. */
+function nodeClockLag(pod: LiveObject): number {
+  const scheduled = listAt(pod, "status.conditions").find((entry) => at(entry, "type") === "PodScheduled");
+  const boundAt = timeAt(scheduled, "lastTransitionTime") ?? timeAt(pod, "metadata.creationTimestamp") ?? 0;
+  return Math.max(0, boundAt - (timeAt(pod, "status.startTime") ?? boundAt));
+}
+
 function unstableContainers(pod: LiveObject, stableFor: number): UnstableContainer[] {
   return containersOf(pod).flatMap(({ name, spec, status, longRunning }): UnstableContainer[] => {
     const subject = `container ${name} of pod ${pod.metadata.name}`;
@@ -112,7 +124,10 @@ function unstableContainers(pod: LiveObject, stableFor: number): UnstableContain
     const required = stableFor + (looping ? lastRun : 0);
     const startedAt = timeAt(status, "state.running.startedAt");
     // A node whose clock is ahead of ours reports a start in the future.
-    const uptime = startedAt === undefined ? 0 : Math.max(0, Date.now() - startedAt) - TIMESTAMP_PRECISION;
+    const uptime =
+      startedAt === undefined
+        ? 0
+        : Math.max(0, Date.now() - startedAt - nodeClockLag(pod)) - TIMESTAMP_PRECISION;
     const remaining = required - uptime;
     const why = looping ? `has had ${plural(restarts, "restart")}` : "has no readiness probe";
     const run = `${pod.metadata.uid} ${name} ${restarts} ${stringAt(status, "containerID") ?? ""}`;

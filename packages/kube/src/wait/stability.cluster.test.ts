@@ -81,12 +81,13 @@ describe.concurrent("stableFor", () => {
     ["that is new", {}, { up: 0 }, "Stabilizing"],
     ["that is new, and has a probe", PROBE, { up: 0 }, "Ready"],
     ["that has been up for longer", {}, { up: 40 }, "Ready"],
+    ["that is new, on a node whose clock lags", {}, { up: 600, lag: 600 }, "Stabilizing"],
     ["that has not outlasted its last run", {}, { up: 40, lastRun: 50 }, "Stabilizing"],
     ["in a crash loop, with a probe", PROBE, { up: 0, lastRun: 2 }, "Stabilizing"],
     ["that has outlasted its last run", {}, { up: 40, lastRun: 2 }, "Ready"],
     ["that was restarted after a long run", {}, { up: 40, lastRun: 3600 }, "Ready"],
   ] as const)("a container %s", async ([, probe, times, reason], { cluster }) => {
-    const { up, lastRun } = { lastRun: 0, ...times };
+    const { up, lastRun, lag } = { lastRun: 0, lag: 0, ...times };
     const spec = { schedulerName: "none", containers: [{ name: "app", image: "web", ...probe }] };
     await cluster.apply({ apiVersion: "v1", kind: "Pod", metadata: { name: "web" }, spec });
     const app = {
@@ -98,6 +99,7 @@ describe.concurrent("stableFor", () => {
     };
     const status = {
       phase: "Running",
+      startTime: ago(lag),
       conditions: [{ type: "Ready", status: "True" }],
       containerStatuses: [app],
     };
@@ -126,6 +128,20 @@ describe.concurrent("stableFor", () => {
     );
     await clock.advance("1h");
     expect((await wait.outcome).status).toBe("ready");
+  });
+
+  test("lists pods again after a failure", async ({ cluster }) => {
+    const applied = await cluster.apply(deployment("a"));
+    const live = (await waitFor(cluster, applied)).objects.flatMap(({ object }) => object ?? []);
+    let failures = 2;
+    const list: Cluster["list"] = (selector, options) =>
+      selector.kind === "Pod" && failures-- > 0
+        ? Promise.reject(new Error("etcd is down"))
+        : cluster.list(selector, options);
+    expect(await notYetStable({ ...cluster, list }, live, {})).toEqual(live);
+    const wait = startWait({ ...cluster, list }, applied);
+    expect((await wait.outcome).status).toBe("ready");
+    expect(wait.events[0]?.message).toContain("etcd is down");
   });
 
   test("goes by the workload's status where pods cannot be listed", async ({ cluster, restricted }) => {

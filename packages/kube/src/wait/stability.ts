@@ -9,7 +9,7 @@ import { STOPPED } from "../informer/shared-informer.js";
 import { isSameRevision, type StatusTracker, type TrackedObject } from "./status-tracker.js";
 
 const DEFAULT_STABLE_FOR = "5s";
-/** How soon pods are read again while their workload's status has yet to show that one is down. In real time. */
+/** How soon pods are read again while their workload's status has yet to show that one is down, or after a failed list. In real time. */
 const RECHECK = 500;
 
 /** Of objects that are ready by their own status, those that a wait would hold back for `stableFor`. */

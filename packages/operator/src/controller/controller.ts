@@ -98,7 +98,7 @@ export function startController(
         clock.now() - started,
       );
       const allWatched = tracker.end();
-      if (isTerminal) return { failed: "halt" };
+      if (isTerminal) return { failed: "halt", after: allWatched ? Infinity : resyncDelay() };
       const onlyWaits = allWatched && causesOf(error).every(isMissingDependency);
       return onlyWaits ? { failed: "wait", after: resyncDelay() } : { failed: "retry" };
     }

@@ -62,7 +62,12 @@ describe.concurrent("a program's reads", () => {
     await readyMessage(site, "books", `Waiting for Secret ${site.namespace}/login, which does not exist.`);
     await put(site, SECRET, "login");
     await readyMessage(site, "books", 'to have the key "password"');
-    await put(site, SECRET, "login", { stringData: { password: "weak-hunter2" } });
+    await put(site, SECRET, "login", { data: { password: "//4=", keystore: "//4=" } });
+    await readyMessage(site, "books", "is not UTF-8 text");
+    await put(site, SECRET, "login", {
+      data: { keystore: "//4=" },
+      stringData: { password: "weak-hunter2" },
+    });
     await readyMessage(site, "books", "[secret] is too weak.");
     await put(site, SECRET, "login", { stringData: { password: "strong-hunter2" } });
     await outputs(site, "books", { length: 14 });
@@ -102,6 +107,32 @@ describe.concurrent("a program's reads", () => {
       ]);
     },
   );
+
+  test("are repeated at the resync after a terminal failure, if they cannot be watched", async (context) => {
+    const site = await shops.site(context, { ...noTimers, resync: 100 });
+    const account = { apiVersion: "v1", kind: "ServiceAccount" };
+    const rules = [{ apiGroups: [""], resources: ["serviceaccounts"], verbs: ["get"] }];
+    const reader = await connectCluster({
+      kubeconfig: await testCluster.kubeconfigFor({
+        serviceAccount: "reader",
+        namespace: site.namespace,
+        rules,
+      }),
+    });
+    context.onTestFinished(() => reader.close());
+    const watch = (selector, options) =>
+      (selector.kind === account.kind ? reader : admin).watch(selector, options);
+    site.start(
+      withProgram({ ...admin, watch }, async (_scope, _shop, { get }) => {
+        if (!(await get({ ...account, name: "late" }))) throw terminal("No account.");
+        return true;
+      }),
+    );
+    await site.put("books", {});
+    await readyMessage(site, "books", "No account.");
+    await put(site, account, "late");
+    await outputs(site, "books", true);
+  });
 
   test("are watched by namespace where RBAC forbids a watch of the whole cluster", async (context) => {
     const kind = { apiVersion: "v1", kind: "LimitRange" };
@@ -195,6 +226,14 @@ describe.concurrent("a kubernetes.object", () => {
       withProgram(admin, async (scope, shop) => {
         await page(scope, shop);
         await page(scope, shop, "kept", { retainOnDelete: true });
+        const named = (name, annotations) => ({
+          ...CONFIG_MAP,
+          metadata: { name, namespace: site.namespace, annotations },
+        });
+        await scope.kubernetes.object("helm", {
+          manifest: named("helm", { "helm.sh/resource-policy": "keep" }),
+        });
+        await scope.kubernetes.object("fixed", { manifest: named("fixed", {}), policy: "immutable" });
         await page(scope, { ...shop, metadata: { name: "books", namespace: elsewhere } }, "far");
       }),
     );
@@ -203,12 +242,16 @@ describe.concurrent("a kubernetes.object", () => {
     const children = [
       child(site, "books-home"),
       child(site, "books-kept"),
+      child(site, "helm"),
+      child(site, "fixed"),
       child({ namespace: elsewhere }, "books-far"),
     ];
     expect(
       await Promise.all(children.map(async (ref) => (await admin.get(ref)).metadata.ownerReferences)),
     ).toEqual([
       [{ apiVersion: `${group}/v1`, kind: "Shop", name: "books", uid: metadata.uid, controller: true }],
+      undefined,
+      undefined,
       undefined,
       undefined,
     ]);

@@ -187,3 +187,13 @@ test("a halt is ended by a change of what the run read, and not by one of a chil
     expect(started).toHaveLength(runs);
   }
 });
+
+test("retries and resyncs take turns", async () => {
+  const { queue, started, pass, end } = setUp(1);
+  for (const key of "abz") queue.add(key, "metadata");
+  for (const key of "ab") await end(key, { failed: "retry" });
+  for (const key of "xy") queue.add(key, "resync");
+  await pass(100);
+  for (const key of "zaxb") await end(key);
+  expect(started.join("")).toBe("abzaxby");
+});

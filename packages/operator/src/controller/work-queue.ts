@@ -52,7 +52,7 @@ export interface WorkQueueOptions {
 
 /**
  * A rate-limited priority queue that never runs one key twice at once. Additions that pile up collapse into one run.
- * Changes go before resyncs and retries, which also leave a quarter of the workers free.
+ * Changes go before resyncs and retries, which take turns and leave a quarter of the workers free.
  */
 export interface WorkQueue {
   add(key: string, trigger: Trigger): void;
@@ -91,6 +91,7 @@ export function createWorkQueue({ run, concurrency, backoff, clock, metrics }: W
   const retries = createTokenBucket(clock, RETRY_RATE);
   const lowPriorityWorkers = Math.max(1, Math.floor(concurrency * 0.75));
   let cancelRetryTimer: (() => void) | undefined;
+  let retriedLast = false;
   let draining = false;
 
   function nextLane(): Priority | undefined {
@@ -98,6 +99,7 @@ export function createWorkQueue({ run, concurrency, backoff, clock, metrics }: W
     if (lanes.high.size > 0) return "high";
     if ([...workers.values()].filter((priority) => priority !== "high").length >= lowPriorityWorkers)
       return undefined;
+    if (retriedLast && lanes.low.size > 0) return "low";
     if (lanes.retry.size > 0) {
       if (retries.take()) return "retry";
       cancelRetryTimer ??= startTimer(clock, retries.delay(), () => {
@@ -113,6 +115,7 @@ export function createWorkQueue({ run, concurrency, backoff, clock, metrics }: W
       const [item, begin] = lanes[priority].entries().next().value as [Item, () => void];
       lanes[priority].delete(item);
       workers.set(item, priority);
+      if (priority !== "high") retriedLast = priority === "retry";
       begin();
     }
   }

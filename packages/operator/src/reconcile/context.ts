@@ -1,4 +1,5 @@
 // What a program can use beside its scope: reads that are watched, and the labels and owner of its children.
+import { isUtf8 } from "node:buffer";
 import {
   type Duration,
   is,
@@ -23,6 +24,7 @@ import {
   secretData,
 } from "@longshore/kube";
 import type { ObjectKey, ObjectWithSpec } from "../config/kind.js";
+import { terminal } from "../config/terminal.js";
 import { statusOf } from "../status/status.js";
 
 /** What an operator's program is told about its run. A namespace that is left out is this object's. */
@@ -33,7 +35,7 @@ export interface ReconcileContext extends ProgramContext {
   readonly get: (object: ObjectRef) => Promise<LiveObject | undefined>;
   /** As `get`, but rejects with `OPERATOR_MISSING_OBJECT` until the object exists. */
   readonly require: (object: ObjectRef) => Promise<LiveObject>;
-  /** One decoded value of a Secret. It is watched as by `require`, and rejects likewise until the Secret has the key. */
+  /** One UTF-8 value of a Secret. It is watched as by `require`, and rejects likewise until the Secret has the key. */
   readonly readSecret: (source: ObjectKey & { key: string }) => Promise<Secret>;
   /**
    * Another object's outputs; this object runs again when they change. The kind defaults to this object's.
@@ -155,6 +157,10 @@ export function createReads(
       const bytes =
         secretData(object).get(key) ??
         missing("OPERATOR_MISSING_OBJECT", refOf(object), `%s to have the key ${JSON.stringify(key)}`);
+      if (!isUtf8(bytes))
+        throw terminal(
+          `The key ${JSON.stringify(key)} of ${describeObject(refOf(object))} is not UTF-8 text. To get its bytes, read the Secret with require, and pass it to secretData from @longshore/kube.`,
+        );
       return secret(Buffer.from(bytes).toString());
     },
     async outputsOf(given) {

@@ -3,7 +3,7 @@ import { createStack, memoryState } from "@longshore/engine";
 import { checkResource, startRegistry, type TestRegistry } from "@longshore/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { noDistribution } from "../../../../test/distribution.js";
-import { image, layer, push } from "../../test/content.js";
+import { artifact, blob, descriptor, image, index, layer, push } from "../../test/content.js";
 import { fakeRegistry } from "../../test/fake-registry.js";
 import { setUp } from "../../test/setup.js";
 import { type CopyInput, registry } from "../index.js";
@@ -14,6 +14,14 @@ describe.skipIf(noDistribution)("registry.copy", () => {
   let inner: TestRegistry;
   beforeAll(async () => void (inner = await startRegistry()));
   afterAll(() => inner.stop());
+
+  const has = async (repository: string, digest: string) =>
+    (
+      await fetch(`${inner.url}/v2/${repository}/manifests/${digest}`, {
+        method: "HEAD",
+        headers: { accept: v1.mediaType },
+      })
+    ).ok;
 
   async function start() {
     const source = await fakeRegistry();
@@ -82,6 +90,46 @@ describe.skipIf(noDistribution)("registry.copy", () => {
     if (when === "after") await push(inner, `${repository}:${tag}`, v1);
     await stack.destroy();
     expect(await tags()).toContain(tag);
+  });
+
+  test("a manifest under a nested index stays", async () => {
+    const { stack, up, from, to, repository } = await start();
+    await up({ web: { from, to, deleteFromRegistry: true } });
+    await push(inner, `${repository}:all`, index([index([v1])]));
+    await stack.destroy();
+    expect(await has(repository, v1.digest)).toBe(true);
+  });
+
+  test("a manifest stays, with a warning, if the tags cannot be listed", async () => {
+    const { stack, up, from, repository } = await start();
+    // Distribution answers 404 for the tags of a repository that never had one.
+    await up({ web: { from, to: `${inner.host}/${repository}@${v1.digest}`, deleteFromRegistry: true } });
+    const messages: string[] = [];
+    await stack.destroy({ onEvent: ({ message }) => void messages.push(message) });
+    expect(await has(repository, v1.digest)).toBe(true);
+    expect(messages.join()).toContain("does not list the tags");
+  });
+
+  const note = (text: string) =>
+    artifact(blob("{}", "application/vnd.example.note"), [layer(text)], { subject: descriptor(v1) });
+
+  test("parallel referrers are all added to the fallback tag", async () => {
+    const { source, client, up, to, repository } = await start();
+    await push(inner, `${repository}:1`, v1);
+    const tags = ["a", "b", "c", "d"];
+    await up(
+      Object.fromEntries(tags.map((tag) => [tag, { from: source.put(note(tag), tag), to: to + tag }])),
+    );
+    expect(await client.referrers(to)).toHaveLength(tags.length);
+  });
+
+  test("a fallback tag that is no index is not overwritten", async () => {
+    const { source, client, up, to, repository } = await start();
+    const taken = await push(inner, `${repository}:${v1.digest.replace(":", "-")}`, v2);
+    await expect(up({ a: { from: source.put(note("a"), "a"), to } })).rejects.toThrow(
+      "is not an image index",
+    );
+    expect((await client.resolve(taken)).digest).toBe(v2.digest);
   });
 
   test("a tag that someone has moved is not deleted, also after a refresh", async () => {

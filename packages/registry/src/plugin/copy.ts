@@ -128,14 +128,21 @@ export function copyResource(runner: Runner, plugin: string): Resource<CopyInput
       // A tag that someone has moved is theirs now.
       const ownTag = tagged !== undefined && pushed.digests.includes(tagged) ? name.tag : undefined;
       const inUse = pushed.created.length > 0 ? await digestsInUse(target, ownTag, siblings) : new Set();
-      const unused = [...new Set(pushed.created)].filter((digest) => !inUse.has(digest));
+      const unused = [...new Set(pushed.created)].filter((digest) => !inUse?.has(digest));
+      const repository = `${name.registry}/${name.repository}`;
       const left = [];
-      for (const digest of unused) if (!(await deleteReference(target, { digest }))) left.push(`@${digest}`);
+      for (const digest of unused) {
+        if (inUse) {
+          if (!(await deleteReference(target, { digest }))) left.push(`@${digest}`);
+        } else if (await findDigest(target, { digest })) {
+          const message = `${repository}@${digest} stays, since the registry does not list the tags that may use it. Remove it with the registry's own tools.`;
+          warn(op, repository, message);
+        }
+      }
       // Deleting a manifest takes its tags with it on most registries, and not all of them can delete a tag.
       if (ownTag && (await findDigest(target, name)) && !(await deleteReference(target, name)))
         left.push(`:${ownTag}`);
       if (left.length === 0) return;
-      const repository = `${name.registry}/${name.repository}`;
       const message = `${left.map((reference) => repository + reference).join(" and ")} stays, since the registry does not allow that deletion. Remove it with the registry's own tools.`;
       warn(op, repository, message);
     });
@@ -232,23 +239,38 @@ const otherCopies = ({ siblings }: ResourceContext): CopyOutput[] =>
     kind === "copy" && output ? (output as CopyOutput) : [],
   );
 
-/** The manifests that the repository's other tags or other copies point at, and those that their indexes list. */
+/**
+ * The manifests that the repository's other tags or other copies point at, and those under their indexes at any depth.
+ * Undefined if the registry does not list the tags.
+ */
 async function digestsInUse(
   op: Operation,
   ownTag: string | undefined,
   copies: CopyOutput[],
-): Promise<Set<string>> {
+): Promise<Set<string> | undefined> {
   const ignoreMissing = (error: unknown) => {
     if (!isLongshoreError(error, "REGISTRY_NOT_FOUND")) throw error;
     return undefined;
   };
-  const tags = ((await listTags(op).catch(ignoreMissing)) ?? []).filter((tag) => tag !== ownTag);
-  const references = [...tags.map((tag) => ({ tag })), ...copies.map(({ digest }) => ({ digest }))];
-  const manifests = await mapFailFast(references, op, (reference) =>
-    readManifest(op, reference).catch(ignoreMissing),
-  );
-  const used = manifests.flatMap((manifest) =>
-    manifest?.kind === "index" ? [manifest, ...manifest.manifests] : (manifest ?? []),
-  );
-  return new Set(used.map(({ digest }) => digest));
+  const tags = (await listTags(op).catch(ignoreMissing))?.filter((tag) => tag !== ownTag);
+  if (!tags) return undefined;
+  const used = new Set<string>();
+  let references: Reference[] = [
+    ...tags.map((tag) => ({ tag })),
+    ...copies.map(({ digest }) => ({ digest })),
+  ];
+  while (references.length > 0) {
+    const manifests = await mapFailFast(references, op, (reference) =>
+      readManifest(op, reference).catch(ignoreMissing),
+    );
+    references = [];
+    for (const manifest of manifests) {
+      if (manifest) used.add(manifest.digest);
+      for (const { digest, mediaType } of manifest?.kind === "index" ? manifest.manifests : []) {
+        if (!used.has(digest) && /\.(index|list)\./.test(mediaType)) references.push({ digest });
+        used.add(digest);
+      }
+    }
+  }
+  return used;
 }

@@ -1,5 +1,5 @@
-import { isLongshoreError } from "@longshore/core";
-import { isRecord } from "@longshore/core/internal";
+import { isLongshoreError, LongshoreError } from "@longshore/core";
+import { createLimiter, ignoreCodes, isRecord, type Limiter } from "@longshore/core/internal";
 import {
   badResponse,
   type HttpResponse,
@@ -56,8 +56,10 @@ export async function listReferrers(
   digest: string,
   artifactType?: string,
 ): Promise<Descriptor[]> {
+  // By the spec, anything under the fallback tag but a valid index means that there are none.
   const referrers =
-    (await referrersByApi(op, digest, artifactType)) ?? (await readFallbackIndex(op, digest))?.manifests;
+    (await referrersByApi(op, digest, artifactType)) ??
+    (await readFallbackIndex(op, digest).catch(ignoreCodes("REGISTRY_INVALID_MANIFEST")))?.manifests;
   // A registry is free to ignore the filter.
   const wanted = (referrers ?? []).filter(
     (referrer) =>
@@ -93,19 +95,28 @@ async function referrersByApi(
 
 const fallbackTag = (digest: string) => digest.replace(/:(.{1,64}).*/, "-$1");
 
-/** The index under the tag that lists referrers where there is no API for them. */
+/** The index under the tag that lists referrers where there is no API for them. It throws if something else is there. */
 async function readFallbackIndex(op: Operation, digest: string): Promise<ImageIndex | undefined> {
+  const tag = fallbackTag(digest);
+  let cause: unknown;
   try {
-    const index = await readManifest(op, { tag: fallbackTag(digest) });
+    const index = await readManifest(op, { tag });
     // GitLab takes the tag for the digest, and answers with the subject itself.
-    return index.kind === "index" && digestOf(index.bytes, digest) !== digest ? index : undefined;
+    if (digestOf(index.bytes, digest) === digest) return undefined;
+    if (index.kind === "index") return index;
   } catch (error) {
-    // By the spec, anything there but a valid index means that there are none.
-    const noIndex = ["REGISTRY_NOT_FOUND", "REGISTRY_INVALID_MANIFEST", "REGISTRY_UNSUPPORTED"];
-    if (isLongshoreError(error) && noIndex.includes(error.code)) return undefined;
-    throw error;
+    if (isLongshoreError(error, "REGISTRY_NOT_FOUND")) return undefined;
+    const unreadable = ["REGISTRY_INVALID_MANIFEST", "REGISTRY_UNSUPPORTED"];
+    if (!isLongshoreError(error) || !unreadable.includes(error.code)) throw error;
+    cause = error;
   }
+  const subject = formatReference(op, { tag });
+  const message = `${subject} is not an image index, so referrers cannot be listed under it. Delete or move that tag, and push again.`;
+  throw new LongshoreError("REGISTRY_INVALID_MANIFEST", message, { subject, cause });
 }
+
+/** The fallback tags that this process is updating. Registries have no conditional write, so updates take turns. */
+const updating = new Map<string, { inTurn: Limiter; users: number }>();
 
 /** Lists manifests that were pushed under their subject's fallback tag, unless the registry has the referrers API. */
 export async function indexReferrers(
@@ -114,6 +125,22 @@ export async function indexReferrers(
   manifests: readonly Manifest[],
 ): Promise<void> {
   if (await referrersByApi(op, digest)) return;
+  const key = formatReference(op, { digest });
+  const lock = updating.get(key) ?? { inTurn: createLimiter(1), users: 0 };
+  updating.set(key, lock);
+  lock.users++;
+  try {
+    await lock.inTurn(() => addToFallbackIndex(op, digest, manifests), op.signal);
+  } finally {
+    if (--lock.users === 0) updating.delete(key);
+  }
+}
+
+async function addToFallbackIndex(
+  op: Operation,
+  digest: string,
+  manifests: readonly Manifest[],
+): Promise<void> {
   const index = await readFallbackIndex(op, digest);
   const listed = new Set(index?.manifests.map((entry) => entry.digest));
   const added = manifests
