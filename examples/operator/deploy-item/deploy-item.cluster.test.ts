@@ -1,5 +1,10 @@
+import { execFile } from "node:child_process";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
 import { connectCluster, waitFor } from "@longshore/kube";
-import { sharedCluster } from "@longshore/testing";
+import { findProgram, sharedCluster } from "@longshore/testing";
 import { waitUntil } from "@longshore/waiter";
 import { expect, test } from "vitest";
 import { withCluster } from "../../demo/servers.ts";
@@ -7,11 +12,24 @@ import { deployItemOperator } from "./operator.ts";
 
 const testCluster = sharedCluster();
 
+/** A DeployItem may not name a path, so helm's starter chart goes to the registry that has the image. */
+async function pushChart(imageName, cwd) {
+  const program = await findProgram("helm");
+  const helm = (...args) => promisify(execFile)(program, args, { cwd });
+  const repository = `oci://${imageName.split("/")[0]}/charts`;
+  await helm("create", "web");
+  await helm("package", "web");
+  await helm("push", "web-0.1.0.tgz", repository, "--plain-http");
+  return `${repository}/web:0.1.0`;
+}
+
 test(
   "a DeployItem is deployed, checked, exported, repaired on its schedule, and removed",
   { timeout: 180_000 },
   ({ onTestFinished }) =>
-    withCluster(testCluster, async ({ chart, namespace, kubeconfig }) => {
+    withCluster(testCluster, async ({ imageName, namespace, kubeconfig }) => {
+      const folder = await mkdtemp(join(tmpdir(), "longshore-chart-"));
+      const chart = await pushChart(imageName, folder).finally(() => rm(folder, { recursive: true }));
       const cluster = await connectCluster({ kubeconfig });
       const stop = new AbortController();
       const running = deployItemOperator(cluster)
