@@ -2,7 +2,7 @@ import { LongshoreError, secret } from "@longshore/core";
 import { canonicalJson } from "@longshore/core/internal";
 import { keyOf, type Manifest, refOf } from "@longshore/kube";
 import { ignoreRenderFailure, type PreparedChart, type RenderedChart } from "../charts/prepare.js";
-import { collectPaths, contentDigest, type Recording, type Rendering } from "../charts/rendering.js";
+import { contentDigest, type Recording, type Rendering } from "../charts/rendering.js";
 import {
   asRecorded,
   findInstallOnly,
@@ -149,9 +149,7 @@ function postRenderer(run: Run, { settings, transform, secrets }: Source) {
       rendering: edited ? { ...original, objects, hooks } : original,
       original: edited && original.context ? original : undefined,
       secrets: [...new Set([...secrets, ...analysis.secrets, ...first.secrets, ...second.secrets])],
-      secretFields: collectPaths(
-        [analysis, first, second].flatMap(({ secretFields = {} }) => Object.entries(secretFields)),
-      ),
+      secretFields: second.secretFields(first.secretFields(analysis.secretFields ?? {})),
     };
     return { content, transformed: transform && contentDigest(first.rendering) };
   };

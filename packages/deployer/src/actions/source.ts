@@ -1,6 +1,13 @@
 import { abortable, is, isPlainObject, isSecret, LongshoreError, messageOf, secret } from "@longshore/core";
-import { canonicalJson, isRecord, throwIfAborted } from "@longshore/core/internal";
-import { type Manifest, toPlainJson } from "@longshore/kube";
+import {
+  canonicalJson,
+  isRecord,
+  own,
+  parseFieldPath,
+  sameValue,
+  throwIfAborted,
+} from "@longshore/core/internal";
+import { kindKey, type Manifest, toPlainJson } from "@longshore/kube";
 import { type PreparedChart, prepareChart } from "../charts/prepare.js";
 import {
   collectPaths,
@@ -86,7 +93,7 @@ function findManifestSecrets(sources: readonly unknown[], rendering: Rendering):
         return Object.entries(findByContent({ ...rendering, objects }, secretStrings(source)).secretFields);
       return objects.map(({ object }) => [objectName(object), paths]);
     }
-    // A text may be wrapped only because it has a Secret. Its other objects are masked, but their exports stay plain.
+    // A YAML string may be wrapped only because it has a Secret. Its other objects are masked, but their exports stay plain.
     if (objects.some(({ object }) => isSecretKind(object)))
       return objects.map(({ object }) => [objectName(object), [""]]);
     return objects.map(({ object }) => {
@@ -105,8 +112,15 @@ function findManifestSecrets(sources: readonly unknown[], rendering: Rendering):
 export interface Edited {
   rendering: Rendering;
   secrets: string[];
-  secretFields: FieldPaths;
+  /** Where its objects hold secrets, given where those before the edit did. The paths follow a renamed object. */
+  secretFields(before: FieldPaths): FieldPaths;
 }
+
+const unedited = (rendering: Rendering): Edited => ({
+  rendering,
+  secrets: [],
+  secretFields: (before) => before,
+});
 
 /** Applies the spec's transform, if there is one. */
 export async function applyTransform(
@@ -114,7 +128,7 @@ export async function applyTransform(
   rendering: Rendering,
   transform: Transform | undefined,
 ): Promise<Edited> {
-  if (!transform) return { rendering, secrets: [], secretFields: {} };
+  if (!transform) return unedited(rendering);
   const { signal } = run.kube;
   return edit(run, rendering, "transform", async (objects) => {
     try {
@@ -133,7 +147,7 @@ export async function applyAfterRender(
   run: Pick<Run, "release" | "redactor" | "extensions">,
   rendering: Rendering,
 ): Promise<Edited | undefined> {
-  if (!run.extensions.has("afterRender")) return { rendering, secrets: [], secretFields: {} };
+  if (!run.extensions.has("afterRender")) return unedited(rendering);
   let abort: boolean | undefined;
   const edited = await edit(run, rendering, "afterRender", async (objects) => {
     const result = await run.extensions.call("afterRender", { objects });
@@ -154,6 +168,7 @@ async function edit(
   const given = [...rendering.objects, ...hooks.flatMap(({ objects }) => objects)];
   const origins = new Map(given.map(({ object, origin }) => [identify(object), origin]));
   const copies = structuredClone(given.map(({ object }) => object));
+  const originals = new Map<unknown, Manifest>(given.map(({ object }, index) => [copies[index], object]));
   redactor.add(secret(redactableSecretData(copies)));
 
   const returned = await change(copies);
@@ -166,6 +181,7 @@ async function edit(
   const invalid = hooks.flatMap(({ hook, objects }) => (objects.length > 0 ? [] : hook));
   const result: Rendering = { ...rendering, objects: [], hooks: invalid };
   const fields: [string, string[]][] = [];
+  const outputs: EditedObject[] = [];
   for (const [index, item] of (returned as unknown[]).entries()) {
     const origin = origins.get(identify(item)) ?? { file: `${editor}[${index}]` };
     const value = toPlainJson(item, origin.file);
@@ -173,12 +189,61 @@ async function edit(
     if (rendering.context && isHook(value)) {
       const hook = await toHook({ object: checkObject(value, origin, { generated: true }), origin });
       if (hook) result.hooks.push(hook);
-    } else result.objects.push(...objectsOf({ value, origin }));
+      outputs.push({ object: value as Manifest, original: originals.get(item) });
+    } else {
+      const objects = objectsOf({ value, origin });
+      result.objects.push(...objects);
+      outputs.push(...objects.map(({ object }) => ({ object, original: originals.get(item) })));
+    }
     const paths = secretPathsOf(item);
     if (paths.length > 0 && isRecord(value) && isRecord(value.metadata))
       fields.push([objectName(value as Manifest), paths]);
   }
-  return { rendering: result, secrets: secretStrings(returned), secretFields: collectPaths(fields) };
+  const inputs = given.map(({ object }) => object);
+  return {
+    rendering: result,
+    secrets: secretStrings(returned),
+    secretFields: (before) =>
+      collectPaths([...Object.entries(before), ...carryPaths(before, inputs, outputs), ...fields]),
+  };
+}
+
+/** An object that a caller's function returned. `original` is known if it was edited in place. */
+interface EditedObject {
+  object: Manifest;
+  original: Manifest | undefined;
+}
+
+/**
+ * The secret paths of `inputs`, under the names that the objects have after an edit. A renamed copy gets those of the
+ * object in whose position it is, and each path at which it has the same value as another object of its kind.
+ */
+function carryPaths(before: FieldPaths, inputs: readonly Manifest[], outputs: readonly EditedObject[]) {
+  const oldNames = new Set(inputs.map(objectName));
+  const newNames = new Set(outputs.map(({ object }) => objectName(object)));
+  const withSecrets = inputs.filter((input) => objectName(input) in before);
+  const pathsOf = (input: Manifest) => before[objectName(input)] ?? [];
+  const valueAt = (object: Manifest, path: string) =>
+    (parseFieldPath(path) ?? []).reduce<unknown>(
+      (value, key) => (typeof key === "object" ? undefined : own(value, key)),
+      object,
+    );
+
+  return outputs.map(({ object, original }, index): [string, string[]] => {
+    const name = objectName(object);
+    if (original) return [name, pathsOf(original)];
+    if (oldNames.has(name)) return [name, []];
+    const paths = withSecrets
+      .filter((input) => kindKey(input) === kindKey(object))
+      .flatMap((input) => {
+        const gone = !newNames.has(objectName(input));
+        if (gone && input === inputs[index]) return pathsOf(input);
+        return pathsOf(input).filter(
+          (path) => path === "" || sameValue(valueAt(input, path), valueAt(object, path)),
+        );
+      });
+    return [name, paths];
+  });
 }
 
 const identify = (object: unknown) =>

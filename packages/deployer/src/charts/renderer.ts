@@ -21,7 +21,7 @@ export interface RenderRequest {
   signal?: AbortSignal;
 }
 
-/** A text, under the name that Helm gives it: `web/charts/db/templates/service.yaml`. */
+/** A file's content, under the path that Helm gives it: `web/charts/db/templates/service.yaml`. */
 export interface RenderedFile {
   path: string;
   content: string;

@@ -5,6 +5,7 @@ import {
   isLongshoreError,
   isPlainObject,
   isSecret,
+  type Json,
   LongshoreError,
   secret,
 } from "@longshore/core";
@@ -19,7 +20,14 @@ import {
   type ReleaseFlags,
   type RenderedChart,
 } from "./prepare.js";
-import { allObjects, collectPaths, type FieldPaths, objectName, type Rendering } from "./rendering.js";
+import {
+  allObjects,
+  collectPaths,
+  type FieldPaths,
+  objectName,
+  type Rendering,
+  type View,
+} from "./rendering.js";
 
 /** Where a rendering holds secrets. */
 export interface SecretAnalysis {
@@ -62,7 +70,8 @@ export async function traceSecrets(chart: PreparedChart, real: RenderedChart): P
   const { tree, layers } = chart.values;
   const secrets = [...secretStrings(layers), ...lookedUpSecrets(real)];
   const given = secretPathsOf({ Values: tree });
-  if (given.length === 0) return { secrets, secretFields: {}, secretValues: [] };
+  if (given.length === 0 && lookedUpValues(real).length === 0)
+    return { secrets, secretFields: {}, secretValues: [] };
 
   const other = real.recording && (await renderWithStandIns(chart, real));
   if (!other) {
@@ -120,31 +129,74 @@ function lookedUpSecrets({ recording, manifest, hooks, notes }: RenderedChart): 
   return redactableSecretData(found).filter((value) => output.some(createRedactor(secret(value)).contains));
 }
 
+type Leaf = string | number;
+type Replace = (leaf: Leaf) => Leaf;
+
+/** The most renders to spend on finding which secrets a chart validates. */
+const MAX_REFINEMENTS = 16;
+
 /** A chart may validate its values, so each attempt changes less than the one before. Undefined if all fail. */
 async function renderWithStandIns(
   chart: PreparedChart,
   real: RenderedChart,
 ): Promise<RenderedChart | undefined> {
-  // A number or a word from the chart's own files is one of a few allowed choices, and hides nothing.
-  const isChoice = (value: string | number) => typeof value === "number" || mentions(chart, value);
-  const attempts = [
-    standIn,
-    (value: string | number) => (isChoice(value) ? value : standIn(value)),
-    // This keeps a required prefix.
-    (value: string | number) =>
-      isChoice(value) ? value : standIn(value, Math.floor(String(value).length / 2)),
-  ];
-  for (const replace of attempts) {
-    const values = withStandIns(chart.values.tree, replace) as Record<string, unknown>;
-    const rendered = await chart
-      .render(real.release, { values, replay: real.recording, offline: true })
+  const given = new Set<Leaf>();
+  withStandIns(chart.values.tree, (leaf) => {
+    given.add(leaf);
+    return leaf;
+  });
+  const leaves = [...new Set([...given, ...lookedUpValues(real)])];
+  const render = (replace: Replace) =>
+    chart
+      .render(real.release, { ...standInOptions(chart, replace), replay: real.recording, offline: true })
       .catch(ignoreRenderFailure);
-    if (rendered) return rendered;
+
+  // A number or a word from the chart's own files is one of a few allowed choices, and hides nothing.
+  const isChoice = (leaf: Leaf) => typeof leaf === "number" || mentions(chart, leaf);
+  const keepPrefix: Replace = (leaf) =>
+    isChoice(leaf) ? leaf : standIn(leaf, Math.floor(String(leaf).length / 2));
+  const attempts: Replace[] = [standIn, (leaf) => (isChoice(leaf) ? leaf : standIn(leaf)), keepPrefix];
+  // A chart may parse what it looks up, such as the key of its CA.
+  if (leaves.length > given.size) attempts.push((leaf) => (given.has(leaf) ? keepPrefix(leaf) : leaf));
+
+  for (const attempt of attempts) {
+    let rendered = await render(attempt);
+    if (!rendered) continue;
+    // Bisect, so that only the secrets that the chart validates keep the weaker stand-in.
+    let weak = leaves.filter((leaf) => attempt(leaf) !== standIn(leaf));
+    const groups = halves(weak);
+    for (let count = 0; count < MAX_REFINEMENTS; count++) {
+      const group = groups.shift();
+      if (!group) break;
+      const rest = weak.filter((leaf) => !group.includes(leaf));
+      const stronger = await render((leaf) => (rest.includes(leaf) ? attempt(leaf) : standIn(leaf)));
+      if (stronger) [rendered, weak] = [stronger, rest];
+      else groups.push(...halves(group));
+    }
+    return rendered;
   }
   return undefined;
 }
 
-/** An error of a render, with the parts masked that differ when the render fails with stand-ins too. */
+function halves<T>(items: readonly T[]): T[][] {
+  const middle = Math.floor(items.length / 2);
+  return middle === 0 ? [] : [items.slice(0, middle), items.slice(middle)];
+}
+
+/** The template location and the include chain, with which the message of a render error ends. */
+const CHAIN_LINE = /^ {4}(at .+:\d+:\d+( in ".*")?|… \d+ more)$/;
+
+function splitChain(message: string): { reason: string; chain: string[] } {
+  const lines = message.split("\n");
+  let end = lines.length;
+  while (end > 1 && CHAIN_LINE.test(lines[end - 1] ?? "")) end--;
+  return { reason: lines.slice(0, end).join("\n"), chain: lines.slice(end) };
+}
+
+/**
+ * An error of a render, with the parts masked that differ when the render fails with stand-ins too. If that render
+ * passes or fails elsewhere, any part may come from a secret, so only the location and the include chain stay.
+ */
 export async function maskRenderError(
   chart: PreparedChart,
   release: ReleaseFlags,
@@ -153,19 +205,54 @@ export async function maskRenderError(
   const { tree } = chart.values;
   if (!chart.replays || !isLongshoreError(error, "CHART_RENDER_FAILED") || secretPathsOf(tree).length === 0)
     return error;
-  const values = withStandIns(tree, standIn) as Record<string, unknown>;
-  const other = await chart.render(release, { values }).catch((thrown: unknown) => thrown);
-  // A failure at another place says nothing about this message.
-  const place = (message: string) => /\S+:\d+/.exec(message)?.[0];
-  if (!isLongshoreError(other, error.code) || place(other.message) !== place(error.message)) return error;
   const { code, subject, retryable } = error;
-  return new LongshoreError(code, maskDifferences(error.message, other.message).masked, {
-    subject,
-    retryable,
-  });
+  const { reason, chain } = splitChain(error.message);
+  const thrown = await chart.render(release, standInOptions(chart, standIn)).catch((cause: unknown) => cause);
+  const other = isLongshoreError(thrown, code) ? splitChain(thrown.message) : undefined;
+  const { name, version } = chart.chart.metadata;
+  let masked = `Cannot render the chart ${name} ${version}: ${MASK} (the message is masked, since it may show a secret value)`;
+  if (other && sameValue(other.chain, chain)) masked = maskDifferences(reason, other.reason).masked;
+  // The cluster failed a lookup, so the message is not the chart's.
+  else if (retryable) return error;
+  return new LongshoreError(code, [masked, ...chain].join("\n"), { subject, retryable });
 }
 
-function withStandIns(value: unknown, replace: (leaf: string | number) => unknown, hidden = false): unknown {
+/** The options of a render in which the secret values, and the data of looked-up Secrets, are replaced. */
+function standInOptions(chart: PreparedChart, replace: Replace) {
+  const view: View = (kind, key, found) =>
+    kind === "lookup" ? replaceSecretData(key, found, replace) : found;
+  return { values: withStandIns(chart.values.tree, replace) as Record<string, unknown>, view };
+}
+
+/** The decoded data of every Secret that a render looked up. */
+function lookedUpValues({ recording }: RenderedChart): Leaf[] {
+  const values: Leaf[] = [];
+  for (const [key, found] of Object.entries(recording?.lookup ?? {}))
+    replaceSecretData(key, found, (leaf) => {
+      values.push(leaf);
+      return leaf;
+    });
+  return values;
+}
+
+/** The answer to a lookup, with each value replaced if it is a Secret or a list of them. */
+function replaceSecretData(key: string, found: Json, replace: Replace): Json {
+  const [apiVersion, kind] = JSON.parse(key) as string[];
+  if (apiVersion !== "v1" || kind !== "Secret") return found;
+  function replaceValue(encoded: unknown): unknown {
+    const plain = Buffer.from(String(encoded), "base64").toString();
+    const other = plain && String(replace(plain));
+    return other === plain ? encoded : Buffer.from(other).toString("base64");
+  }
+  function visit(object: unknown): unknown {
+    if (!isRecord(object)) return object;
+    if (Array.isArray(object.items)) return { ...object, items: object.items.map(visit) };
+    return isRecord(object.data) ? { ...object, data: mapValues(object.data, replaceValue) } : object;
+  }
+  return visit(found) as Json;
+}
+
+function withStandIns(value: unknown, replace: Replace, hidden = false): unknown {
   if (isSecret(value)) return withStandIns(value.reveal(), replace, true);
   if (Array.isArray(value)) return value.map((item) => withStandIns(item, replace, hidden));
   if (isPlainObject(value)) {
