@@ -53,7 +53,7 @@ export function parseYaml(text: string, start: Required<Origin>, options: YamlOp
   }
 }
 
-/** What `sigs.k8s.io/yaml` makes of a text, or the message of go-yaml's error, which may quote the text. */
+/** What `sigs.k8s.io/yaml` makes of a YAML string, or the message of go-yaml's error, which may quote the input. */
 export function unmarshal(text: string, aliasBudget?: AliasBudget): { value: unknown } | { error: string } {
   const options = { round: true, lenient: true, aliasBudget };
   try {

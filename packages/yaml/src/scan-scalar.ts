@@ -158,7 +158,7 @@ export function scanBlock(cursor: Cursor, parentIndent: number): string {
   let value = "";
   let lineBreak = "";
   let wasIndented = false;
-  while (cursor.column === indent && !cursor.atEnd) {
+  while (cursor.column === indent && cursor.offset < cursor.text.length) {
     const start = cursor.offset;
     const isIndented = cursor.isBlank();
     const breaks = lineBreak + emptyLines;

@@ -5,6 +5,8 @@ import { formatBytes } from "@longshore/core/internal";
 export const MAX_CHART_BYTES = 100 * 1024 * 1024;
 /** The most files that a chart may have with its subcharts unpacked. */
 export const MAX_CHART_FILES = 20_000;
+/** The most subcharts that a chart may have at all depths, with each alias counted as one. */
+export const MAX_SUBCHARTS = 5000;
 
 /** Counts what is read of one chart, across its folders and nested archives. */
 export interface Budget {

@@ -1,3 +1,4 @@
+import { LongshoreError } from "@longshore/core";
 import { isRecord, own } from "@longshore/core/internal";
 import { parseConstraint, parseVersion } from "../functions/semver.js";
 import {
@@ -9,12 +10,28 @@ import {
   valueAt,
 } from "../values/coalesce.js";
 import type { Tree } from "../values/layers.js";
+import { MAX_SUBCHARTS } from "./limits.js";
 import type { Chart, Dependency } from "./types.js";
 
 /** The chart as these values configure it: aliases applied, disabled subcharts dropped, and values imported. */
 export function resolveSubcharts(chart: Chart, values: Tree): Chart {
-  return importValues(selectSubcharts(chart, values, ""));
+  let total = 0;
+  const count: Count = (subcharts, change) => {
+    for (const subchart of subcharts) {
+      total += change;
+      if (total > MAX_SUBCHARTS) {
+        const message = `it has more than ${MAX_SUBCHARTS} subcharts, counting each alias, which is the limit.`;
+        throw new LongshoreError("CHART_TOO_LARGE", message, { subject: chart.metadata.name });
+      }
+      count(subchart.subcharts, change);
+    }
+  };
+  count(chart.subcharts, 1);
+  return importValues(selectSubcharts(chart, values, "", count));
 }
+
+/** Adds charts with all their subcharts to the size of the tree, or subtracts them. Nested aliases multiply it. */
+type Count = (subcharts: readonly Chart[], change: 1 | -1) => void;
 
 /** False also if either cannot be parsed. */
 export function satisfies(version: string, range = ""): boolean {
@@ -26,7 +43,7 @@ const isMatch = ({ metadata }: Chart, { name, version }: Dependency) =>
   metadata.name === name && satisfies(metadata.version, version);
 
 /** `values` are those of the root chart, and `path` leads from there to this one's. */
-function selectSubcharts(chart: Chart, values: Tree, path: string): Chart {
+function selectSubcharts(chart: Chart, values: Tree, path: string, count: Count): Chart {
   // Helm stops here, and so ignores the conditions and aliases of a subchart whose parent declares nothing.
   if (!chart.metadata.dependencies) return chart;
   const declared = chart.metadata.dependencies;
@@ -39,6 +56,8 @@ function selectSubcharts(chart: Chart, values: Tree, path: string): Chart {
         : [];
     }),
   ];
+  count(chart.subcharts, -1);
+  count(candidates, 1);
 
   const coalesced = coalesceAtRoot({ ...chart, subcharts: candidates }, values);
   const dependencies = declared.map((dependency) => ({
@@ -53,7 +72,7 @@ function selectSubcharts(chart: Chart, values: Tree, path: string): Chart {
     metadata: { ...chart.metadata, dependencies: enabled.length > 0 ? enabled : undefined },
     subcharts: candidates
       .filter(({ metadata }) => !disabled.has(metadata.name))
-      .map((subchart) => selectSubcharts(subchart, coalesced, `${path}${subchart.metadata.name}.`)),
+      .map((subchart) => selectSubcharts(subchart, coalesced, `${path}${subchart.metadata.name}.`, count)),
   };
 }
 

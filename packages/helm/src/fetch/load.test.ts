@@ -82,6 +82,21 @@ describe("a folder", () => {
   });
 
   it.each([
+    ["inside its work tree", ".git/config", "files", "../../shared", undefined],
+    ["out of its work tree", "charts/.git", "files", "../../shared", "outside the chart's Git work tree"],
+    ["out of its parent folder", "other", "files", "../../shared", "outside the chart's parent folder"],
+    ["as its .helmignore", "other", ".helmignore", "../../shared/a.txt", "outside the chart's"],
+    ["into .git", ".git/config", "files", "../../.git/config", "a link into .git"],
+  ])("checks a link %s", async (_, marker, link, target, refusal) => {
+    const shared = { "shared/a.txt": "a", "shared/.git/config": "" };
+    const root = await scratchFolder({ ...under("charts/web", web), ...shared, [marker]: "" });
+    const chart = join(root, "charts/web");
+    await symlink(target, join(chart, link));
+    if (refusal) await expect(loadChart(chart)).rejects.toMatchObject(failure("CHART_INVALID", refusal));
+    else expect(await pathsOf(chart)).toEqual(["Chart.yaml", "files/a.txt", "templates/a.yaml"]);
+  });
+
+  it.each([
     ["no Chart.yaml", { "values.yaml": "" }, "has no Chart.yaml"],
     ["no version", { "Chart.yaml": "name: web" }, "has no version"],
     ["** in its .helmignore", { ...web, ".helmignore": "**/a" }, "does not support"],

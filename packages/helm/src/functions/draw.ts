@@ -1,5 +1,4 @@
-/** Data that JSON can store. */
-export type Json = null | boolean | number | string | readonly Json[] | { readonly [key: string]: Json };
+import type { Json } from "@longshore/core";
 
 /**
  * Where a render gets what is in neither the chart nor its values.

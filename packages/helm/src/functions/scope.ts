@@ -1,5 +1,6 @@
 // The built-in objects of a chart, with the Go types and methods that they have in Helm 4.
 
+import type { Json } from "@longshore/core";
 import { toBytes, toText } from "../go/bytes.js";
 import { type Func, method } from "../go/func.js";
 import { basePath, split } from "../go/strings.js";
@@ -21,7 +22,7 @@ import {
   TypedSlice,
   type Value,
 } from "../go/value.js";
-import { type Draw, drawFresh, type Json } from "./draw.js";
+import { type Draw, drawFresh } from "./draw.js";
 import { encodeBase64 } from "./encoding.js";
 import { globToRegex } from "./glob.js";
 import { withRegex } from "./regex.js";

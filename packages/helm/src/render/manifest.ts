@@ -5,7 +5,7 @@ import { DecodeError, string, stringMap, struct } from "../chart/decode.js";
 import { createPacer } from "../chart/pacer.js";
 import { compareBytes, toBytes } from "../go/bytes.js";
 
-/** A text, under the name that Helm gives it: `web/charts/db/templates/service.yaml`. */
+/** A file's content, under the path that Helm gives it: `web/charts/db/templates/service.yaml`. */
 export interface RenderedFile {
   path: string;
   content: string;

@@ -507,6 +507,29 @@ describe("renderChart", () => {
     expect(notes).toBe("Hello shop\n");
   });
 
+  it("limits the subcharts that nested aliases expand to", async () => {
+    const aliases = Array.from({ length: 10 }, (_, index) => dependency("web", { alias: `a${index}` }));
+    let files = chartOf("web");
+    for (let depth = 0; depth < 7; depth++) files = chartOf("web", {}, aliases, [files]);
+    await expect(renderChart({ chart: await chartWith(files) })).rejects.toMatchObject({
+      code: "CHART_TOO_LARGE",
+    });
+  });
+
+  it("limits a regular expression that rescans its input", async () => {
+    const chart = await chartWith(prints('regexFindAll "a*b|a" (repeat 100000 "a") -1'));
+    await expect(renderChart({ chart })).rejects.toThrow("rescans too much");
+  });
+
+  it.each([
+    [String.raw`regexSplit "\\r\\n|\\n" (repeat 20000 "a line\n") -1`, 20_001],
+    ['regexFindAll "[a-z]+" (repeat 20000 "a word ") -1', 40_000],
+    ['regexReplaceAll "(o)(r)" (repeat 20000 "word ") "$2"', 80_000],
+  ])("limits no ordinary search: %s", async (call, length) => {
+    const chart = await chartWith({ "templates/NOTES.txt": `{{ ${call} | len }}` });
+    expect((await renderChart({ chart })).notes).toBe(String(length));
+  });
+
   it("masks a secret value in an error", async () => {
     const chart = await chartWith(prints('fail (printf "%s %s" .Values.password (b64enc .Values.password))'));
     const error = await renderChart({ chart, values: { password: secret("hunter2") } }).catch(

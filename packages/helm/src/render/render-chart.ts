@@ -29,7 +29,7 @@ export interface RenderChartOptions extends SourceOptions {
   includeCrds?: boolean;
   skipSchemaValidation?: boolean;
   signal?: AbortSignal;
-  /** Hears of downloads, retries and a server's warnings. */
+  /** Called for downloads, retries and a server's warnings. */
   onEvent?: (event: RegistryEvent) => void;
 }
 

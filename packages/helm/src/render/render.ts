@@ -158,7 +158,7 @@ function toSharedValue(plain: unknown, seen: Map<object, GoMap>): Value {
   if (!isRecord(plain)) return toValue(plain);
   let map = seen.get(plain);
   if (!map) {
-    seen.set(plain, (map = new Map()));
+    seen.set(plain, (map = new Map<string, Value>()));
     for (const key of Object.keys(plain)) map.set(toBytes(key), toSharedValue(plain[key], seen));
   }
   return map;

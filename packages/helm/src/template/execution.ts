@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
-import { abortable } from "@longshore/core";
+import { abortable, type Json } from "@longshore/core";
 import { throwIfAborted } from "@longshore/core/internal";
-import { type Draw, drawFresh, type Json } from "../functions/draw.js";
+import { type Draw, drawFresh } from "../functions/draw.js";
 import { toText } from "../go/bytes.js";
 import { format } from "../go/fmt.js";
 import { andThen, type MaybePromise } from "../go/func.js";

@@ -1,7 +1,7 @@
-import { LongshoreError } from "@longshore/core";
+import { LongshoreError, type Json } from "@longshore/core";
 import { describe, expect, it } from "vitest";
 import { render, renderFiles } from "../../test/expressions.js";
-import type { Draw, Json } from "../functions/draw.js";
+import type { Draw } from "../functions/draw.js";
 
 const messageOf = (rendering: Promise<unknown>): Promise<string> =>
   rendering.then(

@@ -1,6 +1,10 @@
 import { isRecord, mapValues, own } from "@longshore/core/internal";
-import type { Ajv, ErrorObject, Options, ValidateFunction } from "ajv";
+import type { ErrorObject, Options, ValidateFunction } from "ajv";
+import type ajvCore from "ajv/dist/core.js";
 import type { Tree } from "./layers.js";
+
+/** The base class of each draft's validator. */
+type Ajv = ajvCore.default;
 
 /** References can make a small schema take exponential time. */
 const MAX_REFERENCES_FOLLOWED = 2_000_000;
@@ -146,11 +150,11 @@ function adapt(schema: unknown, draft: number, found: Inventory): unknown {
     // Until 2019, what stands beside a reference is ignored. Other references may still lead into it.
     if (isReference && draft < 2019 && !["$ref", "definitions", "$defs"].includes(keyword)) return [];
     // Generators repeat identifiers that nothing refers to.
-    if (
-      keyword === (draft === 4 ? "id" : "$id") &&
-      (ids.has(value) || !ids.add(value) || String(value).startsWith("#/"))
-    )
-      return [];
+    if (keyword === (draft === 4 ? "id" : "$id")) {
+      if (ids.has(value)) return [];
+      ids.add(value);
+      if (String(value).startsWith("#/")) return [];
+    }
     if (keyword === "enum" && Array.isArray(value) && value.length === 0) return [["not", {}]];
     if (LITERALS.has(keyword)) return [[keyword, value]];
     return [[keyword, NAMED.has(keyword) && isRecord(value) ? mapValues(value, inner) : inner(value)]];
