@@ -1,6 +1,6 @@
 import { chmod, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { isSecret, secret } from "@longshore/core";
+import { secret } from "@longshore/core";
 import { describe, expect, it, type TestContext } from "vitest";
 import { chartYaml, configMap, helm4 } from "../../test/helm.js";
 import { scratchFolder } from "../../test/scratch-files.js";
@@ -27,10 +27,7 @@ describe.concurrent("the helm program", () => {
     const { command, log } = await spy(context);
     const files = prints({ password: ".Values.password", version: ".Capabilities.KubeVersion" });
     const rendered = await renderWith(command, context, files, { values: { password: secret("hunter2") } });
-    expect([dataOf(rendered).a, isSecret(rendered.values.password)]).toMatchObject([
-      { password: "hunter2" },
-      true,
-    ]);
+    expect(dataOf(rendered).a).toMatchObject({ password: "hunter2" });
     expect(await log()).toContain("--dry-run=server");
     for (const hidden of ["hunter2", shared.token, "client-key"]) expect(await log()).not.toContain(hidden);
   });

@@ -85,7 +85,7 @@ describe("the file", () => {
     [snapshot(["version", 1], ["outputs", { $: "what" }]), "STATE_CORRUPT", "malformed value"],
     [snapshot(["version", 1], ["outputs", { $: "bigint", value: "x" }]), "STATE_CORRUPT", "malformed value"],
     ['{"version":2}\n', "STATE_TOO_NEW", "Upgrade Longshore"],
-    [snapshot(["version", 2]), "STATE_TOO_NEW", "Upgrade Longshore"],
+    [snapshot(["version", 3]), "STATE_TOO_NEW", "Upgrade Longshore"],
     [`${snapshot()}[["version",3],["something","new"]]\n`, "STATE_TOO_NEW", "Upgrade Longshore"],
   ])("%j is refused untouched", async (content, code, advice) => {
     const { stack, up, file, calls } = open();
