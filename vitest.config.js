@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 import { packages } from "./scripts/packages.js";
 
 /** Tests run the sources. A process that a test spawns runs the build. */
@@ -10,6 +11,14 @@ const alias = packages.flatMap(({ dir, entries }) =>
   })),
 );
 
+/** The install from git takes minutes, so it starts first and does not run alone at the end. */
+class InstallFirst extends BaseSequencer {
+  async sort(files) {
+    const isInstall = (file) => Number(file.project.name === "package");
+    return (await super.sort(files)).sort((a, b) => isInstall(b) - isInstall(a));
+  }
+}
+
 const project = (name, test) => ({ extends: true, test: { name, ...test } });
 
 export default defineConfig({
@@ -18,6 +27,7 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 180_000,
     maxWorkers: 3,
+    sequence: { sequencer: InstallFirst },
     coverage: {
       include: ["packages/*/src/**/*.ts"],
       exclude: ["**/*.test-d.ts", "packages/longshore/**"],

@@ -11,15 +11,21 @@ const packageOf = (specifier) => /^(@[^/]+\/)?[^/]+/.exec(specifier)[0];
 /** The packages that the built files with this ending import. */
 function importsOf(dir, ending) {
   const files = readdirSync(join(dir, "dist"), { recursive: true }).filter((file) => file.endsWith(ending));
-  const imports = files.flatMap(
-    (file) => ts.preProcessFile(readFileSync(join(dir, "dist", file), "utf8")).importedFiles,
-  );
-  return new Set(
-    imports
-      .map(({ fileName }) => fileName)
-      .filter((name) => !/^(\.|node:)/.test(name))
-      .map(packageOf),
-  );
+  const imports = [];
+  // Parsed, since TypeScript's quick scan loses its place after some regular expressions.
+  function visit(node) {
+    const isDynamic = ts.isCallExpression(node) && node.expression.kind === ts.SyntaxKind.ImportKeyword;
+    const specifier = isDynamic
+      ? node.arguments[0]
+      : ts.isImportTypeNode(node)
+        ? node.argument.literal
+        : node.moduleSpecifier;
+    if (specifier && ts.isStringLiteral(specifier)) imports.push(specifier.text);
+    ts.forEachChild(node, visit);
+  }
+  for (const file of files)
+    visit(ts.createSourceFile(file, readFileSync(join(dir, "dist", file), "utf8"), ts.ScriptTarget.Latest));
+  return new Set(imports.filter((name) => !/^(\.|node:)/.test(name)).map(packageOf));
 }
 
 describe.for(packages)("$name", ({ dir, manifest }) => {

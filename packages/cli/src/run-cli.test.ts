@@ -97,7 +97,7 @@ describe.concurrent("in a pipe", () => {
   test.for([
     ["up FILE", "Pass --yes"],
     ["up FILE --yess", "Did you mean --yes?"],
-    ["preview FILE --concurrency 0", "whole number"],
+    ["preview FILE --concurrency 0", "positive integer"],
     ["preview", "There is no longshore.config.ts"],
     ["preview empty.mjs", "exports no stack"],
   ] as const)("%s exits with 2", async ([line, message], context) => {

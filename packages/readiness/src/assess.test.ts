@@ -254,7 +254,12 @@ describe("on mangled objects of every kind with a rule", () => {
       const stale = {
         ...object,
         metadata: { generation: 2 },
-        status: { ...(object.status as object), observedGeneration: 1 },
+        // A KubeVirt machine that exists reports what its controller has seen as `desiredGeneration`.
+        status: {
+          ...(object.status as object),
+          observedGeneration: 1,
+          ...(object.kind === "VirtualMachine" && { created: true, desiredGeneration: 1 }),
+        },
       };
       if (assess(deleted).status === "ready" || assess(stale).status === "ready")
         throw new Error(object.kind);
