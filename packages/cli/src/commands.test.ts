@@ -80,3 +80,13 @@ test.concurrent("a plugin's commands run by their names", async (context) => {
     stderr: expect.stringContaining("unknown command 'shwo'"),
   });
 });
+
+test.concurrent("--keep-going fails at the end, and lists what was left", async (context) => {
+  const { run, cwd } = workspace(context);
+  const { code, stderr } = await run("up FILE --yes --keep-going --concurrency 1", {
+    notes: { a: "fail", b: "one", c: "one" },
+  });
+  context
+    .expect([code, stderr, existsSync(join(cwd, "c"))])
+    .toEqual([1, context.expect.stringContaining("Left undone: fs.note:a."), true]);
+});

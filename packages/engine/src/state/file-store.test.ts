@@ -121,6 +121,18 @@ describe("the file", () => {
     expect(calls).toEqual(["discard unfinished!", "delete swapped", "delete swapped", "delete drifted"]);
   });
 
+  test("of version 2 is still read", async () => {
+    const { stack, file, calls } = open();
+    cpSync(join(import.meta.dirname, "../../fixtures/state-v2.jsonl"), file);
+    expect(await stack.outputs()).toEqual({ url: "pg://app:hunter2@db" });
+    expect((await stack.destroy()).changes).toMatchObject([
+      { id: "unfinished", action: "delete" },
+      { id: "found", action: "forget", reason: "unproven" },
+      { id: "made", action: "delete" },
+    ]);
+    expect(calls).toEqual(["discard unfinished!", "delete made"]);
+  });
+
   test("has nothing beside it after a destroy, whatever a kill left of its lock", async () => {
     const { stack, file } = open();
     const folder = join(file, "..");
