@@ -75,5 +75,6 @@ export async function runDemo(project) {
   };
   await writeFile(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions, include: ["src"] }));
   await run(project, ourTool("tsc"));
+  await cp(join(project, "src/chart"), join(project, "out/chart"), { recursive: true });
   return run(project, process.execPath, "out/main.js");
 }

@@ -1,4 +1,4 @@
-import { mkdir, mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
+import { cp, mkdir, mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { checkPackage, createPackageFromTarballData } from "@arethetypeswrong/core";
@@ -137,6 +137,7 @@ describe.concurrent("outside the checkout, the main job type-checks and runs", {
       external: ["*.node"],
       define: { __dirname: "import.meta.dirname" },
     });
+    await cp(join(project, "src/chart"), join(scratch, "bundle/chart"), { recursive: true });
     expect(await run(scratch, process.execPath, outfile)).toMatch(DONE);
   });
 });
