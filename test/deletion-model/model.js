@@ -14,7 +14,8 @@ function seeded(seed) {
 const slotOf = (thing) => new RegExp(`(${KINDS.join("|")})-[xy]`).exec(thing)?.[0];
 
 /** What a run makes and removes for its own purposes. It must not be left in the end, but it is nobody's data. */
-const isBookkeeping = (thing) => /^(Secret|Lease)\/|-hook$|\/blobs\b|longshore|\.lock\b|\/\./.test(thing);
+const isBookkeeping = (thing) =>
+  /^(Secret|Lease)\/|-hook$|\/blobs\b|longshore|\.(lock|partial)\b|\/\./.test(thing);
 
 /** What must exist once a resource has been applied. */
 const mainThing = ({ kind, slot }) =>

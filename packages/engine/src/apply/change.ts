@@ -92,7 +92,7 @@ async function create(
   const copy = () => snapshot(input, name.address, "input");
   const { found: existing, checkpoint: proposed } =
     lookup ??
-    (reuse?.found === undefined && resource.find ? await lookUp(run, declared, reuse) : { found: undefined });
+    (reuse?.found !== false && resource.find ? await lookUp(run, declared, reuse) : { found: undefined });
   if (declared.adopt && existing !== undefined && !reuse) {
     return update(run, declared, {
       input,
@@ -105,8 +105,8 @@ async function create(
   const instance: Instance = reuse ?? { input, rank };
   const earlierFailure = instance.failure;
   const looked = resource.find && existing !== undefined;
-  // What an earlier release left unfinished may or may not be the stack's, so finding it settles nothing.
-  const found = instance.found ?? (reuse && looked ? undefined : looked);
+  // What an earlier attempt meets may be its own work, so that settles nothing. If it has gone, this attempt makes it.
+  const found = reuse && looked ? reuse.found : looked;
   const isForeign = () => found === true && !takesOver(declared) && instance.checkpoint === undefined;
   // With `find`, only an attempt at this very thing can have made it.
   const attempted = resource.find ? reuse !== undefined : inDoubt;

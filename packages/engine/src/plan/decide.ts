@@ -82,10 +82,7 @@ export async function decide(run: Run, declared: Declared): Promise<Decision | u
     resource.identity && !updates ? await ask((context) => resource.identity?.(copy(), context)) : undefined;
   // What is removed first may be the very thing that `find` would see, so `find` is then asked afterwards.
   const looks =
-    resource.find &&
-    !updates &&
-    reuse?.found === undefined &&
-    removeFirst.every(({ drift }) => drift === "gone");
+    resource.find && !updates && reuse?.found !== false && removeFirst.every(({ drift }) => drift === "gone");
   const lookup = looks ? await lookUp(run, declared, reuse) : undefined;
 
   const exists = !reuse && lookup?.found !== undefined;

@@ -252,3 +252,18 @@ test("a retained thing passes no proof on", async () => {
   await up({ b: { name: "db" } });
   expect([await up({}), databases.size]).toEqual([["forget b unproven"], 1]);
 });
+
+test("a thing that was found, and has gone when its creation is continued, is the stack's", async () => {
+  const { state, up, databases } = setUp();
+  const current = { input: { name: "db" }, rank: 0, pending: "create", identity: "database db", found: true };
+  const held = await state.lock("s", { holder: "test" });
+  await held.write(
+    new Map([
+      ["version", 2],
+      ["pg.database:a", { current }],
+    ]),
+  );
+  await held.release();
+  await up({ a: { name: "db" } });
+  expect([await up({}), databases.size]).toEqual([["delete a"], 0]);
+});
