@@ -10,6 +10,8 @@ import { isPlainObject } from "./values.js";
 export interface Redactor {
   /** Learns each `secret()` in a tree of arrays and plain objects. */
   readonly add: (tree: unknown) => void;
+  /** It knows no secret, so there is nothing to mask. */
+  readonly isEmpty: () => boolean;
   readonly contains: (value: string | Uint8Array) => boolean;
   /** Masks a string. With `truncated`, also a start that may be the end of a secret, as in the tail of a log. */
   readonly text: (text: string, options?: { truncated?: boolean }) => string;
@@ -77,7 +79,7 @@ export function createRedactor(...trees: unknown[]): Redactor {
 
   const data = <T>(value: T) => (search.isEmpty() ? value : (maskedCopy(value, { text, contains }) as T));
   add(trees);
-  return { add, contains, text, data, error: data, stream };
+  return { add, isEmpty: search.isEmpty, contains, text, data, error: data, stream };
 }
 
 const childrenOf = (item: unknown): unknown[] =>

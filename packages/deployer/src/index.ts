@@ -17,7 +17,8 @@ export type {
   Values,
   ValuesSource,
 } from "./charts/index.js";
-export { chartProviders } from "./charts/index.js";
+// Not through charts/, which would load the renderer with this package.
+export { chartProviders } from "@longshore/helm/internal/source";
 export { createDeployer, type Deployer } from "./deployer.js";
 export type { DeployerEvent, ReleaseEvent } from "./spec/events.js";
 export type {

@@ -69,7 +69,7 @@ export async function inSession<T>(
       entries,
       codec,
       held,
-      leaks: secrets.leaks,
+      secrets,
       onWriteError,
     });
     options.redactor?.add(codec.secrets);

@@ -6,6 +6,8 @@ export interface StackSecrets {
   /** The tree is searched only once there is something to mask or store, which an unchanged run never has. */
   readonly add: (tree: unknown) => void;
   readonly redactor: () => Redactor;
+  /** The stack has none, as most have not, and nothing needs to be searched. */
+  readonly isEmpty: () => boolean;
   /** Whether a plain value contains one of them, or did when it was stored. */
   readonly leaks: (value: unknown) => boolean;
   /** The outputs, with what contains a secret wrapped in `secret()`. */
@@ -59,6 +61,7 @@ export function createStackSecrets(
   return {
     add,
     redactor,
+    isEmpty: () => unsealed.size === 0 && redactor().isEmpty(),
     leaks,
     conceal: (outputs) => wrapMatches(outputs, mustConceal, secret),
   };

@@ -35,8 +35,8 @@ interface WorkingCopyOptions {
   codec: Codec;
   /** Absent in a preview. */
   held: LockedState | undefined;
-  /** Whether a plain value contains a secret, and must be stored encrypted. */
-  leaks: (value: unknown) => boolean;
+  /** `leaks` says whether a plain value contains a secret, and must be stored encrypted. */
+  secrets: { isEmpty: () => boolean; leaks: (value: unknown) => boolean };
   onWriteError: (error: unknown) => void;
 }
 
@@ -51,7 +51,7 @@ export async function openWorkingCopy({
   entries,
   codec,
   held,
-  leaks,
+  secrets,
   onWriteError,
 }: WorkingCopyOptions): Promise<WorkingCopy> {
   checkEntries(stack, entries);
@@ -66,7 +66,7 @@ export async function openWorkingCopy({
 
   const dirty = new Set<string>();
   const written = new Map<string, Json | undefined>();
-  const sealLeaks = (data: unknown) => wrapMatches(data, leaks, sealed);
+  const sealLeaks = (data: unknown) => wrapMatches(data, secrets.leaks, sealed);
   const expected = new Set<Promise<unknown>>();
   let stored: Set<string> | undefined;
   let lingering: NodeJS.Timeout | undefined;
@@ -90,7 +90,9 @@ export async function openWorkingCopy({
     const removed = batch.filter((key) => valueOf(key) === undefined && present.has(key));
     if (kept.length + removed.length === 0) return;
     try {
-      const encoded = await codec.encode(kept.map((key) => mapData(key, valueOf(key), sealLeaks)));
+      const encoded = await codec.encode(
+        kept.map(secrets.isEmpty() ? valueOf : (key) => mapData(key, valueOf(key), sealLeaks)),
+      );
       const changes = new Map<string, Json | undefined>(kept.map((key, index) => [key, encoded[index]]));
       for (const key of kept) present.add(key);
       for (const key of removed) changes.set(key, undefined);
@@ -142,7 +144,7 @@ export async function openWorkingCopy({
   }
 
   function touchLeaks(): boolean {
-    if (written.size === 0) return false;
+    if (written.size === 0 || secrets.isEmpty()) return false;
     for (const [key, json] of new Map<string, Json | undefined>([...entries, ...written])) {
       if (key === VERSION_KEY || json === undefined) continue;
       mapData(key, json, (data) => sealLeaks(data) !== data && touch(key));
