@@ -1,5 +1,4 @@
 import { promisify } from "node:util";
-import { gunzip, gzip } from "node:zlib";
 import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
 import {
   ignoreCodes,
@@ -71,7 +70,7 @@ export function secretLayers(cluster: Cluster, { name, namespace, labels }: Secr
 
   async function unpack(content: Buffer): Promise<string> {
     try {
-      return (await promisify(gunzip)(content)).toString();
+      return (await promisify((await zlib()).gunzip)(content)).toString();
     } catch (error) {
       throw corrupt(subject, `its content is corrupt (${messageOf(error)})`);
     }
@@ -195,7 +194,7 @@ export function secretLayers(cluster: Cluster, { name, namespace, labels }: Secr
         write: crypto.randomUUID().slice(-12),
         sealed: before.slice(0, keep),
       };
-      const content = await promisify(gzip)(text);
+      const content = await promisify((await zlib()).gzip)(text);
       const sealing = seal || content.length > PART_SIZE;
       if (sealing) index.sealed.push(await writeParts(content, index, signal));
       await writeHead(index, sealing ? undefined : content, signal);
@@ -276,3 +275,6 @@ export function secretDocument<T = unknown>(cluster: Cluster, location: SecretLo
     delete: (options) => layers.delete(options),
   };
 }
+
+/** Loaded on first use, since it is a large part of what importing this package would cost. */
+const zlib = () => import("node:zlib");

@@ -1,7 +1,8 @@
 import { type Duration, is, type LongshoreEvent, parseDuration } from "@longshore/core";
 import type { Cipher, ResourceChange, StackEvent } from "@longshore/engine";
 import type { Cluster } from "@longshore/kube";
-import { leaseDurationValidator } from "@longshore/kube/internal";
+// Not from kube/internal, which would load the waits with this package.
+import { leaseDurationValidator } from "@longshore/kube/internal/lease";
 import type { Backoff, Clock } from "@longshore/waiter";
 import { backoffValidator } from "@longshore/waiter/internal";
 import { type KindDefinition, selectorValidator } from "./kind.js";
