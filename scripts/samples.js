@@ -8,7 +8,13 @@ const markdownIn = (folder) =>
     .map((file) => join(folder, file));
 
 /** Every page that users read, with its path from the root. */
-export const pages = [".", "docs", "examples", ...packages.map(({ name }) => join("packages", name))]
+export const pages = [
+  ".",
+  "docs",
+  "docs/guides",
+  "examples",
+  ...packages.map(({ name }) => join("packages", name)),
+]
   .flatMap(markdownIn)
   .filter((path) => !path.endsWith("CHANGELOG.md"))
   .map((path) => ({ path, text: readFileSync(join(root, path), "utf8") }));

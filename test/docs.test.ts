@@ -53,7 +53,8 @@ test("every link to a page, a heading or a file leads somewhere", () => {
 
 test("the README links every page of the manual", () => {
   const readme = readFileSync(join(root, "README.md"), "utf8");
-  expect(readdirSync(join(root, "docs")).filter((page) => !readme.includes(`(docs/${page})`))).toEqual([]);
+  const manual = pages.map(({ path }) => path).filter((path) => path.startsWith("docs/"));
+  expect(manual.filter((path) => !readme.includes(`(${path})`))).toEqual([]);
 });
 
 test("the error codes in the source are those in the tables of the manual", () => {
