@@ -5,6 +5,7 @@ import { defineConfig } from "eslint/config";
 import globals from "globals";
 import ts from "typescript-eslint";
 import { architecture } from "./scripts/architecture.js";
+import { errorDetailsRule } from "./scripts/error-details-rule.js";
 import { importRules } from "./scripts/import-rules.js";
 
 const tests = ["**/*.test.ts", "**/*.test-d.ts", "**/test/**"];
@@ -46,6 +47,7 @@ function boundaries([name, { imports, layers, resources, pure }]) {
       rules: {
         ...forbid(...patterns),
         "no-console": "error",
+        "longshore/error-details": "error",
         "longshore/no-cycle": ["error", { src }],
         ...(layers && { "longshore/layers": ["error", { src, layers }] }),
         ...(pure && {
@@ -79,6 +81,6 @@ export default defineConfig(
       "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_", ignoreRestSiblings: true }],
     },
   },
-  { plugins: { longshore: { rules: importRules } } },
+  { plugins: { longshore: { rules: { ...importRules, "error-details": errorDetailsRule } } } },
   Object.entries(architecture).map(boundaries),
 );

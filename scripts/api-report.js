@@ -1,5 +1,5 @@
 // Checks each package's public surface against its report in api/. With --write, it updates the reports.
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { CompilerState, Extractor, ExtractorConfig } from "@microsoft/api-extractor";
@@ -46,8 +46,18 @@ for (const pkg of reported) {
   const code = readFileSync(join(scratch, `${pkg.name}.api.md`), "utf8").replace(/\/\/.*|"[^"\n]*"/g, "");
   if (!succeeded) fail(`The API of ${pkg.name} differs from its report. If that is meant, run: npm run api`);
   if (/[:<|,=(>] ?any\b(?![(:?])/.test(code)) fail(`The API of ${pkg.name} has an \`any\` in it.`);
+  // A library that emits declarations must be able to name every type that it may infer from ours.
+  for (const [, name] of code.matchAll(/^(?:interface|class|type) (?!Validators?\b)(\w+)/gm))
+    if (!isInlined(pkg, name)) fail(`The API of ${pkg.name} uses the type ${name}, but does not export it.`);
 }
 rmSync(scratch, { recursive: true });
+
+/** An alias that its own file does not export is written out in full, so it needs no name. */
+function isInlined({ dir }, name) {
+  const files = readdirSync(join(dir, "dist"), { recursive: true }).filter((file) => file.endsWith(".d.ts"));
+  const alias = new RegExp(`^type ${name}\\b`, "m");
+  return files.some((file) => alias.test(readFileSync(join(dir, "dist", file), "utf8")));
+}
 
 function showProblems(message) {
   message.handled = message.logLevel !== "error";

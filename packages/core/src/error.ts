@@ -1,3 +1,4 @@
+import type { ErrorCode, ErrorDetails, InputIssue } from "./error-codes.js";
 import { isPlainObject, isRecord } from "./values.js";
 
 const brand = Symbol.for("longshore.error");
@@ -16,12 +17,12 @@ export interface LongshoreErrorOptions<Details = unknown> {
 /** The one error that Longshore throws. `code` is stable; `message` is for people, and says what to do next. */
 export class LongshoreError<Details = unknown> extends Error {
   override readonly name: string = "LongshoreError";
-  readonly code: string;
+  readonly code: ErrorCode;
   readonly subject: string | undefined;
   readonly retryable: boolean;
   readonly details: Details;
 
-  constructor(code: string, message: string, options: LongshoreErrorOptions<Details> = {}) {
+  constructor(code: ErrorCode, message: string, options: LongshoreErrorOptions<Details> = {}) {
     super(message, options.cause === undefined ? undefined : { cause: options.cause });
     this.code = code;
     this.subject = options.subject;
@@ -37,18 +38,11 @@ export class LongshoreError<Details = unknown> extends Error {
   }
 }
 
-/** One problem with an input. */
-export interface InputIssue {
-  /** Where it is, such as `connection.port` or `commands[2]`. Empty for the input as a whole. */
-  path: string;
-  message: string;
-}
-
-/** Whether `value` is a Longshore error, and has `code` if one is given. */
-export function isLongshoreError<Code extends string>(
+/** Whether `value` is a Longshore error, and has `code` if one is given. The code gives `details` its type. */
+export function isLongshoreError<Code extends ErrorCode>(
   value: unknown,
   code?: Code,
-): value is LongshoreError & { code: Code } {
+): value is LongshoreError<Code extends keyof ErrorDetails ? ErrorDetails[Code] : unknown> & { code: Code } {
   return value instanceof LongshoreError && (code === undefined || value.code === code);
 }
 

@@ -1,13 +1,13 @@
 export { changedPaths } from "./diff.js";
 export { type Duration, formatDuration, parseDuration } from "./duration.js";
 export {
-  type InputIssue,
   invalidInput,
   isLongshoreError,
   LongshoreError,
   type LongshoreErrorOptions,
   messageOf,
 } from "./error.js";
+export type { ErrorCode, ErrorDetails, InputIssue } from "./error-codes.js";
 export type { LongshoreEvent } from "./event.js";
 export { type Contribution, defineExtensionPoint, type ExtensionPoint } from "./extension-point.js";
 export {

@@ -1,6 +1,7 @@
 // How the engine and `checkResource` call the two methods of a resource that have defaults.
 import { changedPaths } from "./diff.js";
-import { invalidInput, isLongshoreError, type InputIssue } from "./error.js";
+import { invalidInput, isLongshoreError } from "./error.js";
+import type { InputIssue } from "./error-codes.js";
 import { joinPath } from "./field-path.js";
 import type { CheckContext, Diff, Prior, Resource, ResourceContext } from "./resource.js";
 import type { StandardResult } from "./standard-schema.js";

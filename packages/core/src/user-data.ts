@@ -1,4 +1,4 @@
-import type { InputIssue } from "./error.js";
+import type { InputIssue } from "./error-codes.js";
 import { joinPath } from "./field-path.js";
 import { markerTest } from "./secret-search.js";
 import { isSecret, MASK, STRINGIFIED } from "./secret.js";

@@ -1,6 +1,7 @@
 // Exported as `is`: validators for options and inputs, so that a mistake is refused in the same words everywhere.
 import { type Duration, parseDuration } from "./duration.js";
-import { type InputIssue, invalidInput } from "./error.js";
+import { invalidInput } from "./error.js";
+import type { InputIssue } from "./error-codes.js";
 import { joinPath } from "./field-path.js";
 import { reveal } from "./secret.js";
 import { isRecord } from "./values.js";

@@ -81,3 +81,9 @@ await createStack({ name: "wide", plugins: [dns(), wide], state: memoryState() }
   // @ts-expect-error nothing is known of its kinds
   await scope.other?.kind?.("a", {});
 });
+
+// Stored outputs are unknown until the caller says what they are.
+expectTypeOf(await stack.outputs()).toBeUnknown();
+expectTypeOf(await stack.outputs<Awaited<ReturnType<typeof program>>>()).toEqualTypeOf<
+  { port: number } | undefined
+>();

@@ -59,8 +59,13 @@ export interface Stack<Plugins extends readonly Plugin[] = readonly Plugin[]> {
   refresh(options?: RefreshOptions): Promise<RefreshResult>;
   /** Deletes every resource, dependants first, and then the state. */
   destroy(options?: RunOptions): Promise<DestroyResult>;
-  /** What the program returned when it last succeeded, or undefined. It takes no lock and needs no plugins. */
-  outputs(options?: Pick<UpOptions, "signal" | "concealOutputs">): Promise<unknown>;
+  /**
+   * What the program returned when it last succeeded, or undefined. It takes no lock and needs no plugins.
+   * `Outputs` is taken on trust: an older version of the program may have stored something else.
+   */
+  outputs<Outputs = unknown>(
+    options?: Pick<UpOptions, "signal" | "concealOutputs">,
+  ): Promise<Outputs | undefined>;
   /** What state holds. It takes no lock, and needs no plugins or key. */
   resources(options?: { signal?: AbortSignal }): Promise<StoredResource[]>;
   /** Drops resources from state by address, and leaves the things themselves as they are. */
@@ -191,13 +196,13 @@ export function createStack<const Plugins extends readonly Plugin[]>(
       return inSession(options, plugins, { ...given, preview: false }, (run) => destroy(run, given));
     },
 
-    async outputs(given = {}) {
+    async outputs<Outputs>(given: Pick<UpOptions, "signal" | "concealOutputs"> = {}) {
       check("outputs", withSignal(given, { concealOutputs: is.boolean }));
       const stored = (await read(given)).get(OUTPUTS_KEY);
       if (stored === undefined) return undefined;
       const codec = createCodec(name, cipher());
       const [outputs] = await codec.decode([stored]);
-      return given.concealOutputs ? createStackSecrets(codec).conceal(outputs) : outputs;
+      return (given.concealOutputs ? createStackSecrets(codec).conceal(outputs) : outputs) as Outputs;
     },
 
     async resources(given = {}) {

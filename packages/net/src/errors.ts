@@ -39,8 +39,11 @@ export function connectionError(cause: Error, url: URL, proxy: URL | undefined):
   const settings = `hosts["${url.host}"]`;
   const code = codeOf(cause) ?? "";
   const text = messageOf(cause).trim();
-  const fail = (ours: string, message: string, retryable: boolean) =>
-    new LongshoreError(ours, message, { subject: url.host, retryable, cause });
+  const fail = (
+    ours: `REGISTRY_${"PROXY_FAILED" | "TLS_FAILED" | "STALLED" | "UNREACHABLE"}`,
+    message: string,
+    retryable: boolean,
+  ) => new LongshoreError(ours, message, { subject: url.host, retryable, cause });
 
   if (cause instanceof ProxyError && cause.status !== undefined) {
     const message = `The proxy refused a tunnel to ${host} with status ${cause.status}. Check the proxy's login and rules, or add the host to NO_PROXY.`;
@@ -66,25 +69,36 @@ export function connectionError(cause: Error, url: URL, proxy: URL | undefined):
   }
   if (code === "UND_ERR_INVALID_ARG") {
     const message = `The request to ${host} cannot be sent: ${text}. Look for a line break in a token or a header.`;
-    return fail("INVALID_INPUT", message, false);
+    const details = { issues: [{ path: "", message }] };
+    return new LongshoreError("INVALID_INPUT", message, { subject: url.host, cause, details });
   }
   const message = `The connection to ${host} failed: ${text}. Check the name, the network and any proxy.`;
   return fail("REGISTRY_UNREACHABLE", message, code !== "ENOTFOUND");
 }
+
+type StatusCode =
+  `REGISTRY_${"UNAUTHORIZED" | "DENIED" | "NOT_FOUND" | "PROXY_FAILED" | "QUOTA_EXCEEDED" | "RATE_LIMITED" | "UNAVAILABLE" | "PUSH_REFUSED" | "BAD_RESPONSE"}`;
+
+/** An error that a response caused. */
+export type ResponseError = LongshoreError<ResponseDetails> & { code: StatusCode };
 
 /** Reads an error response and explains it. The status decides, since bodies vary from vendor to vendor. */
 export async function statusError(
   response: HttpResponse,
   subject: string,
   now: number,
-): Promise<LongshoreError<ResponseDetails>> {
+): Promise<ResponseError> {
   const { status, headers, request } = response;
   const { text, codes } = await readErrorBody(response);
   const retryAfter = parseRetryAfter(headers, now);
   const answer = `${request.url.host} answered ${status}${text && ` (${text})`}`;
   const later = retryAfter === undefined ? "later" : `in ${formatDuration(retryAfter)}`;
-  const fail = (code: string, message: string, retryable = false) =>
-    new LongshoreError(code, message, { subject, retryable, details: { status, codes, retryAfter } });
+  const fail = (code: StatusCode, message: string, retryable = false) =>
+    new LongshoreError(code, message, {
+      subject,
+      retryable,
+      details: { status, codes, retryAfter },
+    }) as ResponseError;
   const writes = !["GET", "HEAD"].includes(request.method ?? "GET") && request.form === undefined;
 
   if (status === 401) return fail("REGISTRY_UNAUTHORIZED", `${subject} needs valid credentials: ${answer}.`);

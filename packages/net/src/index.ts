@@ -19,7 +19,7 @@ export {
   limitExceeded,
   parseJson,
   quoteServer,
-  type ResponseDetails,
+  type ResponseError,
   responseDetails,
   statusError,
 } from "./errors.js";

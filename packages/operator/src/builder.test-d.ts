@@ -16,8 +16,10 @@ const shops = operatorFor(cluster)
   .withPlugins(definePlugin({ name: "dns", resources: { record } }));
 
 const operator = shops
-  .withProgram(async (scope, { spec }) => {
+  .withProgram(async (scope, { spec }, { outputsOf }) => {
     expectTypeOf(spec).toEqualTypeOf<{ host: string; replicas: number }>();
+    expectTypeOf(await outputsOf({ name: "db" })).toBeUnknown();
+    expectTypeOf(await outputsOf<{ url: string }>({ name: "db" })).toEqualTypeOf<{ url: string }>();
     // @ts-expect-error -- no such plugin
     void scope.ssh;
     // @ts-expect-error -- a misspelt input

@@ -22,23 +22,29 @@ export function plant(tree: Tree, root = scratch()): string {
 
 /** Each path below `root`, with its mode and its content or target. */
 export function survey(root: string, prefix = ""): Record<string, string> {
-  if (!fs.existsSync(root)) return {};
-  return Object.fromEntries(
-    fs.readdirSync(root).flatMap((name): [string, string][] => {
-      const path = join(root, name);
-      const stats = fs.lstatSync(path);
-      if (stats.isSymbolicLink()) return [[prefix + name, `-> ${fs.readlinkSync(path)}`]];
-      if (stats.isDirectory())
-        return [[`${prefix}${name}/`, modeOf(path)], ...Object.entries(survey(path, `${prefix}${name}/`))];
-      const data = fs.readFileSync(path);
-      return [
-        [
-          prefix + name,
-          `${modeOf(path)} ${data.length > 64 ? createHash("sha256").update(data).digest("hex") : data.toString()}`,
-        ],
-      ];
-    }),
+  const entries = unlessGone(() => fs.readdirSync(root)).flatMap((name) =>
+    unlessGone(() => surveyEntry(join(root, name), prefix + name)),
   );
+  return Object.fromEntries(entries);
+}
+
+function surveyEntry(path: string, name: string): [string, string][] {
+  const stats = fs.lstatSync(path);
+  if (stats.isSymbolicLink()) return [[name, `-> ${fs.readlinkSync(path)}`]];
+  if (stats.isDirectory()) return [[`${name}/`, modeOf(path)], ...Object.entries(survey(path, `${name}/`))];
+  const data = fs.readFileSync(path);
+  const content = data.length > 64 ? createHash("sha256").update(data).digest("hex") : data.toString();
+  return [[name, `${modeOf(path)} ${content}`]];
+}
+
+/** After a transfer is cut off, the host removes its temporary files while a test may be looking at them. */
+function unlessGone<T>(look: () => T[]): T[] {
+  try {
+    return look();
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+    return [];
+  }
 }
 
 export const names = (root: string) => Object.keys(survey(root)).sort();

@@ -1,12 +1,6 @@
 import { formatDuration, isLongshoreError, messageOf } from "@longshore/core";
 import { plural } from "@longshore/core/internal";
-import {
-  detailLines,
-  type Drift,
-  type FailureDetails,
-  type ResourceChange,
-  type StoredResource,
-} from "@longshore/engine";
+import { detailLines, type Drift, type ResourceChange, type StoredResource } from "@longshore/engine";
 import type { Report } from "./display.js";
 import { toJson } from "./json.js";
 import type { Colour, Paint } from "./style.js";
@@ -122,7 +116,7 @@ function stateLines(paint: Paint, resources: readonly StoredResource[]): string[
 export function errorLines(paint: Paint, error: unknown, verbose: boolean): string[] {
   const head = `${paint("error:", "red")} ${paint(messageOf(error))}`;
   if (!isLongshoreError(error)) return [head, ...frames(paint, error, true)];
-  const failed = error.code === "STACK_FAILED" ? (error.details as FailureDetails) : undefined;
+  const failed = isLongshoreError(error, "STACK_FAILED") ? error.details : undefined;
   const foreign = failed
     ? failed.failures
         .filter(({ address }) => verbose || address === undefined)

@@ -117,11 +117,17 @@ export async function prepareChart(
         throwIfAborted(signal);
         // The cause is dropped, since it may show secrets.
         const subject = `${metadata.name} ${metadata.version}`;
-        const { code = "CHART_RENDER_FAILED", retryable = false } = isLongshoreError(error) ? error : {};
-        const reason = createRedactor(given.layers).text(messageOf(error));
+        const {
+          code = "CHART_RENDER_FAILED",
+          retryable = false,
+          details,
+        } = isLongshoreError(error) ? error : {};
+        const redactor = createRedactor(given.layers);
+        const reason = redactor.text(messageOf(error));
         throw new LongshoreError(code, `Cannot render the chart ${subject}: ${reason}`, {
           subject,
           retryable,
+          details: redactor.data(details),
         });
       }
     }

@@ -1,5 +1,4 @@
 import { isLongshoreError, LongshoreError } from "@longshore/core";
-import { isRecord } from "@longshore/core/internal";
 import { describeObject } from "@longshore/kube";
 import type { Target } from "./target.js";
 
@@ -12,12 +11,16 @@ export interface Conflict {
 }
 
 /** The causes that the API server gave, if the error has this code. */
-export function causesOf(error: unknown, code: string): { field: string; message: string; reason: string }[] {
-  if (!isLongshoreError(error, code) || !isRecord(error.details) || !Array.isArray(error.details.causes))
-    return [];
-  return (error.details.causes as { field?: string; message?: string; reason?: string }[]).map(
-    ({ field = "", message = "", reason = "" }) => ({ field, message, reason }),
-  );
+export function causesOf(
+  error: unknown,
+  code: "KUBE_CONFLICT" | "KUBE_INVALID",
+): { field: string; message: string; reason: string }[] {
+  if (!isLongshoreError(error, code)) return [];
+  return error.details.causes.map(({ field = "", message = "", reason = "" }) => ({
+    field,
+    message,
+    reason,
+  }));
 }
 
 /** The server words each as `conflict with "name"`, and adds `using <version>` unless that manager applied it. */

@@ -7,9 +7,6 @@ import { exportPathIssues, exportValidators } from "../spec/validate.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { PluginContext, Operation } from "./context.js";
 
-/** The exports of an input that has none. */
-export type NoExports = { [Key in never]: never };
-
 /** How long a refresh waits for an export that is missing. */
 const REREAD_TIMEOUT = "2s";
 

@@ -50,7 +50,7 @@ import {
   UNCLAIMED,
   withOperation,
 } from "./context.js";
-import { exportIssues, type NoExports, readExports, rereadExports } from "./exports.js";
+import { exportIssues, readExports, rereadExports } from "./exports.js";
 import { handOverShared } from "./hand-over.js";
 import { dryRunOf, plannedExports, tryDryRun, whyPremature } from "./preview.js";
 import { wrapSecretData } from "./secrets.js";
@@ -99,7 +99,7 @@ export type ObjectResource = GenericResource<
   ObjectInput,
   ObjectInput,
   ObjectOutput,
-  <const Kind extends string = string, const Exports extends ExportSpecs = NoExports>(
+  <const Kind extends string = string, const Exports extends ExportSpecs = { [Key in never]: never }>(
     id: string,
     input: ObjectInput<Kind, Exports>,
     options?: ResourceOptions,

@@ -31,7 +31,7 @@ import {
   UNCLAIMED,
   withOperation,
 } from "./context.js";
-import { type NoExports, rereadExports } from "./exports.js";
+import { rereadExports } from "./exports.js";
 import { handOverShared } from "./hand-over.js";
 import { diffEvent, dryRunOf, pathsOf, plannedExports, tryDryRun, whyPremature } from "./preview.js";
 import { wrapSecretData, wrapValues } from "./secrets.js";
@@ -64,7 +64,7 @@ export type ReleaseResource = GenericResource<
   ReleaseInput,
   Omit<ReleaseInput, "transform">,
   ReleaseOutput,
-  <const Exports extends ExportSpecs = NoExports>(
+  <const Exports extends ExportSpecs = { [Key in never]: never }>(
     id: string,
     input: ReleaseInput<Exports>,
     options?: ResourceOptions,

@@ -13,7 +13,7 @@ import { targetCluster } from "../actions/options.js";
 import { nestedIssues, lacksObjects, objectCheckValidators } from "../spec/validate.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { ObjectCheck } from "../spec/spec.js";
-import { type NoExports, exportIssues, readExports, rereadExports, targetValidator } from "./exports.js";
+import { exportIssues, readExports, rereadExports, targetValidator } from "./exports.js";
 import { type PluginContext, type Operation, withOperation } from "./context.js";
 import { plannedExports } from "./preview.js";
 
@@ -45,7 +45,7 @@ export type WaitResource = GenericResource<
   WaitInput,
   WaitInput,
   WaitOutput,
-  <const Exports extends ExportSpecs = NoExports>(
+  <const Exports extends ExportSpecs = { [Key in never]: never }>(
     id: string,
     input: WaitInput<Exports>,
     options?: ResourceOptions,

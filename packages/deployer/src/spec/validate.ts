@@ -248,8 +248,7 @@ export async function nestedIssues(attempt: Promise<unknown>, path: string): Pro
     return [];
   } catch (error) {
     if (!isLongshoreError(error, "INVALID_INPUT")) throw error;
-    const { issues } = (error as LongshoreError<{ issues: InputIssue[] }>).details;
-    return issues.map((issue) => ({
+    return error.details.issues.map((issue) => ({
       path: issue.path ? `${path}.${issue.path}` : path,
       message: issue.message,
     }));

@@ -1,6 +1,6 @@
 import { type Duration, isLongshoreError, LongshoreError } from "@longshore/core";
 import { ignoreCodes, linkAbort, onAbort } from "@longshore/core/internal";
-import { acquireLease, type KubeErrorDetails, type Lease, type LiveObject } from "@longshore/kube";
+import { acquireLease, type Lease, type LiveObject } from "@longshore/kube";
 import { waitUntil } from "@longshore/waiter";
 import type { ObjectContext } from "../objects/context.js";
 import type { ReleaseId } from "./record.js";
@@ -60,7 +60,7 @@ export async function lockRelease(
       if (isLongshoreError(error, "KUBE_NOT_FOUND") || isTerminating(error)) return "no namespace";
       if (!isLongshoreError(error, "KUBE_LEASE_HELD")) throw error;
       const advice = "To stop that run, use abort. The lock of a run that died expires by itself.";
-      if (!preempt) throw lockedError(release, (error.details as { holder: string }).holder, advice);
+      if (!preempt) throw lockedError(release, error.details.holder, advice);
       await cluster
         .patch(ref, { metadata: { annotations: { [ABORT]: holder } } }, { signal })
         .catch(ignoreCodes("KUBE_NOT_FOUND"));
@@ -97,7 +97,7 @@ const unlocked = /* @__PURE__ */ new LongshoreError("ABORTED", "The release was 
 
 const isTerminating = (error: unknown) =>
   isLongshoreError(error, "KUBE_FORBIDDEN") &&
-  (error.details as KubeErrorDetails).causes.some(({ reason }) => reason === "NamespaceTerminating");
+  error.details.causes.some(({ reason }) => reason === "NamespaceTerminating");
 
 /** Resolves to the name of whoever asks the holder to abort. */
 async function awaitAbortRequest(

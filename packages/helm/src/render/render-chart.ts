@@ -103,10 +103,14 @@ export async function renderChartWith(options: RenderChartOptions, draw?: Draw):
   }).catch((error: unknown) => {
     throwIfAborted(signal);
     const subject = `${metadata.name} ${metadata.version}`;
-    const code = isLongshoreError(error) ? error.code : "CHART_RENDER_FAILED";
+    const { code = "CHART_RENDER_FAILED", details } = isLongshoreError(error) ? error : {};
     // The cause is dropped, since it would show what this masks.
-    const reason = createRedactor(values.layers).text(messageOf(error));
-    throw new LongshoreError(code, `Cannot render the chart ${subject}: ${reason}`, { subject });
+    const redactor = createRedactor(values.layers);
+    const reason = redactor.text(messageOf(error));
+    throw new LongshoreError(code, `Cannot render the chart ${subject}: ${reason}`, {
+      subject,
+      details: redactor.data(details),
+    });
   });
 
   const { documents, hooks } = await sortManifests(output.templates, { round: true, signal });

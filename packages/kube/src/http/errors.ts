@@ -57,37 +57,33 @@ export async function retryUncertain<T>(write: () => Promise<T>): Promise<T> {
   }
 }
 
-function classify(
-  call: ApiRequest,
-  status: number,
-  body: Status | undefined,
-  text: string,
-): [code: string, advice: string] {
+/** The code of an error status, and what to do about it. */
+function classify(call: ApiRequest, status: number, body: Status | undefined, text: string) {
   if (status === 401)
-    return ["KUBE_UNAUTHORIZED", "The server does not accept the credentials: log in again."];
+    return ["KUBE_UNAUTHORIZED", "The server does not accept the credentials: log in again."] as const;
   // Quotas and admission policies answer 403 too, and no role helps against those.
   if (status === 403)
-    return ["KUBE_FORBIDDEN", !body || / cannot \w+ /.test(text) ? rbacAdvice(call, text) : ""];
+    return ["KUBE_FORBIDDEN", !body || / cannot \w+ /.test(text) ? rbacAdvice(call, text) : ""] as const;
   if (status === 404 && body)
-    return ["KUBE_NOT_FOUND", text.startsWith("namespaces ") ? "Create the namespace first." : ""];
-  if (status === 409 && body?.reason === "AlreadyExists") return ["KUBE_ALREADY_EXISTS", ""];
+    return ["KUBE_NOT_FOUND", text.startsWith("namespaces ") ? "Create the namespace first." : ""] as const;
+  if (status === 409 && body?.reason === "AlreadyExists") return ["KUBE_ALREADY_EXISTS", ""] as const;
   if (status === 409) {
     return [
       "KUBE_CONFLICT",
       text.startsWith("Apply failed") ? "Leave those fields out, or take them over with `force`." : "",
-    ];
+    ] as const;
   }
-  if (status === 410) return ["KUBE_EXPIRED", "List again."];
+  if (status === 410) return ["KUBE_EXPIRED", "List again."] as const;
   // Server-side apply reports a manifest that does not fit the schema as its own fault, with a 500.
   const malformed =
     status === 500 && /failed to (create typed patch|create manager for existing|convert new) /.test(text);
-  if (malformed || [400, 413, 415, 422].includes(status)) return ["KUBE_INVALID", ""];
+  if (malformed || [400, 413, 415, 422].includes(status)) return ["KUBE_INVALID", ""] as const;
   if (status === 408 || status === 429 || (status >= 500 && status !== 501))
-    return ["KUBE_UNAVAILABLE", "Try again later."];
+    return ["KUBE_UNAVAILABLE", "Try again later."] as const;
   return [
     "KUBE_REQUEST_FAILED",
     body ? "" : "Check that the kubeconfig's `server` is a Kubernetes API server.",
-  ];
+  ] as const;
 }
 
 function rbacAdvice({ permission }: ApiRequest, text: string): string {

@@ -91,7 +91,12 @@ function startLister(cluster: Cluster, selector: ObjectSelector, owners: OwnerIn
     event({ type, message }) {
       // Diagnosis goes on without a list that does not come.
       if (type === "kube.retry" && !listed)
-        fail(new LongshoreError("KUBE_UNAVAILABLE", message, { retryable: true }));
+        fail(
+          new LongshoreError("KUBE_UNAVAILABLE", message, {
+            retryable: true,
+            details: { status: 0, reason: "", causes: [] },
+          }),
+        );
     },
     fail,
   });

@@ -99,7 +99,8 @@ export function secretLayers(cluster: Cluster, { name, namespace, labels }: Secr
 
   /** After a conflict: the head, if one of our own writes made it. Otherwise it throws. */
   async function readOwnHead(error: unknown, signal: AbortSignal | undefined): Promise<LiveObject> {
-    if (!isLongshoreError(error) || !/^KUBE_(CONFLICT|ALREADY_EXISTS)$/.test(error.code)) throw error;
+    if (!isLongshoreError(error, "KUBE_CONFLICT") && !isLongshoreError(error, "KUBE_ALREADY_EXISTS"))
+      throw error;
     const live = await cluster.get(ref(name), { signal });
     if (live && unconfirmed.has(readIndex(live, subject).write)) return live;
     const message = `${subject} was changed by someone else since it was read, so nothing was stored. Run again.`;

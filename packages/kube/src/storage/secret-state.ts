@@ -86,7 +86,7 @@ export function secretState(options: SecretStateOptions): StateStore {
       );
     } catch (error) {
       if (!isLongshoreError(error, "KUBE_LEASE_HELD")) throw error;
-      throw stateLocked(stack, (error.details as { holder: string }).holder);
+      throw stateLocked(stack, error.details.holder);
     }
   }
 

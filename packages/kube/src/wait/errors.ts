@@ -41,8 +41,11 @@ export function waitError(
   if (rest > 0) lines.push(`  - and ${rest} more`);
   const [outage] = outages.values();
   if (outage !== undefined) lines.push(`This may be out of date. ${outage}`);
-  const fail = (code: string, headline: string, more: { retryable?: boolean; cause?: unknown } = {}) =>
-    new LongshoreError(code, [headline, ...lines].join("\n"), { subject, details, ...more });
+  const fail = (
+    code: "KUBE_FAILED" | "KUBE_STUCK" | "TIMEOUT",
+    headline: string,
+    more: { retryable?: boolean; cause?: unknown } = {},
+  ) => new LongshoreError(code, [headline, ...lines].join("\n"), { subject, details, ...more });
 
   const one = blocking.size === 1;
   if (failure.status === "failed")

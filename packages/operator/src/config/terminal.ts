@@ -1,5 +1,4 @@
 import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
-import type { FailureDetails } from "@longshore/engine";
 
 /** An error to throw when only a new spec can help. The object becomes `Stalled`, and is not tried again until it is edited. */
 export function terminal(cause: unknown): LongshoreError {
@@ -14,7 +13,7 @@ export function terminal(cause: unknown): LongshoreError {
 /** The errors behind a failed run. */
 export function causesOf(error: unknown): unknown[] {
   if (!isLongshoreError(error, "STACK_FAILED")) return [error];
-  return (error.details as FailureDetails).failures.map((failure) => failure.error);
+  return error.details.failures.map((failure) => failure.error);
 }
 
 /** Other errors that are not `retryable`, such as a missing permission, are fixed outside the spec, so they are retried. */

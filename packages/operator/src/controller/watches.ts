@@ -43,7 +43,11 @@ export function createWatches({ cluster, clock, emit }: Environment, signal: Abo
           onEvent({ type, message }) {
             // Listing a whole kind every second is too much for a watch that nobody asked for.
             if (optional && type === "kube.polling")
-              stop.abort(new LongshoreError("KUBE_FORBIDDEN", message.replace(/^Polling .*?\. /, "")));
+              stop.abort(
+                new LongshoreError("KUBE_FORBIDDEN", message.replace(/^Polling .*?\. /, ""), {
+                  details: { status: 403, reason: "Forbidden", causes: [] },
+                }),
+              );
           },
         });
         for await (const event of events) {

@@ -39,9 +39,9 @@ export interface ReconcileContext extends ProgramContext {
   readonly readSecret: (source: ObjectKey & { key: string }) => Promise<Secret>;
   /**
    * Another object's outputs; this object runs again when they change. The kind defaults to this object's.
-   * Rejects with `OPERATOR_NO_OUTPUTS` until the other has any.
+   * Rejects with `OPERATOR_NO_OUTPUTS` until the other has any. `Outputs` is taken on trust.
    */
-  readonly outputsOf: (object: ObjectKey & Partial<KindRef>) => Promise<unknown>;
+  readonly outputsOf: <Outputs = unknown>(object: ObjectKey & Partial<KindRef>) => Promise<Outputs>;
   /** Runs a wait of your own without holding a worker. Meanwhile the status says `Waiting for ${what}`. */
   readonly waiting: <T>(what: string, wait: () => Promise<T>) => Promise<T>;
   /** Asks for the next run sooner than the operator's `resync`. The shortest wins. */
@@ -163,13 +163,13 @@ export function createReads(
         );
       return secret(Buffer.from(bytes).toString());
     },
-    async outputsOf(given) {
+    async outputsOf<Outputs>(given: ObjectKey & Partial<KindRef>) {
       is.assert("outputsOf", given, outputsValidator);
       const ref = await resolve(given);
       const outputs = await readOutputs(ref);
       redactor.add(outputs);
       // Going on without them would look like a program that no longer declares its resources, and delete those.
-      if (outputs !== undefined) return outputs;
+      if (outputs !== undefined) return outputs as Outputs;
       return missing(
         "OPERATOR_NO_OUTPUTS",
         ref,
@@ -179,7 +179,11 @@ export function createReads(
   };
 }
 
-function missing(code: string, ref: ObjectRef, what: string): never {
+function missing(
+  code: "OPERATOR_MISSING_OBJECT" | "OPERATOR_NO_OUTPUTS",
+  ref: ObjectRef,
+  what: string,
+): never {
   const subject = describeObject(ref);
   throw new LongshoreError(code, `Waiting for ${what.replace("%s", () => subject)}.`, {
     subject,

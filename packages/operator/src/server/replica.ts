@@ -73,7 +73,7 @@ async function becomeLeader({ env, election, shard }: ReplicaConfig, signal: Abo
     onRetry({ error }) {
       if (!isLongshoreError(error, "KUBE_LEASE_HELD"))
         return warn(emit, subject, `Cannot acquire the Lease, and will retry: ${messageOf(error)}`);
-      const leader = (error.details as { holder: string }).holder;
+      const leader = error.details.holder;
       if (leader !== knownLeader)
         emit({ type: "operator.standby", subject, message: `Standing by: ${leader} leads.`, leader });
       knownLeader = leader;

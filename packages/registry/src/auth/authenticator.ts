@@ -5,7 +5,7 @@ import {
   type HttpClient,
   type HttpRequest,
   type HttpResponse,
-  type ResponseDetails,
+  type ResponseError,
   responseDetails,
   statusError,
 } from "@longshore/net";
@@ -27,7 +27,7 @@ interface Grant extends Token {
 /** A source's grant, or the reason why it has none. */
 type Answer = Grant | string;
 
-type Refusal = LongshoreError<ResponseDetails>;
+type Refusal = ResponseError;
 
 const NO_ENTRY = "no entry";
 const anonymous: CredentialSource = { name: "anonymous access", get: () => undefined };

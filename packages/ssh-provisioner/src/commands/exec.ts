@@ -120,11 +120,15 @@ export async function exec(
         `timed out on ${subject} after ${formatDuration(timeout)}. ${outcome}`,
         reason,
       );
-    throw failure(
-      isLongshoreError(reason) ? reason.code : "ABORTED",
+    const cancelled = failure(
+      "ABORTED",
       `was cancelled on ${subject} (${messageOf(reason)}). ${outcome}`,
       reason,
     );
+    if (!isLongshoreError(reason)) throw cancelled;
+    const { code, retryable } = reason;
+    const details: unknown = Object.assign({}, reason.details, cancelled.details);
+    throw new LongshoreError(code, cancelled.message, { subject, cause: reason, retryable, details });
   } finally {
     output.close();
     stop.abort("the command is over");
@@ -200,7 +204,11 @@ export function commandErrors(
   exit: Exit,
 ) {
   const name = `${of > 1 ? `Command ${index + 1} of ${of}` : "The command"} \`${command}\``;
-  return (code: string, what: string, cause?: unknown): LongshoreError => {
+  return (
+    code: "SSH_COMMAND_FAILED" | "SSH_CONNECTION_LOST" | "TIMEOUT" | "ABORTED",
+    what: string,
+    cause?: unknown,
+  ): LongshoreError => {
     const { stdout, stderr } = output.masked();
     const lastLines = (stderr.trim() || stdout.trim()).slice(-2000).split("\n").slice(-20).join("\n");
     return new LongshoreError(code, `${name} ${what}${lastLines && `\n${lastLines}`}`, {

@@ -191,7 +191,8 @@ function launchFailure(
     .replace(/\s+/g, " ")
     .trim()
     .slice(-500);
-  const failure = (code: string, message: string) => new LongshoreError(code, message, { subject });
+  const failure = (code: "SSH_NO_SHELL" | "SSH_START_FAILED" | "SSH_SUDO_FAILED", message: string) =>
+    new LongshoreError(code, message, { subject });
 
   if (!before.stdout.includes(`${marker} pid`))
     return failure(

@@ -6,7 +6,10 @@ import { LongshoreError, messageOf } from "@longshore/core";
 import { ignoreCodes } from "@longshore/core/internal";
 
 /** Makes the error for a problem with a config. */
-export type Refuse = (why: string, code?: string) => Error;
+export type Refuse = (
+  why: string,
+  code?: "SSH_CONFIG_INVALID" | "SSH_UNSUPPORTED" | "SSH_AUTH_FAILED",
+) => Error;
 
 /** One line of a config. */
 export interface Directive {

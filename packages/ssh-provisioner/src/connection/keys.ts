@@ -65,7 +65,7 @@ export function parsePrivateKey(
   passphrase: string | undefined,
   name: string,
 ): ParsedKey {
-  const refuse = (why: string, code = "SSH_KEY_INVALID") =>
+  const refuse = (why: string, code: "SSH_KEY_INVALID" | "SSH_UNSUPPORTED" = "SSH_KEY_INVALID") =>
     new LongshoreError(code, `Cannot use ${name}: ${why}.`, { subject: name });
   const locked = () =>
     refuse(

@@ -54,7 +54,7 @@ export async function readRevokedKeys(files: readonly string[]): Promise<KnownHo
 }
 
 async function readList(file: string): Promise<KnownHost[]> {
-  const refuse = (code: string, why: string) =>
+  const refuse = (code: "SSH_CONFIG_INVALID" | "SSH_UNSUPPORTED", why: string) =>
     new LongshoreError(code, `Cannot use ${file} as RevokedHostKeys: ${why}.`, { subject: file });
   const text = await readUserFile(file);
   if (text === undefined) throw refuse("SSH_CONFIG_INVALID", "there is no such file. Make it, if only empty");
