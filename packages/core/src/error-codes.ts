@@ -1,4 +1,5 @@
 // The shapes below are aliases, not interfaces, so that a library which emits declarations can write them out.
+// Their lists are not `readonly`, which would refuse a caller's assertion such as `as { issues: InputIssue[] }`.
 // The linter checks every `new LongshoreError` in the packages against this table.
 
 /** One problem with an input. */
@@ -13,7 +14,7 @@ export interface ErrorDetails {
   ABORTED: unknown;
   INVALID_DURATION: unknown;
   INVALID_IMAGE_NAME: { part: "name" | "registry" | "repository" | "tag" | "digest" };
-  INVALID_INPUT: { issues: readonly InputIssue[] };
+  INVALID_INPUT: { issues: InputIssue[] };
   TIMEOUT: unknown;
 
   REGISTRY_BAD_RESPONSE: unknown;
@@ -28,7 +29,7 @@ export interface ErrorDetails {
   REGISTRY_LIMIT_EXCEEDED: unknown;
   /** There is no response if a layout or a tar lacks the image. */
   REGISTRY_NOT_FOUND: RegistryResponse | undefined;
-  REGISTRY_PLATFORM_NOT_FOUND: { platforms: readonly string[] };
+  REGISTRY_PLATFORM_NOT_FOUND: { platforms: string[] };
   REGISTRY_PROXY_FAILED: unknown;
   REGISTRY_PUSH_REFUSED: unknown;
   REGISTRY_QUOTA_EXCEEDED: RegistryResponse;
@@ -47,7 +48,7 @@ export interface ErrorDetails {
   SSH_COMMAND_FAILED: CommandOutcome;
   SSH_CONFIG_INVALID: unknown;
   SSH_CONNECTION_LOST: unknown;
-  SSH_HOST_KEY_CHANGED: { expected: readonly string[]; actual: string };
+  SSH_HOST_KEY_CHANGED: { expected: string[]; actual: string };
   SSH_HOST_KEY_REVOKED: { actual: string };
   SSH_HOST_KEY_UNKNOWN: { actual: string };
   SSH_KEY_INVALID: unknown;
@@ -97,12 +98,12 @@ export interface ErrorDetails {
   MANIFEST_UNREADABLE: unknown;
 
   RELEASE_ABORTED: { by: string };
-  RELEASE_CONFLICT: { conflicts: readonly { field: string; manager: string }[] };
+  RELEASE_CONFLICT: { conflicts: { field: string; manager: string }[] };
   RELEASE_EXPORT_FAILED: unknown;
   RELEASE_EXTENSION_FAILED: unknown;
   RELEASE_FAILED: unknown;
   RELEASE_HOOK_FAILED: unknown;
-  RELEASE_IMMUTABLE: { fields: readonly string[] };
+  RELEASE_IMMUTABLE: { fields: string[] };
   RELEASE_LOCKED: { holder: string };
   RELEASE_NOT_FOUND: unknown;
   RELEASE_NOT_OWNER: unknown;
@@ -123,11 +124,11 @@ export interface ErrorDetails {
   STACK_OUTPUT_UNKNOWN: unknown;
   STACK_PLAN_MISMATCH: unknown;
   STACK_PLAN_TOO_NEW: unknown;
-  STACK_PLUGIN_MISSING: { addresses: readonly string[] };
+  STACK_PLUGIN_MISSING: { addresses: string[] };
   STACK_PROTECTED: unknown;
   STACK_REFUSED: unknown;
   STACK_UNKNOWN_COMMAND: unknown;
-  STACK_UNKNOWN_RESOURCE: { addresses: readonly string[] };
+  STACK_UNKNOWN_RESOURCE: { addresses: string[] };
 
   STATE_CIPHER_FAILED: unknown;
   STATE_CORRUPT: unknown;
@@ -153,7 +154,7 @@ export interface ErrorDetails {
 
   TESTING_CHECKSUM_MISMATCH: unknown;
   TESTING_COMMAND_FAILED: unknown;
-  TESTING_CONTRACT_BROKEN: { violations: readonly { step: string; message: string }[] };
+  TESTING_CONTRACT_BROKEN: { violations: { step: string; message: string }[] };
   TESTING_INSTALL_FAILED: unknown;
   TESTING_NO_REAL_NODE: unknown;
   TESTING_NO_SHARED_CLUSTER: unknown;
@@ -170,11 +171,11 @@ type RegistryResponse = {
   /** The HTTP status. */
   status: number;
   /** The registry's own error codes, such as `MANIFEST_UNKNOWN`. */
-  codes: readonly string[];
+  codes: string[];
   /** The delay that the server asked for, in milliseconds. */
   retryAfter?: number;
   /** Each source of credentials that was tried, if the registry asked for a login. */
-  tried?: readonly { source: string; outcome: string }[];
+  tried?: { source: string; outcome: string }[];
 };
 
 type CommandOutcome = {
@@ -211,17 +212,21 @@ type WaitReport = {
     namespace?: string;
     /** Absent for a selector that matches too few objects. */
     name?: string;
+    /** The index of the target that it belongs to. */
+    target: number;
     verdict: { status: "ready" | "pending" | "stuck" | "failed"; reason: string; message: string };
     /** Why it is not ready, the worst first. */
-    causes: { type: string; message: string }[];
+    causes: { type: string; status: "pending" | "stuck" | "failed"; message: string }[];
+    /** What diagnosis could not read, such as `pods/log`. */
+    unreadable: string[];
   }[];
 };
 
 type RunReport = {
   /** What was thrown, and by which resource. There is no `address` if the program itself threw. */
-  failures: readonly { address?: string; error: unknown }[];
+  failures: { address?: string; error: unknown }[];
   /** What was done all the same. */
-  changes: readonly {
+  changes: {
     address: string;
     plugin: string;
     kind: string;
@@ -231,5 +236,5 @@ type RunReport = {
     fields: readonly { path: string; before?: string; after?: string; diff?: string }[];
   }[];
   /** With `keepGoing`: the resources that failed, and the stored ones that the run did not get to. */
-  left?: readonly string[];
+  left?: string[];
 };

@@ -5,7 +5,7 @@ declare const error: unknown;
 
 // A code gives `details` its type.
 if (isLongshoreError(error, "INVALID_INPUT"))
-  expectTypeOf(error.details.issues).toEqualTypeOf<readonly InputIssue[]>();
+  expectTypeOf(error.details.issues).toEqualTypeOf<InputIssue[]>();
 if (isLongshoreError(error, "SSH_COMMAND_FAILED")) {
   expectTypeOf(error.code).toEqualTypeOf<"SSH_COMMAND_FAILED">();
   expectTypeOf(error.details.exitCode).toEqualTypeOf<number | null>();
@@ -30,3 +30,5 @@ if (!isLongshoreError(ours, "TIMEOUT")) expectTypeOf(ours).toEqualTypeOf<Longsho
 // Programs from before `details` had a type assert their own.
 if (isLongshoreError(error, "STATE_LOCKED")) void (error.details as Record<string, unknown>);
 if (isLongshoreError(error, "INVALID_INPUT")) void (error.details as { issues: { path: string }[] });
+if (isLongshoreError(error, "STACK_FAILED"))
+  void (error.details as { failures: { address: string; error: LongshoreError }[] });

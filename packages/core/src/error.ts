@@ -55,7 +55,7 @@ export function invalidInput(
   const list = lines.length === 1 ? ` ${lines.join("")}` : lines.map((line) => `\n  - ${line}`).join("");
   return new LongshoreError("INVALID_INPUT", `Invalid input for ${subject}:${list}`, {
     subject,
-    details: { issues },
+    details: { issues: [...issues] },
   });
 }
 

@@ -36,7 +36,8 @@ function valueOf<Checked>(result: StandardResult<Checked>, subject: string): Che
 }
 
 function refuse(error: unknown, subject: string): never {
-  const details = isLongshoreError(error, "INVALID_INPUT") ? error.details : undefined;
+  // A plugin may throw this code with details of its own, or none.
+  const details: unknown = isLongshoreError(error, "INVALID_INPUT") ? error.details : undefined;
   if (!isRecord(details) || !Array.isArray(details.issues)) throw error;
   throw invalidInput(subject, details.issues as InputIssue[]);
 }

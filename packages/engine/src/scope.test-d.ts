@@ -2,6 +2,7 @@ import {
   definePlugin,
   defineResource,
   type GenericResource,
+  type ErrorDetails,
   type Plugin,
   type Secret,
 } from "@longshore/core";
@@ -9,7 +10,14 @@ import { type } from "arktype";
 import * as v from "valibot";
 import { expectTypeOf } from "vitest";
 import { z } from "zod";
-import { childScope, createStack, memoryState, type ProgramFor, type Scope } from "@longshore/engine";
+import {
+  childScope,
+  createStack,
+  type FailureDetails,
+  memoryState,
+  type ProgramFor,
+  type Scope,
+} from "@longshore/engine";
 
 const plain = defineResource({
   check: (input: { target: string; ttl?: number }) => ({ ttl: 300, ...input }),
@@ -87,3 +95,6 @@ expectTypeOf(await stack.outputs()).toBeUnknown();
 expectTypeOf(await stack.outputs<Awaited<ReturnType<typeof program>>>()).toEqualTypeOf<
   { port: number } | undefined
 >();
+
+// What `isLongshoreError` gives for a failed run can be passed on as the engine's own type.
+expectTypeOf<ErrorDetails["STACK_FAILED"]>().toExtend<FailureDetails>();

@@ -17,7 +17,7 @@ import { classifyTlsError } from "./tls.js";
 export interface ResponseDetails {
   status: number;
   /** The registry's own error codes, such as `MANIFEST_UNKNOWN`. */
-  codes: readonly string[];
+  codes: string[];
   /** The delay that the server asked for, in milliseconds. */
   retryAfter?: number;
 }

@@ -65,5 +65,5 @@ export function immutableError(
     ? "Set recreate to delete it and create it again, or undo the change."
     : "Undo the change, or delete it yourself.";
   const message = `${subject} cannot be updated, since ${fields.join(" and ")} cannot change. ${advice}`;
-  return new LongshoreError("RELEASE_IMMUTABLE", message, { subject, details: { fields } });
+  return new LongshoreError("RELEASE_IMMUTABLE", message, { subject, details: { fields: [...fields] } });
 }

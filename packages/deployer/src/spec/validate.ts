@@ -1,4 +1,4 @@
-import { type InputIssue, is, isLongshoreError, type LongshoreError } from "@longshore/core";
+import { type InputIssue, is, isLongshoreError } from "@longshore/core";
 import { isRecord, joinPath, parseFieldPath } from "@longshore/core/internal";
 import { checkIssues, compileJsonPath } from "@longshore/readiness/internal";
 import { createSchedule } from "@longshore/waiter";

@@ -27,7 +27,7 @@ function notStored(stack: string, addresses: readonly string[]): LongshoreError 
   return new LongshoreError(
     "STACK_UNKNOWN_RESOURCE",
     `The state of stack "${stack}" does not hold ${addresses.join(", ")}, so nothing was forgotten. An address is "plugin.kind:id"; "longshore state" and stack.resources() list them.`,
-    { subject: stack, details: { addresses } },
+    { subject: stack, details: { addresses: [...addresses] } },
   );
 }
 

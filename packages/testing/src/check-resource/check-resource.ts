@@ -29,7 +29,7 @@ export async function checkResource<Input, Checked, Output>(
   throw new LongshoreError(
     "TESTING_CONTRACT_BROKEN",
     `The resource breaks the contract in ${plural(violations.length, "place")}:${list}`,
-    { subject: harness.id, cause, details: { violations } },
+    { subject: harness.id, cause, details: { violations: [...violations] } },
   );
 }
 
