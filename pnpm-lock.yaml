@@ -204,6 +204,9 @@ importers:
       '@longshore/kube':
         specifier: workspace:*
         version: link:../packages/kube
+      '@longshore/manifests':
+        specifier: workspace:*
+        version: link:../packages/manifests
       '@longshore/operator':
         specifier: workspace:*
         version: link:../packages/operator
@@ -420,6 +423,9 @@ importers:
       '@longshore/kube':
         specifier: workspace:*
         version: link:../kube
+      '@longshore/manifests':
+        specifier: workspace:*
+        version: link:../manifests
       '@longshore/operator':
         specifier: workspace:*
         version: link:../operator
@@ -438,6 +444,16 @@ importers:
       '@longshore/waiter':
         specifier: workspace:*
         version: link:../waiter
+
+  packages/manifests:
+    dependencies:
+      '@longshore/core':
+        specifier: workspace:*
+        version: link:../core
+    devDependencies:
+      '@kubernetes/client-node':
+        specifier: ^1.4.0
+        version: 1.4.0(bare-buffer@3.7.4)
 
   packages/net:
     dependencies:

@@ -8,6 +8,7 @@
 export const architecture = {
   core: { imports: [], pure: true },
   readiness: { imports: ["core"], pure: true, layers: ["internal", "predicates", "rules"] },
+  manifests: { imports: ["core"], pure: true },
   waiter: { imports: ["core"] },
   yaml: { imports: ["core"], support: true },
   lock: { imports: ["core"], support: true },

@@ -15,7 +15,21 @@ import { decodeText, invalidAt, isInline, readText } from "@longshore/yaml/text"
  * One layer of values: an object, with secrets anywhere in it, or a string. A string is YAML or JSON if it has a
  * line break or starts with `{`, and otherwise the path of a file. Of a secret layer, every value is secret.
  */
-export type ValuesSource = string | Record<string, unknown> | Secret<string | Record<string, unknown>>;
+export type ValuesSource = string | ValuesObject | Secret<string | ValuesObject>;
+
+/** An `interface` does not fit a `Record`, so this takes any object that is plainly not something else. */
+type ValuesObject =
+  | Record<string, unknown>
+  | (object & {
+      /** An array, a Map or a Set. */
+      [Symbol.iterator]?: never;
+      /** A promise. */
+      [Symbol.toStringTag]?: never;
+      /** A function. */
+      [Symbol.hasInstance]?: never;
+      /** A secret, a URL or a Date. */
+      toJSON?: never;
+    });
 
 /** Layers of values. Later ones win, mappings merge, lists do not, and `null` removes a default of the chart. */
 export type Values = ValuesSource | readonly ValuesSource[];

@@ -1,0 +1,2 @@
+export type * from "@longshore/manifests";
+export { manifest, manifestWith } from "@longshore/manifests";
