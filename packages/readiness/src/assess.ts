@@ -1,6 +1,6 @@
 import { messageOf } from "@longshore/core";
 import { isRecord } from "@longshore/core/internal";
-import { groupOf, type KubeObject, stringAt } from "./object.js";
+import { type KubeObject, stringAt } from "./object.js";
 import { ifCurrent, notFound } from "./preconditions.js";
 import { covers, type Rule } from "./rule.js";
 import { builtInRules } from "./rules/built-in.js";
@@ -30,14 +30,15 @@ export function assess<T extends KubeObject>(object: T | undefined, options: Ass
 }
 
 function byKind(object: KubeObject, { rules = [], hasStatus = true }: AssessOptions): Verdict {
-  const group = groupOf(object);
+  const apiVersion = stringAt(object, "apiVersion");
   const kind = stringAt(object, "kind");
   // The client library leaves both out of the items of a list. Guessing could call a half-done rollout ready.
-  if (group === undefined || kind === undefined)
+  if (apiVersion === undefined || kind === undefined)
     return inconclusive("NoKind", "has no apiVersion or kind; add them, or use the predicate for its kind");
   // A kind's name may end in List too, but then its objects have names.
   if (kind.endsWith("List") && "items" in object && stringAt(object, "metadata.name") === undefined)
     return inconclusive("NoObject", "is a list; assess each of its items");
+  const group = apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/")));
   if (group === "" && kind === "Status")
     return inconclusive("NoObject", "is the API server's answer to a request, not an object");
 

@@ -76,9 +76,3 @@ export function listAt(value: unknown, path: string): unknown[] {
   const found = at(value, path);
   return Array.isArray(found) ? found : [];
 }
-
-/** The API group, which is empty for the core group. Undefined if the object has no `apiVersion`. */
-export function groupOf(object: unknown): string | undefined {
-  const apiVersion = stringAt(object, "apiVersion");
-  return apiVersion?.slice(0, Math.max(0, apiVersion.indexOf("/")));
-}

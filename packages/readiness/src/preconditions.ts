@@ -1,5 +1,5 @@
 import { conditionsOf } from "./conditions.js";
-import { at, groupOf, listAt, numberAt } from "./object.js";
+import { at, listAt, numberAt, stringAt } from "./object.js";
 import { inconclusive, type Verdict } from "./verdict.js";
 
 export const notFound = (): Verdict => inconclusive("NotFound", "does not exist");
@@ -21,7 +21,7 @@ export function staleStatus(object: unknown): Verdict | undefined {
 }
 
 function observedGeneration(object: unknown): number | undefined {
-  if (groupOf(object) !== "kubevirt.io" || at(object, "kind") !== "VirtualMachine")
+  if (!stringAt(object, "apiVersion")?.startsWith("kubevirt.io/") || at(object, "kind") !== "VirtualMachine")
     return numberAt(object, "status.observedGeneration");
   // KubeVirt's is the generation that the machine was started with, so it stays behind until the next boot.
   return at(object, "status.created") ? numberAt(object, "status.desiredGeneration") : undefined;

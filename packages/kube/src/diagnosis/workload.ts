@@ -1,6 +1,7 @@
 import { canonicalJson } from "@longshore/core/internal";
 import type { KubeObject } from "@longshore/readiness";
-import { at, conditionsOf, countAt, groupOf, numberAt, timeAt } from "@longshore/readiness/internal";
+import { at, conditionsOf, countAt, numberAt, timeAt } from "@longshore/readiness/internal";
+import { groupOf } from "../objects/identity.js";
 import type { Finding } from "./cause.js";
 import { oneLine, type Reader } from "./reader.js";
 
@@ -14,8 +15,8 @@ export interface WorkloadPods {
 const WORKLOADS =
   /^(apps\/(Deployment|StatefulSet|DaemonSet|ReplicaSet)|batch\/Job|argoproj\.io\/Rollout|\/ReplicationController)$/;
 
-export const isWorkload = (object: KubeObject): boolean =>
-  WORKLOADS.test([groupOf(object), object.kind].join("/"));
+export const isWorkload = ({ apiVersion, kind }: KubeObject): boolean =>
+  apiVersion !== undefined && WORKLOADS.test([groupOf({ apiVersion }), kind].join("/"));
 
 /** Follows a workload to the pods of its new revision. An old revision's failure is often why it is being replaced. */
 export async function podsOf(workload: KubeObject, reader: Reader): Promise<WorkloadPods> {
