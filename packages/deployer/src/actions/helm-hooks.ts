@@ -15,7 +15,7 @@ import {
   runsToCompletion,
 } from "../helm/hooks.js";
 import { deleteObjects, planRemoval } from "../objects/delete.js";
-import { bulleted } from "../objects/errors.js";
+import { bulleted, withTimeoutAdvice } from "../objects/errors.js";
 import { redactableSecretData } from "../objects/secrets.js";
 import { optionsFor } from "../spec/settings.js";
 import type { HelmHookEvent } from "../spec/results.js";
@@ -96,11 +96,19 @@ export async function runHelmHooks(run: Run, chart: RevisionHooks, event: HelmHo
     });
   } catch (error) {
     await saveRuns().catch(() => undefined);
-    throw error;
+    throw withTimeoutAdvice(error, timeoutAdvice(event));
   }
   if (event !== "test") record.markHooksDone(event, chart.revision);
   await save();
   return true;
+}
+
+/** A hook is never left running, since what follows may depend on it. So only leaving it out skips its wait. */
+function timeoutAdvice(event: HelmHookEvent): string {
+  if (event === "test") return "Raise the timeout if the test needs longer.";
+  // The hooks of a rollback or a deletion come from a stored revision, which no transform changes any more.
+  const one = /install|upgrade/.test(event) ? "leave the hook out with a transform, or " : "";
+  return `To skip this wait, ${one}pass skipHelmHooks: true to the deployer's call, which then runs no hooks.`;
 }
 
 type DeleteContext = Pick<Run, "release" | "kube" | "progress" | "store">;

@@ -1,7 +1,9 @@
 import type { Manifest } from "@longshore/kube";
+import { simulate } from "@longshore/testing";
 import { describe } from "vitest";
-import { deployment, service, widgets } from "../../test/objects.js";
+import { chartFiles, configMap, deployment, hookOn, job, service, widgets } from "../../test/objects.js";
 import { eventually, failureOf, type Site, test } from "../../test/release.js";
+import { scratchFolder } from "../../test/scratch-files.js";
 
 const warnings = ({ events }: Site) =>
   events.filter(({ type }) => type === "kube.warning").map(({ message }) => message);
@@ -15,6 +17,105 @@ const ingress = (ingressClassName: string): Manifest => ({
 
 /** Reads settings as a user would paste them from a message. */
 const pasted = (text: string) => JSON.parse(`{${text.replace(/\b(overrides|readiness): /g, '"$1": ')}}`);
+
+/** The message of a call that times out once it has reported an event whose type or message matches. */
+async function timeoutOf(site: Site, call: Promise<unknown>, waiting: RegExp): Promise<string> {
+  const failure = failureOf(call);
+  await eventually(() => site.events.some(({ type, message }) => waiting.test(`${type} ${message}`)));
+  await site.clock.skip("10m");
+  const { code, message } = await failure;
+  return `${code}: ${message}`;
+}
+
+describe.concurrent("a timeout", () => {
+  test("of a hook says how to leave it out", async ({ site, expect, onTestFinished }) => {
+    const hook = job("migrate", {
+      metadata: hookOn("pre-install"),
+      annotations: simulate({ fault: "hang" }),
+    });
+    const spec = {
+      ...site.ref,
+      chart: await scratchFolder(chartFiles([hook, configMap("web")]), { onTestFinished }),
+    };
+    const run = site.deployerWith({ clock: site.clock }).reconcile(spec);
+    expect(await timeoutOf(site, run, /^kube.pending Job/)).toMatch(
+      /^TIMEOUT: .*To skip this wait, leave the hook out with a transform, or pass skipHelmHooks: true/s,
+    );
+    await site.deployer.reconcile({
+      ...spec,
+      transform: (objects) => objects.filter(({ kind }) => kind !== "Job"),
+    });
+  });
+
+  test("of an export names the export to remove", async ({ site, expect }) => {
+    const from = { apiVersion: "v1", kind: "ConfigMap", name: "web" };
+    const spec = {
+      ...site.ref,
+      manifests: [configMap("web")],
+      exports: { url: { from, path: ".data.url" } },
+    };
+    const run = site.deployerWith({ clock: site.clock }).reconcile(spec);
+    expect(await timeoutOf(site, run, /^release.checkpoint .*export/)).toMatch(
+      /^TIMEOUT: .*To skip this wait, remove "url" from exports/s,
+    );
+  });
+
+  test("of a deletion gives the setting that removes finalizers", async ({ site, expect }) => {
+    await site.deployer.reconcile({
+      ...site.ref,
+      manifests: [configMap("web", {}, { finalizers: ["example.com/hold"] })],
+    });
+    const run = site.deployerWith({ clock: site.clock }).delete(site.ref);
+    await eventually(
+      async () => (await site.clock.skip(200), site.events.some(({ type }) => type === "kube.pending")),
+    );
+    expect(await timeoutOf(site, run, /^kube.pending/)).toMatch(
+      /^TIMEOUT: .*example.com\/hold.*deletionGroups .* force: true/s,
+    );
+    await site.deployer.delete(site.ref, { deletionGroups: [{ select: "namespaced", force: true }] });
+  });
+
+  test("of an object that a webhook refuses gives the setting that leaves it out", async ({
+    site,
+    expect,
+  }) => {
+    const { namespace, ref, clock } = site;
+    const webhook = {
+      apiVersion: "admissionregistration.k8s.io/v1",
+      kind: "ValidatingWebhookConfiguration",
+      metadata: { name: namespace },
+      webhooks: [
+        {
+          name: "absent.example.com",
+          admissionReviewVersions: ["v1"],
+          sideEffects: "None",
+          clientConfig: { service: { namespace, name: "absent" } },
+          namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
+          rules: [
+            { apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["configmaps"] },
+          ],
+        },
+      ],
+    };
+    await site.deployer.reconcile({ ...ref, manifests: [webhook] });
+    const refused = { ...configMap("web"), metadata: { name: "web", namespace } };
+    await eventually(() =>
+      site.cluster.create(refused, { dryRun: true }).then(
+        () => false,
+        () => true,
+      ),
+    );
+    const spec = { ...ref, manifests: [webhook, refused] };
+    const message = await timeoutOf(
+      site,
+      site.deployerWith({ clock }).reconcile(spec),
+      /^release.checkpoint .*deferred/,
+    );
+    const [, setting = ""] = /^TIMEOUT: .*To skip this wait, set (.*), which/s.exec(message) ?? [];
+    expect(setting).toContain('"name":"web"');
+    await site.deployer.reconcile({ ...spec, ...pasted(setting) });
+  });
+});
 
 describe.concurrent("a release", () => {
   test("warns and goes on where the cluster lacks what an object waits for", async ({ site, expect }) => {

@@ -13,6 +13,7 @@ import {
 import { notYetStable } from "@longshore/kube/internal";
 import { assess } from "@longshore/readiness";
 import type { ObjectContext } from "../objects/context.js";
+import { withSkipAdvice, withTimeoutAdvice } from "../objects/errors.js";
 import { isCrd } from "../objects/kinds.js";
 import { readinessOf } from "../spec/settings.js";
 import type { ReleaseSettings } from "../spec/spec.js";
@@ -61,14 +62,6 @@ export async function notYetReady(
   return [...pending, ...(await notYetStable(cluster, ready, { stableFor, signal }))];
 }
 
-/** A timeout with advice on a line of its own. Any other error is returned as it is. */
-export function withSkipAdvice(error: unknown, setting: string): unknown {
-  if (!isLongshoreError(error, "TIMEOUT")) return error;
-  const { subject, retryable, details, cause } = error;
-  const message = `${error.message}\nTo skip this wait, set ${setting}.`;
-  return new LongshoreError("TIMEOUT", message, { subject, retryable, details, cause });
-}
-
 /** The setting that skips the wait for an object, ready to paste. */
 function skipSetting({ kind, name }: { kind: string; name?: string }): string {
   return `overrides: ${JSON.stringify([{ match: { kind, name }, wait: false }])}`;
@@ -98,12 +91,15 @@ export async function awaitReady(
     ...waitOptions(kube, settings),
     onEvent,
   });
+  if (!error) return;
   const late = reports.find(({ verdict }) => verdict.status !== "ready");
-  // What is applied after a CRD needs it, so that wait cannot be skipped.
-  if (error)
-    throw late && !isCrd(late)
-      ? withSkipAdvice(error, `${skipSetting(late)}, or readiness: false for all`)
-      : error;
+  if (!late) throw error;
+  throw isCrd(late)
+    ? withTimeoutAdvice(
+        error,
+        `This wait cannot be skipped, since no object of the kind can be applied before it ends. See the CRD's conditions with: kubectl describe crd ${late.name ?? ""}`,
+      )
+    : withSkipAdvice(error, `${skipSetting(late)}, or readiness: false for all`);
 }
 
 /** Runs a task that depends on these objects, and cancels it with their diagnosis if they fail or get stuck. */

@@ -6,7 +6,7 @@ import { waitUntil } from "@longshore/waiter";
 import { applyObject } from "../objects/apply.js";
 import type { ObjectContext } from "../objects/context.js";
 import type { Decision } from "../objects/decide.js";
-import { bulleted, explainTimeout, throwAll } from "../objects/errors.js";
+import { bulleted, explainTimeout, throwAll, withSkipAdvice } from "../objects/errors.js";
 import { definedKind, isCrd } from "../objects/kinds.js";
 import { STAGES, stageOf } from "../objects/order.js";
 import type { Target } from "../objects/target.js";
@@ -14,7 +14,7 @@ import { readinessOf } from "../spec/settings.js";
 import type { ReleaseSettings } from "../spec/spec.js";
 import { isWrite, type Plan } from "./plan.js";
 import type { Run } from "./run.js";
-import { awaitReady, notYetReady, whileHealthy, withSkipAdvice } from "./wait.js";
+import { awaitReady, notYetReady, whileHealthy } from "./wait.js";
 
 /** How long API servers may still validate objects against a CRD's old schema. No API tells when they have switched. */
 const SCHEMA_LAG = 5000;
@@ -88,9 +88,14 @@ export async function applyWaves(
         clock: kube.clock,
       });
     } catch (error) {
-      throw explainTimeout(
-        error,
-        `Still refused:${bulleted([...deferred.values()].map(({ message }) => message))}`,
+      const refusals = bulleted([...deferred.values()].map(({ message }) => message));
+      const overrides = [...deferred.keys()].map(({ target: { ref } }) => ({
+        match: { kind: ref.kind, name: ref.name },
+        policy: "ignore",
+      }));
+      throw withSkipAdvice(
+        explainTimeout(error, `Still refused:${refusals}`),
+        `overrides: ${JSON.stringify(overrides)}, which leaves the refused objects unapplied`,
       );
     }
   }

@@ -6,7 +6,7 @@ import { matches } from "../spec/settings.js";
 import type { ObjectChange } from "../spec/results.js";
 import type { DeletionGroup, DeletionOptions } from "../spec/spec.js";
 import type { ObjectContext } from "./context.js";
-import { bulleted, explainTimeout, throwAll } from "./errors.js";
+import { bulleted, explainTimeout, throwAll, withTimeoutAdvice } from "./errors.js";
 import { toServedVersions } from "./kinds.js";
 import { observe } from "./observe.js";
 import { type DeletionStep, orderDeletion } from "./order.js";
@@ -183,7 +183,13 @@ export async function awaitGone(
       clock: context.clock,
     });
   } catch (error) {
-    throw explainTimeout(error, `Still there:${bulleted(left.map(describeBlocker))}`);
+    const advice = left.some(({ metadata }) => metadata.finalizers?.length)
+      ? "Check that each finalizer's controller is running. To skip this wait, and the controller's clean-up, remove the finalizer with kubectl edit. A release's deletionGroups and pruneGroups do that with force: true."
+      : "This wait cannot be skipped. Run again to go on waiting, or raise the timeout.";
+    throw withTimeoutAdvice(
+      explainTimeout(error, `Still there:${bulleted(left.map(describeBlocker))}`),
+      advice,
+    );
   }
 }
 

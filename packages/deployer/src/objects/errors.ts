@@ -29,3 +29,14 @@ export function explainTimeout(error: unknown, waitingFor: string | undefined): 
   const { subject, retryable, details } = error;
   return new LongshoreError("TIMEOUT", `${error.message} ${waitingFor}`, { subject, retryable, details });
 }
+
+/** A timeout with what the user can do about it, on a line of its own. Any other error is returned as it is. */
+export function withTimeoutAdvice(error: unknown, advice: string): unknown {
+  if (!isLongshoreError(error, "TIMEOUT")) return error;
+  const { subject, retryable, details, cause } = error;
+  return new LongshoreError("TIMEOUT", `${error.message}\n${advice}`, { subject, retryable, details, cause });
+}
+
+/** A timeout with the setting that skips its wait. */
+export const withSkipAdvice = (error: unknown, setting: string): unknown =>
+  withTimeoutAdvice(error, `To skip this wait, set ${setting}.`);

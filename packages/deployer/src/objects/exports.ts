@@ -5,7 +5,7 @@ import { compileJsonPath } from "@longshore/readiness/internal";
 import { waitUntil } from "@longshore/waiter";
 import type { ExportSpec, ExportValues } from "../spec/exports.js";
 import type { ObjectContext } from "./context.js";
-import { explainTimeout } from "./errors.js";
+import { explainTimeout, withTimeoutAdvice } from "./errors.js";
 import { isSecretKind } from "./kinds.js";
 
 /** An exported value in the clear, as it is stored. */
@@ -84,7 +84,10 @@ export async function exportFromObject(
     const until = (found: unknown) => found !== undefined;
     return (await waitUntil(poll, { until, timeout: Infinity, signal, clock })).value as StoredExport;
   } catch (error) {
-    throw explainTimeout(error, missing && `The export "${key}" is missing: ${missing}.`);
+    throw withTimeoutAdvice(
+      explainTimeout(error, missing && `The export "${key}" is missing: ${missing}.`),
+      `Check the path and the object. To skip this wait, remove "${key}" from exports.`,
+    );
   }
 }
 

@@ -26,11 +26,12 @@ import {
   waitFor,
 } from "@longshore/kube";
 import { compileCheck, type JsonCheck, type KubeObject } from "@longshore/readiness";
-import { notYetReady, withSkipAdvice } from "../actions/wait.js";
+import { notYetReady } from "../actions/wait.js";
 import { resourceOwner } from "../helm/ownership.js";
 import { checkObject } from "../manifests/index.js";
 import { applyObject } from "../objects/apply.js";
 import { type Decision, decide } from "../objects/decide.js";
+import { withSkipAdvice } from "../objects/errors.js";
 import { deleteObjects, planRemoval } from "../objects/delete.js";
 import { diffFields } from "../objects/diff.js";
 import { isCrd, isNamespace } from "../objects/kinds.js";

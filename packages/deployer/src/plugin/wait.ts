@@ -10,6 +10,7 @@ import {
 import { keyOf, type ObjectRef, refOf, tryWaitFor, type WaitOutcome } from "@longshore/kube";
 import { compileCheck } from "@longshore/readiness";
 import { targetCluster } from "../actions/options.js";
+import { withTimeoutAdvice } from "../objects/errors.js";
 import { nestedIssues, lacksObjects, objectCheckValidators } from "../spec/validate.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { ObjectCheck } from "../spec/spec.js";
@@ -56,7 +57,11 @@ export function waitResource(plugin: PluginContext): WaitResource {
   const wait = (input: WaitInput, context: ResourceContext) =>
     withOperation(plugin, context, input, async (operation): Promise<WaitOutput> => {
       const outcome = await watch(operation, input, Infinity);
-      if (outcome.error) throw outcome.error;
+      if (outcome.error)
+        throw withTimeoutAdvice(
+          outcome.error,
+          "To skip this wait, remove it from the program. Raise its timeout if it needs longer.",
+        );
       return { objects: foundBy(outcome), exports: await readExports(operation, input.exports) };
     });
 
