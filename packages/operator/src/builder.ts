@@ -6,12 +6,12 @@ import { createOperator, type Operator, type OperatorDefinition } from "./operat
 import type { OperatorProgram } from "./reconcile/context.js";
 import type { StatusCallback } from "./status/status.js";
 
-/** A builder that has yet to be told its kind. */
+/** The first step of the builder, which takes the kind. */
 export interface KindBuilder {
   for<Spec = unknown>(kind: KindDefinition<Spec>): ProgramBuilder<Spec, []>;
 }
 
-/** A builder that has yet to be given its program. */
+/** The second step of the builder, which takes the plugins and the program. */
 export interface ProgramBuilder<Spec, Plugins extends readonly Plugin[]> {
   /** Adds to the program's scope. All objects share the plugins, and they are closed when the operator stops. */
   withPlugins<const More extends readonly Plugin[]>(
@@ -21,14 +21,14 @@ export interface ProgramBuilder<Spec, Plugins extends readonly Plugin[]> {
   withProgram<Outputs>(program: OperatorProgram<Spec, Plugins, Outputs>): OperatorBuilder<Spec, Outputs>;
 }
 
-/** A builder that has all it needs. Each call gives a new builder, and leaves this one as it is. */
+/** The last step of the builder. Each call returns a new builder, and leaves this one unchanged. */
 export interface OperatorBuilder<Spec, Outputs> {
   /** Reconciles an object when one of its children of this kind changes. Not needed for a `kubernetes.object`. */
   watches(kind: ChildWatch): OperatorBuilder<Spec, Outputs>;
   withStatus(callback: StatusCallback<Outputs>): OperatorBuilder<Spec, Outputs>;
   /** Adds to the options so far. */
   withOptions(options: OperatorOptions): OperatorBuilder<Spec, Outputs>;
-  /** Checks all that was given, and throws `INVALID_INPUT` with every validation error. It makes no request. */
+  /** Validates the configuration, and throws `INVALID_INPUT` with every validation error. It makes no request. */
   build(): Operator<Outputs>;
 }
 

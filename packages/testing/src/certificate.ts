@@ -9,7 +9,7 @@ export interface Certificate {
   key: string;
 }
 
-/** Whom a certificate is for, and who signs it. */
+/** A certificate's subject and issuer. */
 export interface CertificateOptions {
   /** The common name, which Kubernetes takes as the user. Default: `localhost`. */
   name?: string;

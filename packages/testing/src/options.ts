@@ -1,6 +1,6 @@
 import { is, type LongshoreEvent } from "@longshore/core";
 
-/** What starting any server takes. */
+/** The options that every `start…` function takes. */
 export interface StartOptions {
   /** Cancels the start. It has no effect on a server that has started. */
   signal?: AbortSignal;

@@ -1,6 +1,6 @@
 import { type Duration, is, parseDuration } from "@longshore/core";
 
-/** Pauses that grow. */
+/** Exponential backoff with jitter. */
 export interface Backoff {
   /** The first pause. Default: 200 ms. */
   initial?: Duration;

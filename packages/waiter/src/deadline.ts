@@ -16,12 +16,12 @@ export interface DeadlineOptions {
   subject?: string;
   /** Counts from the start of an earlier deadline, and not from now. */
   resume?: StoredDeadline;
-  /** Fires the deadline's own signal too. */
+  /** When this fires, so does the deadline's signal. */
   signal?: AbortSignal;
   clock?: Clock;
 }
 
-/** One limit over many steps. */
+/** One time limit for several steps. */
 export interface Deadline {
   /** Fires when time runs out, with a `TIMEOUT` error that names the checkpoint. Hand it to work in flight. */
   readonly signal: AbortSignal;

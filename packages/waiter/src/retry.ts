@@ -5,14 +5,14 @@ import { type Clock, systemClock } from "./clock.js";
 
 /** When and how often {@link retry} tries again. */
 export interface RetryOptions {
-  /** How many tries in all. Default: 5, or no limit when there is a `timeout`. */
+  /** The total number of attempts. Default: 5, or no limit when there is a `timeout`. */
   attempts?: number;
-  /** No try starts later than this after the first. */
+  /** No attempt starts later than this after the first. */
   timeout?: Duration;
   backoff?: Backoff;
-  /** Which errors deserve another try. Default: all but a `LongshoreError` that is not `retryable`. */
+  /** Whether to retry after an error. Default: all but a `LongshoreError` that is not `retryable`. */
   retryIf?: (error: unknown) => boolean;
-  /** The least pause that an error asks for, such as a server's `Retry-After`. */
+  /** Returns the minimum delay after an error, such as a server's `Retry-After`. */
   retryAfter?: (error: unknown) => Duration | undefined;
   /** Called before each pause. */
   onRetry?: (retry: { error: unknown; attempt: number; delay: number }) => void;
@@ -34,7 +34,7 @@ const validOptions = is.object({
 /** An error is taken as transient unless it says that it is not. */
 export const isTransient = (error: unknown): boolean => !isLongshoreError(error) || error.retryable;
 
-/** Calls `task` until it succeeds, with growing pauses. When it gives up, it throws the last error as it is. */
+/** Calls `task` until it succeeds, with exponential backoff. When it gives up, it throws the last error as it is. */
 export async function retry<T>(
   task: (attempt: number) => T | Promise<T>,
   options: RetryOptions = {},

@@ -23,7 +23,7 @@ export interface WaitUntilOptions<T> {
   interval?: Duration;
   /** What is waited for, for the error's message. */
   subject?: string;
-  /** Which errors are ridden out. Default: all but a `LongshoreError` that is not `retryable`. */
+  /** Whether to keep polling after an error. Default: all but a `LongshoreError` that is not `retryable`. */
   retryIf?: (error: unknown) => boolean;
   signal?: AbortSignal;
   clock?: Clock;
@@ -39,7 +39,7 @@ const validOptions = is.object({
   clock: is.clock,
 } satisfies is.Validators<WaitUntilOptions<unknown>>);
 
-/** The value that ended a wait, and what it took. A timeout's `details` have the same shape, with the last value. */
+/** The value that ended a wait, with the time and the attempts that it took. A timeout's `details` have the same shape, with the last value. */
 export interface Waited<T> {
   value: T;
   /** Milliseconds. */

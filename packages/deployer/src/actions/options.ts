@@ -54,7 +54,7 @@ export interface RunOptions extends CallOptions {
 
 /** What `reconcile` takes. */
 export interface ReconcileOptions extends RunOptions {
-  /** Run although nothing is due, and make a new revision although nothing changed. */
+  /** Make a new revision even if nothing changed, and run even if the schedule says that no run is due. */
   force?: boolean;
 }
 

@@ -84,7 +84,7 @@ export function decideRepair(
     kindKey(target.ref) === "Job.batch" &&
     numberAt(target.object, "spec.ttlSecondsAfterFinished") !== undefined;
   if (!live && expires && (entry?.hash ?? target.hash) === target.hash)
-    return { target, step: "skip", reason: "it has run, and its time to live is over" };
+    return { target, step: "skip", reason: "it has run, and ttlSecondsAfterFinished has removed it" };
   if (!installOnly.includes("")) {
     // The target keeps its hash, so an object without drift is still not written.
     const ignoreFields = [...(target.options.ignoreFields ?? []), ...installOnly];

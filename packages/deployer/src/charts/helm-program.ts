@@ -59,7 +59,7 @@ export async function runHelm(
   stop();
   if (failure) throw failure;
   if (killedBy) {
-    const message = `helm was killed by ${killedBy}, perhaps for want of memory.`;
+    const message = `helm was killed by ${killedBy}, perhaps because it ran out of memory.`;
     throw new LongshoreError("CHART_RENDER_FAILED", message, { subject: command, retryable: true });
   }
   return { stdout: Buffer.concat(stdout).toString(), stderr: Buffer.concat(stderr).toString() };

@@ -45,7 +45,8 @@ export async function planRemoval(
     else (object ? toDelete : gone).push(entry);
   }
   const { steps, kept } = orderDeletion(toDelete, options);
-  for (const entry of kept) orphan(entry, "CRDs and namespaces are kept unless asked for");
+  for (const entry of kept)
+    orphan(entry, "CRDs and namespaces are kept unless deleteCrds or deleteNamespaces is set");
   return { gone, orphaned, steps, live };
 }
 

@@ -15,7 +15,7 @@ export interface KubernetesOptions<Name extends string = "kubernetes">
   name?: Name;
   /** A connection, which stays yours to close, or how to open one on first use. Default: as `connectCluster()`. */
   cluster?: Cluster | ConnectOptions;
-  /** The cluster whose place this one has taken, as `RELEASE_WRONG_CLUSTER` names it. Its resources are looked for here. */
+  /** The cluster that this one replaces, as `RELEASE_WRONG_CLUSTER` names it. Its resources are looked for here. */
   formerCluster?: string;
 }
 

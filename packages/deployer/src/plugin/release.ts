@@ -335,7 +335,7 @@ function whyUnreadable(
       isPlainObject(source) && !("kind" in source) ? (source.folder ?? source) : source,
     )
     .filter((source): source is string => typeof source === "string" && !isInline(source));
-  if (holdsPlaceholder([chart, locations])) return "where its chart or files are is not known yet";
+  if (holdsPlaceholder([chart, locations])) return "the location of its chart or files is not known yet";
   const pending = locations.find((location) => willWrite?.(location));
   return pending && `an earlier change writes ${pending}`;
 }
@@ -370,7 +370,10 @@ async function checkInput({ settings }: PluginContext, input: ReleaseInput): Pro
       issues.push({ path: "name", message: "is required with a transform" });
     for (const path of ["schedule", "updateOnChangeOnly"]) {
       if (path in input)
-        issues.push({ path, message: "is not for a stack, whose runs decide when a release runs" });
+        issues.push({
+          path,
+          message: "is not supported in a stack, where the release runs whenever the stack does",
+        });
     }
   }
   is.throwIfInvalid("a release", issues);

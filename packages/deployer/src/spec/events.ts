@@ -18,7 +18,7 @@ export type ReleaseEvent = LongshoreEvent &
     /** Objects that a chart's hooks created are still there after the release was deleted. */
     | { type: "release.leftover" }
     | { type: "release.skipped" }
-    /** A manifest has something doubtful that Helm 3 and kubectl also let pass. */
+    /** A manifest has a flaw that Helm 3 and kubectl also accept, or another manager's field was removed. */
     | { type: "release.warning" }
     | { type: "release.rollback" }
     | { type: "release.failed"; error: LastError }

@@ -12,11 +12,11 @@ export interface ExportTypes {
 
 /** Where one exported value comes from. */
 export interface ExportSpec {
-  /** JSONPath, as kubectl spells it. Without `from` it reads `.Values`, `.Release` and `.Chart`. */
+  /** A JSONPath in kubectl's syntax. Without `from` it reads `.Values`, `.Release` and `.Chart`. */
   path: string;
   /** The live object to read. Default namespace: the release's. */
   from?: ObjectRef;
-  /** Read another object, whose `{ name, namespace? }` stands at this path of the first. */
+  /** Follow a reference: read the object whose name, or `{ name, namespace? }`, is at this path of `from`. */
   via?: KindRef & { path: string };
   /** Default: any JSON value. */
   type?: keyof ExportTypes;

@@ -30,7 +30,7 @@ export interface ApplyOptions {
   policy?: Policy;
   /** Take over an object that exists and is not ours, with the fields that we set. */
   takeOwnership?: boolean;
-  /** Take fields from other appliers and from autoscalers. Edits by hand are repaired without it. */
+  /** Take fields from other server-side appliers and from autoscalers. Manual edits are reverted without it. */
   forceConflicts?: boolean;
   /** Delete and create an object whose immutable field changed. Never a Namespace or a CRD. */
   recreate?: boolean;

@@ -60,7 +60,10 @@ async function inflate(archive: Uint8Array, subject: string): Promise<Buffer> {
 function pathInChart({ path, type }: { path: string; type: string }, subject: string): string | undefined {
   const name = JSON.stringify(path);
   if (!["File", "OldFile", "ContiguousFile"].includes(type)) {
-    throw invalidChart(subject, `the entry ${name} of its archive is a ${type}, and only files are taken.`);
+    throw invalidChart(
+      subject,
+      `the entry ${name} of its archive is a ${type}, and only regular files are allowed.`,
+    );
   }
   const slashed = path.replaceAll("\\", "/").replace(/^\.\/(?=.*\/)/, "");
   if (posix.basename(slashed).startsWith("._")) return undefined;

@@ -160,7 +160,9 @@ describe("an archive", () => {
 
   it.each(["SymbolicLink", "Link"] as const)("is refused with a %s", async (type) => {
     const archive = archiveOf({ path: "web/a", type, linkpath: "../../b" });
-    await expect(loadChart(archive)).rejects.toMatchObject(failure("CHART_INVALID", "only files are taken"));
+    await expect(loadChart(archive)).rejects.toMatchObject(
+      failure("CHART_INVALID", "only regular files are allowed"),
+    );
   });
 
   it.each([

@@ -22,7 +22,7 @@ export async function pullChart(
   const subject = `oci://${formatImageName(given)}`;
   if (version !== undefined && given.tag !== undefined && given.tag !== toTag(version)) {
     throw invalidInput(`the chart ${subject}`, [
-      { path: "version", message: "the URL has another one; give only one of the two" },
+      { path: "version", message: "differs from the version in the URL; give only one of the two" },
     ]);
   }
 

@@ -33,7 +33,7 @@ export interface OperatorOptions {
   /** Serve only objects with these labels, or that match this selector string as for kubectl. */
   labels?: Record<string, string> | string;
   /**
-   * Serve one share of the objects, under a Lease of its own, beside other shards of the same `name`. The share is
+   * Run as one of several shards with the same `name`, each with its own Lease. A shard selects its objects by
    * `labels`, which then defaults to `longshore.dev/shard=SHARD`.
    */
   shard?: string;

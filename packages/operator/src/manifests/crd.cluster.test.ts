@@ -108,7 +108,7 @@ test("arktype describes itself too", async () => {
 
 test("a validator with no JSON form needs `jsonSchema`, and a built-in kind has no CRD", () => {
   const mute = v.object({ image: v.string() });
-  expect(() => generateCrd({ ...kind, schema: mute })).toThrow("Give `jsonSchema` beside it");
+  expect(() => generateCrd({ ...kind, schema: mute })).toThrow("Pass `jsonSchema` too");
   expect(() => generateCrd({ ...kind, schema: z.object({ at: z.date() }) })).toThrow(/no JSON form \(Date/);
   const jsonSchema = { type: "object", properties: { image: { type: "string" } } };
   expect(specOf(generateCrd({ ...kind, schema: mute, jsonSchema }))).toEqual(jsonSchema);

@@ -87,12 +87,12 @@ function specSchema(definition: KindDefinition): unknown {
   } catch (error) {
     throw noCrd(
       definition,
-      `its schema has no JSON form (${messageOf(error)}). Give \`jsonSchema\` beside it`,
+      `its schema has no JSON form (${messageOf(error)}). Pass \`jsonSchema\` too`,
       error,
     );
   }
   if (described) return described;
-  throw noCrd(definition, "its schema cannot describe itself. Give `jsonSchema` beside it");
+  throw noCrd(definition, "its schema library does not provide a JSON Schema. Pass `jsonSchema` too");
 }
 
 /** Whether the schema refuses an object with no spec. If it answers asynchronously, that is left to the operator. */

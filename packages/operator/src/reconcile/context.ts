@@ -159,7 +159,7 @@ export function createReads(
         missing("OPERATOR_MISSING_OBJECT", refOf(object), `%s to have the key ${JSON.stringify(key)}`);
       if (!isUtf8(bytes))
         throw terminal(
-          `The key ${JSON.stringify(key)} of ${describeObject(refOf(object))} is not UTF-8 text. To get its bytes, read the Secret with require, and pass it to secretData from @longshore/kube.`,
+          `The key ${JSON.stringify(key)} of ${describeObject(refOf(object))} is not UTF-8 text. To get its bytes, read the Secret with require, and pass it to secretData from longshore/kube.`,
         );
       return secret(Buffer.from(bytes).toString());
     },

@@ -1,4 +1,4 @@
-/** A file that a program's makers publish for Linux. */
+/** A program's upstream release for Linux. */
 export interface Release {
   url: string;
   /** Holds the SHA-256 of the file: alone, or in a list as `sha256sum` writes it. */

@@ -20,7 +20,7 @@ const ARCHITECTURES: Partial<Record<string, "amd64" | "arm64">> = { x64: "amd64"
 
 /**
  * The absolute path of a program. It looks at the override (`LONGSHORE_HELM`), in the folder `LONGSHORE_BIN`,
- * on `PATH`, and then in a cache, which it fills from conda-forge or, with no conda client, from the makers'
+ * on `PATH`, and then in a cache, which it fills from conda-forge or, with no conda client, from the upstream
  * releases. Failing that it throws `TESTING_PROGRAM_MISSING`, which says what to install.
  */
 export async function findProgram(name: string, options: FindProgramOptions = {}): Promise<string> {

@@ -21,7 +21,7 @@ export async function prepareSeparation(sandbox: Sandbox, check: Command, etc: E
 
 async function withAccount(etc: EtcFiles, name: string): Promise<EtcFiles> {
   await run(["unshare", "--mount", "true"]).catch((cause: unknown) => {
-    const message = `As root, sshd needs the account "${name}", or the right to make a mount namespace that has it. Run "useradd --system ${name}", or run as another user.`;
+    const message = `As root, sshd needs the account "${name}", or permission to create a mount namespace that has it. Run "useradd --system ${name}", or run as another user.`;
     throw new LongshoreError("TESTING_START_FAILED", message, { subject: "sshd", cause });
   });
   const passwd = etc.passwd ?? (await readEtc("passwd"));

@@ -32,7 +32,7 @@ export async function whyNoSshUsers(): Promise<string | undefined> {
   try {
     await run(["unshare", "--mount", "sh", "-c", "sudo -V && openssl version"]);
   } catch (error) {
-    return `SSH users need sudo, openssl and the right to make a mount namespace. ${messageOf(error)}`;
+    return `SSH users need sudo, openssl and permission to create a mount namespace. ${messageOf(error)}`;
   }
   // With no host key it fails in any case, having read its options.
   const check = [
