@@ -76,3 +76,9 @@ export function listAt(value: unknown, path: string): unknown[] {
   const found = at(value, path);
   return Array.isArray(found) ? found : [];
 }
+
+/** When the spec or the status was last written, by `managedFields`, to the second. `-Infinity` if that is unknown. */
+export function lastWriteTime(object: unknown, part: "spec" | "status"): number {
+  const writes = listAt(object, "metadata.managedFields").filter((write) => at(write, `fieldsV1.f:${part}`));
+  return Math.max(...writes.map((write) => timeAt(write, "time") ?? 0));
+}

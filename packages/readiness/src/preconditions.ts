@@ -1,5 +1,5 @@
 import { conditionsOf } from "./conditions.js";
-import { at, listAt, numberAt, stringAt } from "./object.js";
+import { at, lastWriteTime, listAt, numberAt, stringAt } from "./object.js";
 import { inconclusive, type Verdict } from "./verdict.js";
 
 export const notFound = (): Verdict => inconclusive("NotFound", "does not exist");
@@ -21,10 +21,18 @@ export function staleStatus(object: unknown): Verdict | undefined {
 }
 
 function observedGeneration(object: unknown): number | undefined {
-  if (!stringAt(object, "apiVersion")?.startsWith("kubevirt.io/") || at(object, "kind") !== "VirtualMachine")
-    return numberAt(object, "status.observedGeneration");
+  const isKind = (group: string, kind: string) =>
+    at(object, "kind") === kind && stringAt(object, "apiVersion")?.startsWith(`${group}/`);
   // KubeVirt's is the generation that the machine was started with, so it stays behind until the next boot.
-  return at(object, "status.created") ? numberAt(object, "status.desiredGeneration") : undefined;
+  if (isKind("kubevirt.io", "VirtualMachine"))
+    return at(object, "status.created") ? numberAt(object, "status.desiredGeneration") : undefined;
+  // KServe copies that of the Deployment or Knative Service that it makes, which may stay behind for good.
+  if (
+    isKind("serving.kserve.io", "InferenceService") &&
+    lastWriteTime(object, "status") > lastWriteTime(object, "spec")
+  )
+    return undefined;
+  return numberAt(object, "status.observedGeneration");
 }
 
 /** The verdict of `rule`, unless the object is being deleted or its status is of an older generation. */

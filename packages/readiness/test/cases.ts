@@ -44,3 +44,11 @@ export function verdicts(cases: Case[]): void {
     });
   }
 }
+
+/** The metadata of an object whose spec and status were last written at these seconds. */
+export const writtenAt = (seconds: { spec: number; status: number }) => ({
+  managedFields: Object.entries(seconds).map(([part, second]) => ({
+    time: new Date(second * 1000).toISOString(),
+    fieldsV1: { [`f:${part}`]: {} },
+  })),
+});

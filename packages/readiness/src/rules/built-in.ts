@@ -18,6 +18,7 @@ import {
 import { assessGateway, assessGatewayClass, assessRoute } from "./gateway.js";
 import { assessCustomResource } from "./generic.js";
 import { argoRules } from "./operators/argo.js";
+import { batchRules } from "./operators/batch.js";
 import { certManagerRules } from "./operators/cert-manager.js";
 import { clusterApiRules } from "./operators/cluster-api.js";
 import { configurationRules } from "./operators/configuration.js";
@@ -25,7 +26,9 @@ import { crossplaneRules } from "./operators/crossplane.js";
 import { databaseRules } from "./operators/databases.js";
 import { fluxRules } from "./operators/flux.js";
 import { knativeRules } from "./operators/knative.js";
+import { longhornRules } from "./operators/longhorn.js";
 import { openShiftRules } from "./operators/openshift.js";
+import { secretRules } from "./operators/secrets.js";
 import { serviceRules } from "./operators/services.js";
 import { assessPod } from "./pod.js";
 import {
@@ -106,13 +109,16 @@ export const builtInRules: readonly Rule[] = [
   { group: GATEWAY, kind: "ReferenceGrant", assess: exists },
 
   ...argoRules,
+  ...batchRules,
   ...certManagerRules,
   ...clusterApiRules,
   ...crossplaneRules,
   ...databaseRules,
   ...fluxRules,
   ...knativeRules,
+  ...longhornRules,
   ...openShiftRules,
+  ...secretRules,
   ...serviceRules,
   ...configurationRules,
 ];

@@ -309,7 +309,7 @@ const GOOD =
 const BAD =
   /fail|error|invalid|degraded|unhealthy|unrecoverable|crash|rejected|denied|aborted|^(red|lost|broken|stalled)$/;
 const BUSY_PHASE =
-  /pending|progress|waiting|notready|notrunning|notsynced|outofsync|unavailable|^(creating|provisioning|initiali[sz]ing|bootstrapping|installing|deploying|starting|configuring|reconciling|applying|syncing|updating|upgrading|migrating|scaling|expanding|restarting|rolling|restoring|recovering|stopping|deleting|terminating)|^(new|queued|stopped|paused|suspended|offline|unknown)$/;
+  /pending|progress|waiting|notready|notrunning|notsynced|notreconciled|outofsync|unavailable|^(creating|provisioning|initiali[sz]ing|bootstrapping|installing|deploying|starting|configuring|reconciling|applying|syncing|updating|upgrading|migrating|scaling|expanding|restarting|rolling|restoring|recovering|stopping|deleting|terminating)|^(new|queued|stopped|paused|suspended|offline|unknown)$/;
 
 /** Kinds that run once. For them `Running` is not the goal, and a failure is final. */
 const runsOnce = (object: unknown): boolean =>
@@ -371,7 +371,11 @@ function readFlags(object: unknown): Verdict[] {
   return error ? [stuck("Error", error), ...flags] : flags;
 }
 
-const PARTITIONS = ["spec.updateStrategy.partition", "spec.updateStrategy.rollingUpdate.partition"];
+const PARTITIONS = [
+  "spec.updateStrategy.partition",
+  "spec.updateStrategy.rollingUpdate.partition",
+  "spec.rolloutStrategy.rollingUpdateConfiguration.partition",
+];
 
 /** What the counters say that operators copy from Deployment. One that is missing may be 0, or not be kept at all. */
 function readReplicas(object: unknown): Verdict | undefined {

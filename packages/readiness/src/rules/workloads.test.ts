@@ -25,6 +25,12 @@ verdicts([
   ["with only old pods", deployment({ ...three, updatedReplicas: undefined }), "pending", "0 of 3"],
   ["half updated", deployment({ ...three, updatedReplicas: 2 }), "pending", "2 of 3 replicas updated"],
   ["whose old pod makes up the number", deployment({ ...three, replicas: 4 }), "pending", "1 old replica"],
+  [
+    "whose new pod is not available",
+    deployment({ ...three, replicas: 4 }),
+    "pending",
+    "3 of 4 replicas available",
+  ],
   ["within minReadySeconds", deployment({ ...three, availableReplicas: 2 }), "pending", "2 of 3"],
   ["paused midway", deployment({ ...three, updatedReplicas: 1 }, { paused: true }), "pending", "paused"],
   ["paused with nothing to do", deployment(three, { paused: true }), "ready"],

@@ -1,5 +1,5 @@
 import { describeCondition, conditionsOf, failIfCondition, conditionIs } from "../conditions.js";
-import { at, countAt, listAt, numberAt, stringAt, timeAt } from "../object.js";
+import { at, countAt, lastWriteTime, numberAt, stringAt } from "../object.js";
 import { failed, noStatus, pending, ready, stuck, type Verdict } from "../verdict.js";
 
 /** These controllers always write `observedGeneration`. Until they have, all counters are 0 and prove nothing. */
@@ -40,11 +40,19 @@ function replicaFailure(object: unknown): Verdict | undefined {
   return failIfCondition(conditionsOf(object), "ReplicaFailure", "True");
 }
 
+/** Old replicas stay until the new ones are available, so their number alone would point at the wrong pods. */
+function oldReplicas(deployment: unknown, desired: number): Verdict | undefined {
+  const old = tooMany(deployment, desired);
+  const short = tooFew(deployment, "availableReplicas", countAt(deployment, "status.replicas"), "available");
+  return old && short ? pending(old.reason, `${short.message}, and ${old.message}`) : old;
+}
+
 export function assessDeployment(deployment: unknown): Verdict {
   const unseen = unobserved(deployment);
   if (unseen) return unseen;
   const desired = desiredReplicas(deployment);
-  const updating = tooFew(deployment, "updatedReplicas", desired, "updated") ?? tooMany(deployment, desired);
+  const updating =
+    tooFew(deployment, "updatedReplicas", desired, "updated") ?? oldReplicas(deployment, desired);
   const unfinished = updating ?? tooFew(deployment, "availableReplicas", desired, "available");
   if (!unfinished) return allAvailable(desired);
 
@@ -61,11 +69,7 @@ export function assessDeployment(deployment: unknown): Verdict {
   return replicaFailure(deployment) ?? unfinished;
 }
 
-function specChangedSince(object: unknown, time = Infinity): boolean {
-  return listAt(object, "metadata.managedFields").some(
-    (write) => at(write, "fieldsV1.f:spec") && (timeAt(write, "time") ?? 0) >= time,
-  );
-}
+const specChangedSince = (object: unknown, time = Infinity) => lastWriteTime(object, "spec") >= time;
 
 /** How many pods the controller will update. With OnDelete none, so only a person can finish an update. */
 function dueForUpdate(set: unknown, desired: number): number {

@@ -1,7 +1,7 @@
-import { conditionsOf, failIfCondition } from "../../conditions.js";
-import { annotationOf, at, listAt, stringAt } from "../../object.js";
+import { conditionsOf, failIfCondition, requireCondition } from "../../conditions.js";
+import { annotationOf, at, lastWriteTime, listAt, stringAt } from "../../object.js";
 import type { Rule } from "../../rule.js";
-import { failed, inconclusive, noStatus, pending, ready, stuck, type Verdict } from "../../verdict.js";
+import { failed, inconclusive, noStatus, pending, ready, stuck, type Verdict, worst } from "../../verdict.js";
 import { describePhase } from "../generic.js";
 import { allAvailable, desiredReplicas, tooFew } from "../workloads.js";
 
@@ -51,6 +51,32 @@ function assessRun(run: unknown): Verdict {
   );
 }
 
+/** It is only a schedule, like a CronJob. An error is that of its last run, and only the next run clears it. */
+function assessCronWorkflow(cron: unknown): Verdict {
+  const conditions = conditionsOf(cron);
+  const edited = lastWriteTime(cron, "spec") > lastWriteTime(cron, "status");
+  const error = edited
+    ? undefined
+    : (failIfCondition(conditions, "SpecError", "True") ??
+      failIfCondition(conditions, "SubmissionError", "True"));
+  if (error) return error;
+  return at(cron, "status.phase") === "Stopped"
+    ? ready("Stopped", "stopped by its stopStrategy")
+    : ready("Scheduled", "scheduled");
+}
+
+/** Argo Events has a condition for each step, and none that summarises them. */
+const assessEvents =
+  (...steps: string[]) =>
+  (object: unknown): Verdict => {
+    const conditions = conditionsOf(object);
+    const waiting = /^EventBusNot(Found|Ready)$/.test(conditions.get("Deployed")?.reason ?? "");
+    return worst([
+      requireCondition(conditions, "Deployed", waiting ? pending : stuck),
+      ...steps.map((type) => requireCondition(conditions, type, stuck)),
+    ]);
+  };
+
 function assessApplication(application: unknown): Verdict {
   // These conditions have no status: to be listed is to hold.
   const error = listAt(application, "status.conditions").find((entry) =>
@@ -92,5 +118,9 @@ function isWithin(value: unknown, copy: unknown): boolean {
 export const argoRules: Rule[] = [
   { group: "argoproj.io", kind: "Rollout", assess: assessRollout },
   { group: "argoproj.io", kind: ["Workflow", "AnalysisRun", "Experiment"], assess: assessRun },
+  { group: "argoproj.io", kind: "CronWorkflow", assess: assessCronWorkflow },
+  { group: "argoproj.io", kind: "EventBus", assess: assessEvents("Configured") },
+  { group: "argoproj.io", kind: "EventSource", assess: assessEvents("SourcesProvided") },
+  { group: "argoproj.io", kind: "Sensor", assess: assessEvents("DependenciesProvided", "TriggersProvided") },
   { group: "argoproj.io", kind: "Application", assess: assessApplication },
 ];

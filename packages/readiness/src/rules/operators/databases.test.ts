@@ -69,3 +69,57 @@ describe("databases", () => {
     ["not reconciled", rabbit("AllReplicasReady=True", "ReconcileSuccess=False"), "stuck"],
   ]);
 });
+
+describe("MongoDB, MariaDB, Redis and ClickHouse", () => {
+  const mongo = kindOf("mongodbcommunity.mongodb.com/v1", "MongoDBCommunity", {
+    members: 3,
+    version: "8.0.4",
+  });
+  const running = { phase: "Running", currentMongoDBMembers: 3, version: "8.0.4" };
+  const maria = (...entries: string[]) => ({ replicas: 2, ...conditions(...entries) });
+  const mariaDb = kindOf("k8s.mariadb.com/v1alpha1", "MariaDB", { replicas: 2 });
+  const outdated = maria("Ready=True PendingUpdate", "Updated=False PendingUpdate");
+  const nightly = kindOf("k8s.mariadb.com/v1alpha1", "Backup", { schedule: { cron: "0 3 * * *" } });
+  const redis = kindOf("redis.redis.opstreelabs.in/v1beta2", "RedisCluster", { clusterSize: 3 });
+  const formed = { state: "Ready", readyLeaderReplicas: 3, readyFollowerReplicas: 3 };
+  const replication = kindOf("redis.redis.opstreelabs.in/v1beta2", "RedisReplication");
+  const clickHouse = kindOf("clickhouse.altinity.com/v1", "ClickHouseInstallation");
+  verdicts([
+    ["running", mongo(running), "ready"],
+    ["still to grow", mongo(running, { members: 5 }), "pending", "3 of 5"],
+    ["still to upgrade", mongo(running, { version: "8.0.5" }), "pending", "8.0.5"],
+    ["created", kindOf("mongodb.com/v1", "MongoDBUser")({ phase: "Updated" }), "ready"],
+    ["running", mariaDb(maria("Ready=True StatefulSetReady", "Updated=True")), "ready"],
+    ["only initialised", mariaDb(maria("Ready=True Initializing")), "pending"],
+    ["still to grow", mariaDb(maria("Ready=True StatefulSetReady"), { replicas: 3 }), "pending", "2 of 3"],
+    ["still to update", mariaDb(outdated), "pending"],
+    ["to be updated by hand", mariaDb(outdated, { updateStrategy: { type: "OnDelete" } }), "ready"],
+    ["scheduled", nightly(conditions("Complete=False CronJobScheduled")), "ready"],
+    ["that cannot be scheduled", nightly(conditions("Complete=False Failed")), "stuck"],
+    ["formed", redis(formed), "ready"],
+    [
+      "still to get a follower",
+      redis(formed, { redisFollower: { replicas: 4 } }),
+      "pending",
+      "3 of 4 followers",
+    ],
+    ["with no master", replication({}), "pending"],
+    ["with a master", replication({ masterNode: "web-0" }), "ready"],
+    [
+      "completed despite an error",
+      clickHouse({ status: "Completed", error: "Update Service failed" }),
+      "ready",
+    ],
+    [
+      "at work after an error",
+      clickHouse({ status: "InProgress", error: "Update Service failed" }),
+      "pending",
+    ],
+    [
+      "whose reconcile failed",
+      clickHouse({ status: "InProgress", error: "FAILED to reconcile CR" }),
+      "stuck",
+    ],
+    ["aborted", clickHouse({ status: "Aborted" }), "stuck"],
+  ]);
+});

@@ -1,8 +1,8 @@
-import { conditionsOf, failIfCondition, requireCondition } from "../../conditions.js";
+import { conditionsOf, describeCondition, failIfCondition, requireCondition } from "../../conditions.js";
 import { annotationOf, at, countAt, listAt, numberAt, stringAt } from "../../object.js";
 import type { Rule } from "../../rule.js";
-import { noStatus, pending, ready, type Verdict, worst } from "../../verdict.js";
-import { assessPhase, describePhase } from "../generic.js";
+import { noStatus, pending, ready, stuck, type Verdict, worst } from "../../verdict.js";
+import { assessCustomResource, assessPhase, describePhase } from "../generic.js";
 import { allAvailable, tooFew, tooMany, unobserved } from "../workloads.js";
 
 function assessCloudNativePg(cluster: unknown): Verdict {
@@ -115,6 +115,70 @@ function assessRabbitMq(cluster: unknown): Verdict {
 const assessPercona = (cluster: unknown) =>
   assessPhase(cluster, "status.state", at(cluster, "spec.pause") === true ? "paused" : "ready", /^error$/);
 
+/** It keeps no observedGeneration, but it does report the size and the version that it has reached. */
+function assessMongoDbCommunity(cluster: unknown): Verdict {
+  const [members, wanted] = [
+    countAt(cluster, "status.currentMongoDBMembers"),
+    numberAt(cluster, "spec.members"),
+  ];
+  const [version, target] = [stringAt(cluster, "status.version"), stringAt(cluster, "spec.version")];
+  return worst([
+    assessPhase(cluster, "status.phase", "Running", /^Failed$/),
+    wanted !== undefined && members !== wanted
+      ? pending("Scaling", `has ${members} of ${wanted} members`)
+      : undefined,
+    version && target && version !== target
+      ? pending("Updating", `runs ${version}, not yet ${target}`)
+      : undefined,
+  ]);
+}
+
+function assessMariaDb(server: unknown): Verdict {
+  const conditions = conditionsOf(server);
+  const summary = conditions.get("Ready");
+  // Ready is True for a moment when the init Job has completed, before any server runs.
+  if (summary?.reason === "Initializing") return pending(...describeCondition(summary));
+  // With these strategies only a person finishes an update, so Updated stays False.
+  const manual = /^(OnDelete|Never)$/.test(stringAt(server, "spec.updateStrategy.type") ?? "");
+  return worst([
+    manual && summary?.status === "True"
+      ? ready(...describeCondition(summary))
+      : assessCustomResource(server),
+    // Its status.replicas counts those that are ready.
+    tooFew(server, "replicas", countAt(server, "spec.replicas"), "ready"),
+  ]);
+}
+
+/** With a schedule it is a CronJob, whose first run may be a month away. `Failed` means that it was not set up. */
+function assessMariaDbJob(job: unknown): Verdict | undefined {
+  const { reason = "" } = conditionsOf(job).get("Complete") ?? {};
+  const scheduled = at(job, "spec.schedule") && /^CronJob|(NotComplete|Suspended)$/.test(reason);
+  return scheduled ? ready("Scheduled", "scheduled") : undefined;
+}
+
+/** It keeps no observedGeneration, so only the counters show that a new size is not reached. */
+function assessRedisCluster(cluster: unknown): Verdict {
+  const roles = ["Leader", "Follower"].map((role) => {
+    const wanted = numberAt(cluster, `spec.redis${role}.replicas`) ?? countAt(cluster, "spec.clusterSize");
+    return tooFew(cluster, `ready${role}Replicas`, wanted, "ready", `${role.toLowerCase()}s`);
+  });
+  return worst([assessPhase(cluster, "status.state", "Ready", /^Failed$/), ...roles]);
+}
+
+function assessRedisReplication(replication: unknown): Verdict {
+  const master = stringAt(replication, "status.masterNode");
+  return master ? ready("Available", `its master is ${master}`) : pending("Unavailable", "has no master yet");
+}
+
+/** `error` also keeps errors that the operator has worked around. One that ends a reconcile leaves it InProgress. */
+function assessClickHouse(installation: unknown): Verdict {
+  const verdict = assessPhase(installation, "status.status", "Completed", /^Aborted$/);
+  const error = stringAt(installation, "status.error");
+  if (verdict.status === "ready" || error === undefined) return verdict;
+  const ended = verdict.status === "stuck" || error.includes("FAILED to reconcile");
+  return (ended ? stuck : pending)(verdict.reason, `${verdict.message}: ${error}`);
+}
+
 export const databaseRules: Rule[] = [
   { group: "postgresql.cnpg.io", kind: "Cluster", assess: assessCloudNativePg },
   { group: "postgresql.cnpg.io", kind: "Pooler", assess: assessPooler },
@@ -129,4 +193,16 @@ export const databaseRules: Rule[] = [
   { group: "elasticsearch.k8s.elastic.co", kind: "Elasticsearch", assess: assessElasticsearch },
   { group: "*.k8s.elastic.co", assess: assessElasticApplication },
   { group: "rabbitmq.com", kind: "RabbitmqCluster", assess: assessRabbitMq },
+  { group: "mongodbcommunity.mongodb.com", kind: "MongoDBCommunity", assess: assessMongoDbCommunity },
+  {
+    group: "mongodb.com",
+    kind: "MongoDBUser",
+    assess: (user) => assessPhase(user, "status.phase", "Updated", /^Failed$/),
+  },
+  { group: "k8s.mariadb.com", kind: "MariaDB", assess: assessMariaDb },
+  { group: "k8s.mariadb.com", kind: ["Backup", "PhysicalBackup", "SqlJob"], assess: assessMariaDbJob },
+  { group: "redis.redis.opstreelabs.in", kind: "RedisCluster", assess: assessRedisCluster },
+  { group: "redis.redis.opstreelabs.in", kind: "RedisReplication", assess: assessRedisReplication },
+  { group: "clickhouse.altinity.com", kind: "ClickHouseInstallation", assess: assessClickHouse },
+  { group: "clickhouse-keeper.altinity.com", kind: "ClickHouseKeeperInstallation", assess: assessClickHouse },
 ];

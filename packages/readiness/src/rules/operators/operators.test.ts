@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { conditions, kindOf, verdicts } from "../../../test/cases.js";
+import { conditions, kindOf, verdicts, writtenAt } from "../../../test/cases.js";
 import { assess } from "../../index.js";
 
 const seen = { observedGeneration: 2 };
@@ -452,6 +452,130 @@ describe("other operators", () => {
     ["that exists", kindOf("gateway.envoyproxy.io/v1alpha1", "EnvoyProxy")(), "ready"],
     ["that nothing reports on", istio(), "ready"],
     ["that is reported on after all", istio(conditions("Reconciled=False")), "pending"],
+  ]);
+});
+
+describe("Argo's schedules and events", () => {
+  const cron = kindOf("argoproj.io/v1alpha1", "CronWorkflow");
+  const refused = conditions("SpecError=True");
+  const sensor = (deployed: string, triggers = "True") =>
+    kindOf(
+      "argoproj.io/v1alpha1",
+      "Sensor",
+    )(conditions("DependenciesProvided=True", `TriggersProvided=${triggers}`, deployed));
+  verdicts([
+    ["that has never run", cron(), "ready"],
+    ["stopped by its strategy", cron({ phase: "Stopped" }), "ready"],
+    ["whose last run was refused", cron(refused, {}, writtenAt({ spec: 1, status: 2 })), "stuck"],
+    ["edited since a run was refused", cron(refused, {}, writtenAt({ spec: 3, status: 2 })), "ready"],
+    ["deployed", sensor("Deployed=True"), "ready"],
+    ["without its bus", sensor("Deployed=False EventBusNotReady"), "pending"],
+    ["with a bad trigger", sensor("Deployed=Unknown", "False InvalidTriggers"), "stuck"],
+    [
+      "deployed, but not configured",
+      kindOf("argoproj.io/v1alpha1", "EventBus")(conditions("Deployed=True", "Configured=Unknown")),
+      "pending",
+    ],
+  ]);
+});
+
+describe("Kyverno, Calico, KServe and ACK", () => {
+  const policy = (ready: boolean, ...entries: string[]) =>
+    kindOf(
+      "policies.kyverno.io/v1beta1",
+      "ValidatingPolicy",
+    )({ conditionStatus: { ready, ...conditions(...entries) } });
+  const calico = kindOf("operator.tigera.io/v1", "Installation");
+  const model = kindOf("serving.kserve.io/v1beta1", "InferenceService");
+  const serving = (transitionStatus: string, observedGeneration = 2) => ({
+    ...conditions("Ready=True"),
+    observedGeneration,
+    modelStatus: { transitionStatus },
+  });
+  const certificate = (...entries: string[]) =>
+    kindOf("acm.services.k8s.aws/v1alpha1", "Certificate")({ status: "ISSUED", ...conditions(...entries) });
+  verdicts([
+    ["in force", policy(true, "WebhookConfigured=True", "RBACPermissionsGranted=True"), "ready"],
+    ["not yet in the webhook", policy(false, "WebhookConfigured=False Failed"), "pending"],
+    ["without permissions", policy(false, "RBACPermissionsGranted=False Failed"), "stuck"],
+    ["installed", calico(conditions("Ready=True @2", "Progressing=False @2", "Degraded=False @2")), "ready"],
+    ["waiting for a part", calico(conditions("Ready=False", "Degraded=True ResourceNotReady")), "pending"],
+    ["whose pods fail", calico(conditions("Ready=False", "Degraded=True PodFailure")), "stuck"],
+    ["serving", model(serving("UpToDate")), "ready"],
+    ["scaled to zero", model(serving("InProgress")), "ready"],
+    ["serving the old model", model(serving("BlockedByFailedLoad")), "stuck"],
+    [
+      "edited since its status",
+      model(serving("UpToDate", 1), {}, writtenAt({ spec: 3, status: 2 })),
+      "pending",
+    ],
+    [
+      "ahead of its Deployment's generation",
+      model(serving("UpToDate", 1), {}, writtenAt({ spec: 1, status: 2 })),
+      "ready",
+    ],
+    [
+      "stopped",
+      model(
+        conditions("Ready=False Stopped", "Stopped=True"),
+        {},
+        { annotations: { "serving.kserve.io/stop": "true" } },
+      ),
+      "ready",
+    ],
+    ["synced", certificate("ACK.ResourceSynced=True"), "ready"],
+    ["not synced", certificate("ACK.ResourceSynced=False"), "pending"],
+    ["refused for good", certificate("ACK.ResourceSynced=False", "ACK.Terminal=True"), "failed"],
+  ]);
+});
+
+describe("operators that the general rule reads", () => {
+  const pool = kindOf("karpenter.sh/v1", "NodePool");
+  const keycloak = kindOf("k8s.keycloak.org/v2beta1", "Keycloak");
+  const realm = kindOf("k8s.keycloak.org/v2beta1", "KeycloakRealmImport");
+  const proxy = kindOf("projectcontour.io/v1", "HTTPProxy");
+  const snapshot = kindOf("snapshot.storage.k8s.io/v1", "VolumeSnapshot");
+  const metrics = kindOf("operator.victoriametrics.com/v1beta1", "VMCluster");
+  const bundle = kindOf("trust.cert-manager.io/v1alpha1", "Bundle");
+  const sql = kindOf("sql.cnrm.cloud.google.com/v1beta1", "SQLInstance");
+  const azure = (severity: string) =>
+    kindOf(
+      "resources.azure.com/v1api20200601",
+      "ResourceGroup",
+    )({ conditions: [{ type: "Ready", status: "False", severity }] });
+  const groups = kindOf("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", { replicas: 3 });
+  const halfUpdated = { ...conditions("Available=True"), replicas: 3, readyReplicas: 3, updatedReplicas: 1 };
+  verdicts([
+    ["that has launched no node", pool(conditions("Ready=True", "NodeRegistrationHealthy=Unknown")), "ready"],
+    [
+      "without its class",
+      pool(conditions("Ready=False", "NodeClassReady=False NodeClassNotFound")),
+      "pending",
+    ],
+    ["running", keycloak(conditions("Ready=True", "HasErrors=False", "RollingUpdate=False")), "ready"],
+    ["rolling", keycloak(conditions("Ready=True", "HasErrors=False", "RollingUpdate=True")), "pending"],
+    ["started", realm(conditions("Done=False", "Started=True", "HasErrors=False")), "pending"],
+    ["done", realm(conditions("Done=True", "Started=False", "HasErrors=False")), "ready"],
+    ["new", proxy({ currentStatus: "NotReconciled" }), "pending", "currentStatus is NotReconciled"],
+    ["valid", proxy({ currentStatus: "valid", ...conditions("Valid=True @2") }), "ready"],
+    ["invalid", proxy({ currentStatus: "invalid", ...conditions("Valid=False @2") }), "stuck"],
+    ["taken", snapshot({ readyToUse: true }), "ready"],
+    ["refused", snapshot({ readyToUse: false, error: { message: "no space" } }), "stuck"],
+    ["operational", metrics({ ...seen, updateStatus: "operational" }), "ready"],
+    ["expanding", metrics({ ...seen, updateStatus: "expanding" }), "pending"],
+    ["synced", bundle(conditions("Synced=True Synced @2")), "ready"],
+    ["refused", bundle(conditions("Synced=False SyncConfigMapTargetFailed @2")), "stuck"],
+    ["up to date", sql({ ...seen, ...conditions("Ready=True UpToDate") }), "ready"],
+    ["refused", sql({ ...seen, ...conditions("Ready=False UpdateFailed") }), "stuck"],
+    ["waiting for its owner", azure("Warning"), "pending"],
+    ["refused", azure("Error"), "stuck"],
+    ["refused", kindOf("jetstream.nats.io/v1beta2", "Stream")(conditions("Ready=False Errored")), "stuck"],
+    ["half updated", groups(halfUpdated), "pending"],
+    [
+      "updated to its partition",
+      groups(halfUpdated, { rolloutStrategy: { rollingUpdateConfiguration: { partition: 2 } } }),
+      "ready",
+    ],
   ]);
 });
 

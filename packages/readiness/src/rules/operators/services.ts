@@ -1,5 +1,11 @@
 // Operators that keep their state where the general rule does not look.
-import { conditionsOf, failIfCondition } from "../../conditions.js";
+import {
+  conditionIs,
+  conditionsOf,
+  describeCondition,
+  failIfCondition,
+  requireCondition,
+} from "../../conditions.js";
 import { annotationOf, at, countAt, listAt, numberAt, stringAt } from "../../object.js";
 import type { Rule } from "../../rule.js";
 import { failed, inconclusive, noStatus, pending, ready, stuck, type Verdict, worst } from "../../verdict.js";
@@ -158,7 +164,57 @@ function assessRebalance(rebalance: unknown): Verdict | undefined {
   return (state === "ProposalReady" && !approved ? ready : pending)(state, `is in the state ${state}`);
 }
 
+/** Kyverno's CEL policies keep their conditions, and a flag that summarises them, one level down. */
+function assessKyvernoPolicy(policy: unknown): Verdict {
+  const conditions = conditionsOf(policy, at(policy, "status.conditionStatus"));
+  const flag = at(policy, "status.conditionStatus.ready");
+  if (flag === undefined) return noStatus();
+  return worst([
+    ready("Ready", "in force"),
+    ...[...conditions.keys()].map((type) =>
+      requireCondition(conditions, type, type === "WebhookConfigured" ? pending : stuck),
+    ),
+    flag === true ? undefined : pending("NotReady", "not in force yet"),
+  ]);
+}
+
+const KYVERNO_POLICIES = ["Validating", "Mutating", "Generating", "ImageValidating"].flatMap((action) => [
+  `${action}Policy`,
+  `Namespaced${action}Policy`,
+]);
+
+/** Calico's operator also says Degraded while a component only waits for another. */
+function assessTigera(component: unknown): Verdict | undefined {
+  const degraded = conditionsOf(component).get("Degraded");
+  const waiting = conditionIs(degraded, "True") && degraded.reason === "ResourceNotReady";
+  return waiting ? pending(...describeCondition(degraded)) : undefined;
+}
+
+/** Ready stays True while the old model is served in place of one that cannot be loaded. */
+function assessInferenceService(service: unknown): Verdict | undefined {
+  if (annotationOf(service, "serving.kserve.io/stop")?.toLowerCase() === "true")
+    return requireCondition(conditionsOf(service), "Stopped");
+  const transition = stringAt(service, "status.modelStatus.transitionStatus");
+  if (transition !== "BlockedByFailedLoad" && transition !== "InvalidSpec") return undefined;
+  return stuck(
+    transition,
+    stringAt(service, "status.modelStatus.lastFailureInfo.message") ?? "its model cannot be loaded",
+  );
+}
+
+/** The rest of the status is AWS's own, with words such as `ISSUED` that the general rule cannot know. */
+function assessAck(resource: unknown): Verdict | undefined {
+  const conditions = conditionsOf(resource);
+  const unreadable =
+    conditions.has("ACK.ResourceSynced") && assessCustomResource(resource).reason === "UnknownStatus";
+  return unreadable ? requireCondition(conditions, "ACK.ResourceSynced") : undefined;
+}
+
 export const serviceRules: Rule[] = [
+  { group: "policies.kyverno.io", kind: KYVERNO_POLICIES, assess: assessKyvernoPolicy },
+  { group: "operator.tigera.io", assess: assessTigera },
+  { group: "serving.kserve.io", kind: "InferenceService", assess: assessInferenceService },
+  { group: "*.services.k8s.aws", assess: assessAck },
   { group: "apps.kruise.io", kind: "CloneSet", assess: assessCloneSet },
   { group: "apps.kruise.io", kind: "SidecarSet", assess: assessSidecarSet },
   { group: "ray.io", kind: "RayCluster", assess: assessRayCluster },
