@@ -23,24 +23,24 @@ import { createRunner, type Runner } from "./runner.js";
 import { destinationOf, pipeTar, pullTo, pullToStream, streamOf } from "./transfer/pull.js";
 import { planCopy, push, pushArchive, type PushedImage } from "./transfer/push.js";
 
-/** An image as a tar that `docker load` and `ctr images import` take. */
+/** An image as a tar stream, for `docker load` or `ctr images import`. */
 export interface ImageTar extends ImageInfo {
   /** Read it to its end or destroy it, since it holds files open. */
   stream: Readable;
-  /** The bytes that the stream will give. */
+  /** The length of the stream in bytes. */
   tarSize: number;
 }
 
 /**
- * Reads from OCI registries, and writes to them. Whatever it gives has been checked against its digest, and every call about a tag
- * asks the registry anew. A name with neither tag nor digest means `latest`.
+ * Pulls from and pushes to OCI registries. All content is verified against its digest, and tags are never cached.
+ * A name with neither tag nor digest means `latest`.
  */
 export interface RegistryClient {
-  /** The digest that a name points at. It takes one HEAD request, which no pull quota counts. */
+  /** The digest that a name points at. Sends one HEAD request, which does not count towards a pull quota. */
   resolve(name: string | ImageName, options?: RegistryCallOptions): Promise<ResolvedImage>;
   /** The manifest or index that a name points at. */
   manifest(name: string | ImageName, options?: RegistryCallOptions): Promise<Manifest>;
-  /** What {@link RegistryClient.pull} would give, without fetching a layer. */
+  /** The same result as {@link RegistryClient.pull}, without downloading any layer. */
   inspect(name: string | ImageName, options?: InspectOptions): Promise<ImageInfo>;
   /** The config of one platform's image, or of an artifact whose config is JSON. */
   config(name: string | ImageName, options?: InspectOptions): Promise<Record<string, unknown>>;
@@ -63,22 +63,28 @@ export interface RegistryClient {
     blob: BlobReference | string,
     options?: RegistryCallOptions,
   ): Promise<Readable>;
-  /** Fetches an image or another artifact. A layout keeps the other images that it has. */
+  /** Downloads an image or another artifact. Other images in the same layout are kept. */
   pull(name: string | ImageName, options?: PullOptions): Promise<ImageInfo>;
-  /** Fetches an image into the cache, and gives it as a stream of tar. */
+  /** Downloads an image into the cache, and returns it as a tar stream. */
   streamTar(name: string | ImageName, options?: InspectOptions): Promise<ImageTar>;
   /**
    * Copies an image, an index or any artifact to another repository or registry, with its digests unchanged. The tag
    * moves last. A target with neither tag nor digest gets the source's tag.
    */
   copy(from: string | ImageName, to: string | ImageName, options?: CopyOptions): Promise<PushedImage>;
-  /** Like {@link RegistryClient.copy}, from the path of an OCI layout, of a tar of one, or of a tar from `docker save`. */
+  /**
+   * Like {@link RegistryClient.copy}, but `source` is the path of an OCI layout, a tar of one, or a tar from
+   * `docker save`.
+   */
   push(source: string, name: string | ImageName, options?: PushOptions): Promise<PushedImage>;
-  /** Cancels the calls in flight and closes the connections. A script exits without it, and the client stays usable. */
+  /**
+   * Cancels the calls in progress and closes the connections. The process can exit without it, and the client
+   * stays usable.
+   */
   close(): Promise<void>;
 }
 
-/** Makes a client. It opens nothing until it is used. */
+/** Creates a registry client. It connects on first use. */
 export function createRegistryClient(options: RegistryClientOptions = {}): RegistryClient {
   is.assert("createRegistryClient()", options, is.object(clientValidators));
   return clientOn(createRunner(options));
@@ -108,7 +114,7 @@ export function clientOn(runner: Runner): RegistryClient {
         const { top, info } = await readImage(op, given.platform);
         if (top.manifest.kind === "index")
           throw invalidInput("config()", [
-            { path: "platform", message: "each platform has its own config, so name one" },
+            { path: "platform", message: "each platform has its own config, so choose one platform" },
           ]);
         const config = await remoteReader(op).readJson(top.manifest.config);
         if (!isRecord(config)) throw invalidManifest(info.name, "its config is not a JSON object");

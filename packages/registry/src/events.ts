@@ -19,7 +19,7 @@ export interface RegistryUploadEvent extends LongshoreEvent {
   transfer: { done: number; total: number };
 }
 
-/** What the registry client reports. */
+/** The events of the registry client. */
 export type RegistryEvent =
   RegistryLayerEvent | RegistryUploadEvent | RegistryRetryEvent | RegistryWarningEvent;
 

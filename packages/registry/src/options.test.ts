@@ -6,12 +6,12 @@ import { createRegistryClient } from "./index.js";
 
 test.each([
   [{ concurency: 4 }, "did you mean concurrency?"],
-  [{ ca: "./ca.pem" }, "not the name of its file"],
+  [{ ca: "./ca.pem" }, "not a file name"],
   [{ cache: { maxSize: "10GiB" } }, "cache.maxSize: expected a number of bytes"],
   [{ credentials: { username: "me", password: "hunter2" } }, "expected credentials by registry"],
   [{ credentials: { "q.test": { username: "me", password: undefined } } }, "{ username, password }"],
   [{ hosts: { "https://q.test": {} } }, "with no scheme or path"],
-  [{ hosts: { "q.test": { mirrors: ["https://me:hunter2@m.test"] } } }, "no login"],
+  [{ hosts: { "q.test": { mirrors: ["https://me:hunter2@m.test"] } } }, "without credentials"],
   [{ hosts: { "q.test": { cert: "-----BEGIN CERTIFICATE-----" } } }, "cert and key must be given together"],
 ])("a client with %j is refused", (options, message) => {
   expect(() => createRegistryClient(options as never)).toThrow(message);
@@ -23,7 +23,7 @@ test.each([
   ["half a platform", { platform: "arm64" }, "such as linux/amd64"],
   ["no platform", { platform: [] }, "platform: is empty"],
   ["a compressed tar", { to: "app.tar.gz" }, "not compressed"],
-  ["a format for nothing", { format: "tar" }, "format needs to"],
+  ["a format for nothing", { format: "tar" }, 'the option "format" needs the option "to"'],
   [
     "a layout in a stream",
     { to: new PassThrough().on("error", () => undefined), format: "layout" },

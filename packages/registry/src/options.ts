@@ -19,50 +19,56 @@ import { requestName } from "./remote/operation.js";
 import type { CacheOptions } from "./store/cache.js";
 import type { PushSelection } from "./transfer/push.js";
 
-/** How a client reaches registries, and where it keeps what it fetched. */
+/** The options of a client: credentials, network settings and the cache. */
 export interface RegistryClientOptions extends NetworkOptions {
   /** Tried before Docker's and Podman's logins. */
   credentials?: CredentialsOption;
-  /** The config file to take logins from, or false for none. Default: those of Docker and Podman. */
+  /** The Docker config file to read credentials from, or false for none. Default: Docker's and Podman's files. */
   dockerConfig?: string | false;
   cache?: CacheOptions;
-  /** How many downloads and uploads run at once, over all calls. Pulling a large layer takes several. Default: 16. */
+  /** How many downloads and uploads run at once, across all calls. One large layer can use several. Default: 16. */
   concurrency?: number;
-  /** Fetch a layer that the registry lacks from the URLs in its manifest, and push such layers. Default: false. */
+  /** Download foreign (non-distributable) layers from the URLs in the manifest, and push them too. Default: false. */
   foreignLayers?: boolean;
   /** Called with the events of every call. */
   onEvent?: (event: RegistryEvent) => void;
 }
 
-/** What every call of a client takes. */
+/** The options that every method of a client accepts. */
 export interface RegistryCallOptions {
-  /** For this call alone, and tried before the client's. */
+  /** Credentials for this call only. They are tried before the client's. */
   credentials?: CredentialsOption;
-  /** For the whole call. Default: none, since a connection that stalls times out by itself. */
+  /** The time limit for the whole call. Default: none, since a stalled connection fails after `stallTimeout`. */
   timeout?: Duration;
   signal?: AbortSignal;
   onEvent?: (event: RegistryEvent) => void;
 }
 
-/** For calls that choose from an index. */
+/** The options of the methods that select a platform from an index. */
 export interface InspectOptions extends RegistryCallOptions {
   platform?: PlatformOption;
 }
 
-/** What to pull, and where to. */
+/** The options of `pull`. */
 export interface PullOptions extends InspectOptions {
-  /** A folder for an OCI layout, a file for a tar, or a stream that gets a tar and is then ended, or destroyed if the pull fails. Default: only the cache. */
+  /**
+   * A directory for an OCI layout, a file for a tar, or a writable stream for a tar. The stream is ended afterwards,
+   * or destroyed if the pull fails. Default: the image is only cached.
+   */
   to?: string | NodeJS.WritableStream;
-  /** What a path becomes. Default: `tar` if it ends in `.tar`, and else `layout`. */
+  /** The format to write at the path `to`. Default: `tar` if the path ends in `.tar`, otherwise `layout`. */
   format?: "layout" | "tar";
 }
 
-/** What a copy takes along. */
+/** The options of `copy`. */
 export interface CopyOptions extends RegistryCallOptions, PushSelection {}
 
-/** Which image of a layout or a tar to push, and what with it. */
+/** The options of `push`. */
 export interface PushOptions extends CopyOptions {
-  /** Its name, tag or digest there. Default: the only image, or the one whose name ends like the target's. */
+  /**
+   * The image's name, tag or digest in the layout or tar. Default: the only image, or the one whose name ends
+   * like the target's.
+   */
   ref?: string;
 }
 
@@ -80,7 +86,7 @@ const pem = is.rule((given) => {
   return (
     (typeof value === "string" || value instanceof Uint8Array) && Buffer.from(value).includes("-----BEGIN ")
   );
-}, "PEM itself, as text or bytes, and not the name of its file");
+}, "PEM content as a string or bytes, not a file name");
 
 const isHost = (text: string) => !/[/@?#\s]/.test(text) && URL.canParse(`https://${text}`);
 
@@ -88,7 +94,7 @@ const mirror = is.rule((value) => {
   const [, host] =
     /^(?:https?:\/\/)?([^/]+)(?:\/[\w./-]*)?$/.exec(typeof value === "string" ? value : "") ?? [];
   return host !== undefined && isHost(host);
-}, "a host such as mirror.example.com, with a scheme and a path if need be, and no login");
+}, "a host such as mirror.example.com, optionally with a scheme and a path, and without credentials");
 
 const host = is.refined<HostOptions>(
   is.object({
@@ -187,10 +193,10 @@ function looksLikeImageName(to: string): boolean {
 }
 
 export function checkFormat({ to, format }: PullOptions): string | false {
-  if (to === undefined) return format !== undefined && "format needs to";
+  if (to === undefined) return format !== undefined && 'the option "format" needs the option "to"';
   if (typeof to !== "string") return format === "layout" && "a stream can only take a tar";
   if (format === undefined && looksLikeImageName(to))
-    return `to is a path on this machine, but ${to} looks like an image name. Use copy to put an image in a registry, or start the path with "./"`;
+    return `"to" must be a local path, but ${to} looks like an image name. Use copy to put an image in a registry, or start the path with "./"`;
   const looksCompressed = format === undefined && /\.(tgz|tar\.(gz|xz|zst|bz2))$/i.test(to);
   return looksCompressed && 'the tar is not compressed as a whole, so end its name in ".tar"';
 }

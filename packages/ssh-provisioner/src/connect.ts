@@ -36,15 +36,15 @@ export async function connect(options: ConnectOptions | string): Promise<SshHost
   return openHost(createConnectionPool(given), given, given);
 }
 
-/** Connections that are shared: one for each host and login, jump hosts included. */
+/** A connection pool, with one connection for each host and login, including jump hosts. */
 export interface SshPool {
-  /** The connection stays until every host that was given out for it is closed, or the pool is. */
+  /** The connection stays open until every `SshHost` that uses it is closed, or the pool is closed. */
   connect(connection: SshConnection | string, options?: { signal?: AbortSignal }): Promise<SshHost>;
   /** Closes every host. The pool may be used again. */
   close(): Promise<void>;
 }
 
-/** Makes a pool, which opens nothing until it is asked for a host. */
+/** Creates a connection pool. It connects on first use. */
 export function createSshPool(options: SshPoolOptions = {}): SshPool {
   is.assert("createSshPool", options, is.object(poolValidators));
   const pool = createConnectionPool(options);
@@ -89,7 +89,10 @@ const optionsValidator = is.object({
   signal: is.signal,
 } satisfies is.Validators<FanOutOptions>);
 
-/** Connects to each host, runs `task` and closes it. A host's failure is its result, in the order of `hosts`. */
+/**
+ * Connects to each host, runs `task` and closes it. Results are in the order of `hosts`, and a failure does
+ * not reject.
+ */
 export async function fanOut<T>(
   hosts: readonly (SshConnection | string)[],
   task: (host: SshHost, index: number) => Promise<T>,

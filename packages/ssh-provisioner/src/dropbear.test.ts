@@ -51,7 +51,7 @@ describe.skipIf(noDropbear).concurrent.for(["root", "deploy"] as const)(
       const host = await login((await startDropbear(username)).connection);
       const stop = new AbortController();
       const running = host.exec("echo up; sleep 60", { signal: stop.signal, onOutput: () => stop.abort() });
-      expect((await failure(running)).message).toContain("It was ended");
+      expect((await failure(running)).message).toContain("It was killed");
     });
 
     test("has its resources created and destroyed", async () => {

@@ -39,8 +39,8 @@ export interface SshPlugin<Name extends string = "ssh">
   /** For the `check` of another plugin's resource: validates a connection, and wraps its credentials as secrets. */
   checkConnection(connection: SshConnection | string): SshConnection;
   /**
-   * For another plugin's resource: a host on this plugin's connections, which need not be closed. Its calls take the
-   * context's signal and report to it. Keep `hostKeys` in the output and pass that as `stored`, for `accept-new`.
+   * Returns a host for another plugin's resource. It shares this plugin's connections, need not be closed, and uses the
+   * context's signal and `emit`. For `accept-new`, keep `hostKeys` in your output and pass that output as `stored`.
    */
   connect(
     connection: SshConnection | string,

@@ -14,7 +14,7 @@ export const credentialsValidator: is.Validator = is.rule(
   "{ username, password }, { token } or { refreshToken }, each a string or a secret()",
 );
 
-/** What credentials are wanted for. For a mirror, it is the mirror's own host and path. */
+/** The repository that needs credentials. For a mirror, this is the mirror's own host and path. */
 export interface CredentialRequest {
   /** The host and port in lower case. Docker Hub is always `docker.io`. */
   registry: string;
@@ -22,18 +22,18 @@ export interface CredentialRequest {
   signal?: AbortSignal;
 }
 
-/** Somewhere that credentials come from. It is asked only once a registry wants them, and again for each renewal. */
+/** A provider of credentials. It is called only when a registry asks for them, and again for each token renewal. */
 export interface CredentialSource {
-  /** Names it in errors. */
+  /** Identifies the source in error messages. */
   readonly name: string;
-  /** Gives undefined if it has none for this registry. */
+  /** Returns undefined if the source has no credentials for this registry. */
   get(request: CredentialRequest): RegistryCredentials | undefined | Promise<RegistryCredentials | undefined>;
 }
 
 /** Credentials keyed by registry, or by registry and path (`ghcr.io/acme`); or sources to ask in order. */
 export type CredentialsOption = Readonly<Record<string, RegistryCredentials>> | readonly CredentialSource[];
 
-/** Where a plugin offers credentials to every plugin of its stack that reads from a registry. */
+/** The extension point through which a plugin provides registry credentials to the other plugins of its stack. */
 export const registryCredentials: ExtensionPoint<CredentialSource> = /* @__PURE__ */ defineExtensionPoint(
   "longshore.registry.credentials",
 );

@@ -24,7 +24,10 @@ export function configFiles(env: Environment): string[] {
   return [...new Set(files.filter((file): file is string => Boolean(file)))];
 }
 
-/** The logins in a file like Docker's `config.json`, and in the helpers that it names. It is read anew each time. */
+/**
+ * Reads credentials from a file like Docker's `config.json`, and from its credential helpers. The file is not
+ * cached.
+ */
 export function dockerConfigCredentials(
   file: string,
   env: Readonly<Record<string, string | undefined>> = process.env,
@@ -74,8 +77,8 @@ export function environmentCredentials({ DOCKER_AUTH_CONFIG: json }: Environment
 }
 
 /**
- * The logins in a Kubernetes pull secret: the Secret itself, or the content of its `.dockerconfigjson` or
- * `.dockercfg`, as text, bytes or an object. A helper that it names is never run.
+ * Reads credentials from a Kubernetes image pull secret: the Secret itself, or the content of its `.dockerconfigjson`
+ * or `.dockercfg` as a string, bytes or an object. Credential helpers that it names are never run.
  */
 export function pullSecretCredentials(content: MaybeSecret<string | Uint8Array | object>): CredentialSource {
   const config = unwrap(revealAll(content));

@@ -11,7 +11,7 @@ export function isDigest(value: unknown): value is string {
 export function checkDigest(digest: string): string {
   const subject = JSON.stringify(digest.slice(0, 140));
   if (isDigest(digest)) return digest;
-  const message = `${subject} is not a digest that can be verified. Those are sha256, sha384 and sha512, in lower-case hex.`;
+  const message = `${subject} is not a digest that can be verified. Use sha256, sha384 or sha512, in lower-case hex.`;
   throw new LongshoreError("REGISTRY_UNSUPPORTED", message, { subject });
 }
 

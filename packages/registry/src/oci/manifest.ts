@@ -3,7 +3,7 @@ import { isRecord } from "@longshore/core/internal";
 import { parseJson } from "@longshore/net";
 import type { Platform } from "./platform.js";
 
-/** Points at content by its digest. */
+/** An OCI descriptor, which refers to content by its digest. */
 export interface Descriptor {
   readonly mediaType: string;
   readonly digest: string;
@@ -12,15 +12,15 @@ export interface Descriptor {
   readonly artifactType?: string;
   readonly platform?: Platform;
   readonly annotations?: Readonly<Record<string, string>>;
-  /** Where a foreign layer is kept. */
+  /** The URLs of a foreign layer. */
   readonly urls?: readonly string[];
 }
 
-/** What manifests and indexes share. Each is also its own descriptor. */
+/** The fields that manifests and indexes share. Each is also its own descriptor. */
 export interface ManifestBase extends Descriptor {
-  /** Exactly what the digest is of. */
+  /** The raw bytes that the digest was computed from. */
   readonly bytes: Uint8Array;
-  /** What it refers to, if it is a signature or the like. */
+  /** The manifest that this one refers to, if it is a referrer such as a signature. */
   readonly subject?: Descriptor;
 }
 
@@ -37,7 +37,7 @@ export interface ImageIndex extends ManifestBase {
   readonly manifests: readonly Descriptor[];
 }
 
-/** What a name points at. */
+/** An image manifest or an index. Use `kind` to tell them apart. */
 export type Manifest = ImageManifest | ImageIndex;
 
 export const OCI_INDEX = "application/vnd.oci.image.index.v1+json";

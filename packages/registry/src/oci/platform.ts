@@ -1,6 +1,6 @@
 import { endianness } from "node:os";
 
-/** What an image runs on, in Go's words. */
+/** The platform that an image runs on. `os` and `architecture` use the values of Go's GOOS and GOARCH. */
 export interface Platform {
   readonly os: string;
   readonly architecture: string;
@@ -127,5 +127,8 @@ function level({ variant = "" }: Platform): { major: number; minor: number } {
   return { major: Number(major), minor: Number(minor) };
 }
 
-/** A platform such as `linux/arm64`, several in order of preference, or `all`. Default: Linux on this processor. */
+/**
+ * A platform such as `linux/arm64`, several in order of preference, or `all`. Default: Linux on this
+ * machine's architecture.
+ */
 export type PlatformOption = string | readonly string[];

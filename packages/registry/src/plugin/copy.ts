@@ -17,7 +17,7 @@ import type { Runner } from "../runner.js";
 import { planCopy, push, type PushPlan, type PushSelection, targetName } from "../transfer/push.js";
 import { callOptions, unknownImage } from "./context.js";
 
-/** An image to keep a copy of in a registry. */
+/** The input of `registry.copy`. */
 export interface CopyInput extends PushSelection {
   /** Such as `ghcr.io/acme/web:1.4`. */
   from: string;
@@ -27,9 +27,9 @@ export interface CopyInput extends PushSelection {
   deleteFromRegistry?: boolean;
 }
 
-/** What `registry.copy` gives: the target's names. */
+/** The output of `registry.copy`. The names and `digest` are the target's. */
 export interface CopyOutput extends ResolvedImage {
-  /** What `from` pointed at. It differs from `digest` only for one platform of an index. */
+  /** The digest that `from` pointed at. It differs from `digest` only if one platform of an index was copied. */
   sourceDigest: string;
   /** The digests of the referrers that were copied. */
   referrers: string[];

@@ -18,33 +18,33 @@ import {
 import { destinationOf, expectedTarSize, pullTo } from "../transfer/pull.js";
 import { callOptions, unknownImage } from "./context.js";
 
-/** An image to pin, and perhaps to keep a copy of. */
+/** The input of `registry.image`. */
 export interface ImageInput {
   /** Such as `ghcr.io/acme/web:1.4`. */
   name: string;
-  /** A folder for an OCI layout, which images may share, or a file for a tar. Without it no layer is fetched. */
+  /** A directory for an OCI layout, which images can share, or a file for a tar. Without it, no layer is downloaded. */
   to?: string;
-  /** Default: `tar` if `to` ends in `.tar`, and else `layout`. */
+  /** Default: `tar` if `to` ends in `.tar`, otherwise `layout`. */
   format?: "layout" | "tar";
   platform?: PlatformOption;
 }
 
-/** The copy that a resource keeps. */
+/** The copy of an image that `registry.image` keeps on disk. */
 export interface LocalImage {
-  /** Absolute. */
+  /** The absolute path of the layout or tar. */
   path: string;
   format: "layout" | "tar";
   /** Marks the copy as this resource's, in the layout's index. */
   owner: string;
   /** The size of a tar. */
   tarSize?: number;
-  /** Where the copy was written, if `path` leads through a link. */
+  /** Where the copy was written, if `path` contains a symlink. */
   realPath?: string;
-  /** Set by a refresh that finds a file missing or cut short, until the next `up` repairs it. */
+  /** Set by a refresh that finds a file missing or truncated, until the next `up` repairs it. */
   damaged?: boolean;
 }
 
-/** What `registry.image` gives. */
+/** The output of `registry.image`. */
 export interface ImageOutput extends ImageInfo {
   /** Absent without `to`. */
   local?: LocalImage;

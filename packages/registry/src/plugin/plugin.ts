@@ -12,13 +12,16 @@ export interface RegistryPluginOptions<Name extends string = "registry"> extends
   name?: Name;
 }
 
-/** What {@link registry} gives. */
+/** The plugin that {@link registry} returns. */
 export interface RegistryPlugin<Name extends string = "registry">
   extends Plugin<
     Name,
     { image: Resource<ImageInput, ImageInput, ImageOutput>; copy: Resource<CopyInput, CopyInput, CopyOutput> }
   > {
-  /** For another plugin's resource: a client on this plugin's connections and cache, which need not be closed. */
+  /**
+   * Returns a client for another plugin's resource. It shares this plugin's connections and cache, and need
+   * not be closed.
+   */
   connect(context: ResourceContext): Promise<RegistryClient>;
 }
 

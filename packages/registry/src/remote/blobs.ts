@@ -11,7 +11,7 @@ import type { Endpoint } from "./endpoints.js";
 import { ignoreDiskErrors } from "./manifests.js";
 import { formatReference, type Operation, tryEndpoints } from "./operation.js";
 
-/** A blob to read. Any descriptor is one. */
+/** Identifies a blob to read. A {@link Descriptor} can be used as one. */
 export interface BlobReference {
   readonly digest: string;
   /** Checked if given, and needed for fetching in parallel ranges. */
@@ -119,7 +119,7 @@ function readUncached(op: Operation, blob: BlobReference, maxSize: number): Prom
       "bufferedBytes",
     );
     if (digestOf(bytes, digest) !== digest)
-      throw contentMismatch(subject, `${endpoint.host} sent other bytes`);
+      throw contentMismatch(subject, `${endpoint.host} sent content with a different digest`);
     checkSize(op, blob, bytes.length);
     return bytes;
   });

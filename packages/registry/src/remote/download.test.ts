@@ -115,7 +115,7 @@ describe("a broken download", () => {
     );
     quirk(cutAfter(30_000), 1);
     await expectPull();
-    expect(warnings()).toEqual([expect.stringContaining("another range")]);
+    expect(warnings()).toEqual([expect.stringContaining("different byte range")]);
   });
 
   test("that stalls times out, and resumes", async () => {

@@ -41,7 +41,8 @@ export async function download(op: Operation, wanted: BlobRequest, partial: Part
     try {
       await fetchRanges({ op, wanted, subject, assembly, senders }).finally(() => assembly.settle());
       const digest = assembly.digest();
-      if (digest !== wanted.digest) throw new CorruptDownload(`what came has the digest ${digest}`);
+      if (digest !== wanted.digest)
+        throw new CorruptDownload(`the downloaded content has the digest ${digest}`);
       await shorten(partial.handle, assembly.written());
       return;
     } catch (error) {
@@ -154,7 +155,7 @@ function align({ wanted, assembly }: Pass, response: HttpResponse, range: Range)
   }
   if (status === 206) {
     if (from !== range.position)
-      throw new CorruptDownload("the server sent another range than was asked for");
+      throw new CorruptDownload("the server sent a different byte range than was requested");
     assembly.split();
   } else if (!assembly.restart(range)) throw new CorruptDownload("the server stopped sending ranges");
 }
@@ -198,7 +199,7 @@ export async function* streamBlob(
     const response = await requestRange(op, endpoint, blob, { position, end: blob.size });
     let skip = position - (response.status === 206 ? parseContentRange(response).from : 0);
     for await (const chunks of response.body) {
-      if (!(skip >= 0)) throw badResponse(subject, "came in another range than was asked for");
+      if (!(skip >= 0)) throw badResponse(subject, "was sent in a different byte range than was requested");
       for (const chunk of chunks) {
         if (chunk.length > skip) yield chunk.subarray(skip);
         skip = Math.max(0, skip - chunk.length);

@@ -25,13 +25,13 @@ import { formatReference, mapFailFast, type Operation } from "./operation.js";
 
 /** A name, and the digest that it points at. */
 export interface ResolvedImage {
-  /** The name that was asked for, in full. */
+  /** The fully qualified name that was asked for. */
   name: string;
   registry: string;
   repository: string;
   /** Absent for a name that has only a digest. */
   tag?: string;
-  /** Of the index if there is one, and else of the manifest. */
+  /** The digest of the index, or of the manifest if there is no index. */
   digest: string;
   /** `registry/repository@digest`, which always means the same content. */
   pinned: string;
@@ -41,11 +41,11 @@ export interface ResolvedImage {
 export interface ImageInfo extends ResolvedImage {
   /** Absent if the name points straight at a manifest. */
   indexDigest?: string;
-  /** Of the chosen manifest. Absent for all platforms of an index. */
+  /** The digest of the selected manifest. Absent if all platforms of an index were selected. */
   manifestDigest?: string;
   /** The digest of the chosen manifest's config. */
   imageId?: string;
-  /** Absent for all platforms, and for an artifact that has none. */
+  /** Absent if all platforms were selected, and for an artifact that has no platform. */
   platform?: string;
   /** The bytes of its manifests, configs and layers, as the registry stores them. */
   size: number;

@@ -153,7 +153,7 @@ describe("reading a manifest", () => {
       "a digest in blake3",
       withLayer({ digest: `blake3:${"a".repeat(64)}` }),
       "UNSUPPORTED",
-      "sha256, sha384 and sha512",
+      "sha256, sha384 or sha512",
     ],
     ["schema 1", blob('{"schemaVersion":1,"fsLayers":[]}', "application/json"), "UNSUPPORTED", "schema 1"],
     [

@@ -70,7 +70,8 @@ export async function openArchive(path: string, signal: AbortSignal | undefined)
   async function manifest({ digest, mediaType: label }: Descriptor): Promise<Manifest> {
     const subject = `${digest} in ${path}`;
     const bytes = await readWhole(blobPath(digest));
-    if (digestOf(bytes, digest) !== digest) throw contentMismatch(subject, "its content has another digest");
+    if (digestOf(bytes, digest) !== digest)
+      throw contentMismatch(subject, "its content does not match its digest");
     return parseManifest(bytes, { digest, subject, label });
   }
 
@@ -178,7 +179,7 @@ async function openFiles(
     };
   }
   if (!status.isFile())
-    throw invalid("it is not a folder or an ordinary file. Write the tar to a file first");
+    throw invalid("it is not a directory or a regular file. Write the tar to a file first");
   const handle = await open(path);
   const members = await listTar(handle).finally(() => handle.close());
   if (!members) throw invalid("it is not a tar. If it is compressed, decompress it first");

@@ -10,11 +10,14 @@ import { blobPath, checkDigest, isDigest } from "../oci/digest.js";
 import { type PartialFile, lockPartial, removePartial, writeAtomically } from "./partial-file.js";
 import { diskFailure, openVerified, shorten, type VerifiedFile } from "./files.js";
 
-/** Where content is kept between pulls, and how much of it. Any number of processes may share one folder. */
+/** The location and size of the download cache. Any number of processes can share one directory. */
 export interface CacheOptions {
   /** Default: `longshore/registry` in `XDG_CACHE_HOME`, or in `~/.cache`. */
   dir?: string;
-  /** In bytes. After a call that added to the cache, what was used longest ago is removed until the rest fits. Default: 10 GiB. */
+  /**
+   * In bytes. After a call that added to the cache, the least recently used entries are evicted until it
+   * fits. Default: 10 GiB.
+   */
   maxSize?: number;
 }
 

@@ -56,7 +56,7 @@ async function pullToLayout(op: Operation, image: Image, to: Destination): Promi
 async function pullToTar(op: Operation, image: Image, { path, owner }: Destination): Promise<number> {
   // The tar takes its name by a rename, which would put it in the place of a pipe, a device or a link.
   if ((await lstat(path).catch(ignoreCodes("ENOENT")))?.isFile() === false) {
-    const message = `${path} is not an ordinary file. Name one, or give a stream`;
+    const message = `${path} is not a regular file. Give the path of one, or a writable stream`;
     throw invalidInput("a tar", [{ path: "to", message }]);
   }
   const files = await openFiles(op, image);

@@ -22,19 +22,22 @@ import { type BlobSource, uploadBlob, type UploadOutcome } from "../remote/uploa
 import { openArchive } from "../store/archive.js";
 import { blocksOf, diskFailure } from "../store/files.js";
 
-/** What a push or a copy has put in a registry. */
+/** The result of `push` or `copy`. */
 export interface PushedImage extends ResolvedImage {
-  /** The digests of the referrers that went with it. */
+  /** The digests of the referrers that were copied with the image. */
   referrers: string[];
-  /** How many blobs were sent, mounted from another repository, or there already. */
+  /** How many blobs were uploaded, mounted from another repository, or already present. */
   blobs: { uploaded: number; mounted: number; existing: number };
 }
 
-/** How much of an image goes to a registry. */
+/** Selects which parts of an image are pushed or copied. */
 export interface PushSelection {
-  /** Only this platform of an index, whose manifest then gets the tag. Default: `all`. */
+  /** Copy only this platform of an index. The tag then points at that platform's manifest. Default: `all`. */
   platform?: PlatformOption;
-  /** Also the signatures, SBOMs and other artifacts that refer to it or to its platforms. Default: false. */
+  /**
+   * Also copy the signatures, SBOMs and other artifacts that refer to the image or to its platforms. Default:
+   * false.
+   */
   referrers?: boolean;
 }
 

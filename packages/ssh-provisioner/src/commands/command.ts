@@ -6,13 +6,13 @@ import { quote } from "./quote.js";
 /** A value that reaches a program as one argument, whatever it contains. */
 export type Argument = MaybeSecret | number;
 
-/** What {@link sh} makes: shell text with values between. */
+/** The result of {@link sh}: pieces of shell script, and the values to quote between them. */
 export interface ShellTemplate {
   readonly text: readonly string[];
   readonly values: readonly (Argument | readonly Argument[])[];
 }
 
-/** Shell text, a program with its arguments, or an {@link sh} template. */
+/** A shell script, a program with its arguments, or an {@link sh} template. */
 export type Command = MaybeSecret | readonly Argument[] | ShellTemplate;
 
 /** A string that can pass through a shell. */
@@ -46,8 +46,8 @@ export const commandValidator: is.Validator = (value, path) => {
 };
 
 /**
- * Shell text whose values stay text, inside quotes or not: ``sh`grep -r ${word} ${folders} | wc -l` ``. A list
- * gives one argument for each item. Backslashes are the shell's, except in `` \` `` and `\${`.
+ * A template tag that quotes its values for the shell: ``sh`grep -r ${word} ${paths} | wc -l` ``. An array becomes
+ * one argument for each item. Backslashes are passed to the shell unchanged, except in `` \` `` and `\${`.
  */
 export function sh(text: TemplateStringsArray, ...values: (Argument | readonly Argument[])[]): ShellTemplate {
   if (!Array.isArray(text.raw)) throw invalidInput("sh", [{ path: "", message: "use it as a tag: sh`…`" }]);

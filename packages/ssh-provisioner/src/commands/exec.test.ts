@@ -266,7 +266,7 @@ describe.concurrent("ending a command", () => {
     await clock.advance("1m");
     expect(await error).toMatchObject({
       code: "TIMEOUT",
-      message: expect.stringContaining("It was ended, with its children"),
+      message: expect.stringContaining("It was killed, along with its children"),
     });
     expect(pids.map(isRunning)).toEqual([false, false, false]);
   });

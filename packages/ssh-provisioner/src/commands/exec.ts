@@ -90,7 +90,7 @@ export async function exec(
     await abortable(output.flush(), stop.signal);
 
     if (expectDisconnect && fitsShutdown()) await abortable(endOf(transport), stop.signal);
-    else if (exit.signal) throw failure("SSH_COMMAND_FAILED", `was ended by ${exit.signal} on ${subject}.`);
+    else if (exit.signal) throw failure("SSH_COMMAND_FAILED", `was killed by ${exit.signal} on ${subject}.`);
     else if (exit.code === null) throw lost(subject, new Error("the session ended with no exit status"));
     else if (!accepted()) throw badExit();
     return output.result(exit.code);
@@ -157,7 +157,7 @@ async function end(
 ): Promise<string> {
   if (!transport || !starting) return "It had not started.";
   const limit = createDeadline(KILL_TIMEOUT, { clock });
-  const unsure = "It could not be ended, and may still be running.";
+  const unsure = "It could not be killed, and may still be running.";
   try {
     const process = await abortable(
       starting.catch(() => undefined),
@@ -167,7 +167,7 @@ async function end(
     const gone = await kill(connection, transport, process, sudo, limit.signal).finally(() =>
       process.channel.resume().close(),
     );
-    return gone ? "It was ended, with its children." : unsure;
+    return gone ? "It was killed, along with its children." : unsure;
   } catch {
     return unsure;
   } finally {

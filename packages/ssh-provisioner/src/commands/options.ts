@@ -19,38 +19,41 @@ export const needsSudo = (sudo: Sudo | undefined, username: string): boolean =>
 
 /** How commands run. */
 export interface CommandSettings {
-  /** If it cannot be entered, the command does not run. */
+  /** The working directory. If it cannot be entered, the command does not run. */
   cwd?: string;
-  /** Needs no `AcceptEnv`, passes through sudo, and shows in no process list. */
+  /** Environment variables. They need no `AcceptEnv`, pass through sudo, and do not appear in the process list. */
   env?: Readonly<Record<string, MaybeSecret | number | undefined>>;
   sudo?: Sudo;
-  /** A shell of the Bourne family, such as `bash`. `false` hands the text to the server as it is. Default: `sh`. */
+  /** A shell of the Bourne family, such as `bash`. `false` sends the command to the server unchanged. Default: `sh`. */
   shell?: string | false;
   /** The exit codes that count as success. Default: `[0]`. */
   exitCodes?: readonly number[] | "any";
-  /** The command ends the connection, as a reboot does. The call waits for that, and the next one for the host. */
+  /**
+   * The command drops the connection, as a reboot does. The call waits for that, and the next call waits for
+   * the host.
+   */
   expectDisconnect?: boolean;
   /** Keeps the output out of events and errors. */
   secretOutput?: boolean;
-  /** How many bytes of each stream are kept: the last ones. Default: 8 MiB. */
+  /** How many bytes to keep from the end of stdout and of stderr. Default: 8 MiB. */
   maxOutput?: number;
-  /** For each command. When it runs out, the command and its children are ended. Default: none. */
+  /** The time limit for each command. When it expires, the command and its children are killed. Default: none. */
   timeout?: Duration;
 }
 
 /** The options of `exec`. */
 export interface ExecOptions extends CommandSettings {
-  /** Default: none, so a program that reads sees the end at once. */
+  /** Default: none, so a program that reads stdin gets end-of-file immediately. */
   stdin?: Content;
-  /** Takes the bytes of stdout, at its own pace, in place of the result and `onOutput`. It is not ended. */
+  /** Receives stdout, with backpressure, instead of the result and `onOutput`. The stream is not ended. */
   stdout?: NodeJS.WritableStream;
-  /** Gets the output as it comes, with secrets masked. */
+  /** Called with the output as it arrives, with secrets masked. */
   onOutput?: (text: string, stream: "stdout" | "stderr") => void;
-  /** Ends the command and its children. */
+  /** Aborting it kills the command and its children. */
   signal?: AbortSignal;
 }
 
-/** What a command did. */
+/** The output and exit code of a command. */
 export interface ExecResult {
   stdout: string;
   stderr: string;
@@ -69,7 +72,7 @@ const env: is.Validator = (value, at) => {
   if (!isRecord(value)) return is.anyObject(value, at);
   return Object.entries(value).flatMap(([name, item]) => {
     if (!/^[A-Za-z_]\w*$/.test(name))
-      return { path: joinPath(at, name), message: "is not a variable's name" };
+      return { path: joinPath(at, name), message: "is not a valid environment variable name" };
     if (name === "IFS") return { path: joinPath(at, name), message: "set it in the command itself" };
     return item === undefined ? [] : argument(item, joinPath(at, name));
   });

@@ -163,7 +163,7 @@ test("without a shell, an abort ends the command by a signal, though stdin is cl
   const options = { shell: false, signal: stop.signal, onOutput: () => stop.abort() } as const;
   const error = await failure(host.exec("cat; echo $$; exec sleep 60", options));
   expect(isRunning(Number((error.details as { stdout: string }).stdout))).toBe(false);
-  expect(error.message).toMatch(/It was ended.*\n\d+$/);
+  expect(error.message).toMatch(/It was killed.*\n\d+$/);
 });
 
 test("a file that cannot be read fails a download, and does not arrive empty", async () => {

@@ -85,7 +85,7 @@ async function readGivenKey(given: MaybeSecret): Promise<{ name: string; text: s
   try {
     return { name, text: await readFile(file, "utf8"), file };
   } catch (error) {
-    const message = `Cannot use ${name}: it is neither the text of a private key nor a file that can be read (${codeOf(error) ?? "unreadable"}).`;
+    const message = `Cannot use ${name}: it is neither a private key nor the path of a readable file (${codeOf(error) ?? "unreadable"}).`;
     throw new LongshoreError("SSH_KEY_INVALID", message, { subject: name });
   }
 }
@@ -172,7 +172,7 @@ export function loginHandler(
     }
     const what = tried.length > 0 ? `tried ${tried.join(", ")}` : "had nothing to offer";
     const advice =
-      "Check the user and the credentials, or pass waitForLogin if they are yet to be installed.";
+      "Check the user and the credentials, or pass waitForLogin if the host has not installed its authorized keys yet.";
     fail(
       refused(
         route,

@@ -188,7 +188,8 @@ async function readConfigFile(
     } else if (keyword === "include") {
       for (const pattern of args) {
         const path = expandHome(expandTokens(pattern, "path", tokenValues(evaluation, refuse), refuse));
-        if (path.startsWith("~")) throw refuse(`write out the home folder in ${path}`, "SSH_UNSUPPORTED");
+        if (path.startsWith("~"))
+          throw refuse(`write the home directory as an absolute path in ${path}`, "SSH_UNSUPPORTED");
         for (const included of await glob(isAbsolute(path) ? path : `${source.folder}/${path}`, refuse))
           await readConfigFile(evaluation, included, { ...source, depth: source.depth + 1 }, applies);
       }

@@ -57,7 +57,8 @@ async function readList(file: string): Promise<KnownHost[]> {
   const refuse = (code: "SSH_CONFIG_INVALID" | "SSH_UNSUPPORTED", why: string) =>
     new LongshoreError(code, `Cannot use ${file} as RevokedHostKeys: ${why}.`, { subject: file });
   const text = await readUserFile(file);
-  if (text === undefined) throw refuse("SSH_CONFIG_INVALID", "there is no such file. Make it, if only empty");
+  if (text === undefined)
+    throw refuse("SSH_CONFIG_INVALID", "the file does not exist. Create it, even if it is empty");
   if (text.startsWith("SSHKRL\n"))
     throw refuse(
       "SSH_UNSUPPORTED",

@@ -2,7 +2,10 @@ import { type Duration, is, type LongshoreEvent, type MaybeSecret, parseDuration
 import type { Clock } from "@longshore/waiter";
 import { parsePin } from "./keys.js";
 
-/** Where a host is and how to log in. What is not given comes from `~/.ssh/config`, then from OpenSSH's defaults. */
+/**
+ * How to reach a host and log in. Options that are left out come from `~/.ssh/config`, then from OpenSSH's
+ * defaults.
+ */
 export interface SshConnection {
   /** A name, an address, or an alias from the config. `user@host:port` sets all three. */
   host: string;
@@ -10,35 +13,41 @@ export interface SshConnection {
   username?: string;
   /** Also answers a keyboard-interactive password prompt, and sudo's. */
   password?: MaybeSecret;
-  /** The key's text, or the path of its file. */
+  /** The private key itself, or the path of its file. */
   privateKey?: MaybeSecret;
   passphrase?: MaybeSecret;
   /** The agent's socket, or `true` for `SSH_AUTH_SOCK`. Default: used when no key or password is given. */
   agent?: string | boolean;
   /**
-   * What the host must prove to be: fingerprints (`SHA256:…`) or public keys. `"accept-new"` trusts a host that
-   * is not yet known, and remembers it. `"any"` checks nothing. Default: what known_hosts lists.
+   * The host keys to accept, as fingerprints (`SHA256:…`) or public keys. `"accept-new"` trusts an unknown host on
+   * first use and remembers its key. `"any"` turns verification off. Default: the keys in known_hosts.
    */
   hostKey?: string | readonly string[];
   /** The files to use in place of the user's and the system's known_hosts. */
   knownHosts?: string | readonly string[];
   /** The file to use in place of `~/.ssh/config`, or `false` for none. */
   config?: string | false;
-  /** The hosts to go through, the nearest first. Each has its own credentials. An empty list overrides `ProxyJump`. */
+  /**
+   * The jump hosts (bastions), with the first hop first. Each has its own credentials. An empty list
+   * overrides `ProxyJump`.
+   */
   jump?: string | SshConnection | readonly (string | SshConnection)[];
   /** How long to wait for a host that does not answer yet. 0 means one try. Default: 2 minutes. */
   timeout?: Duration;
-  /** Keep trying while the login is refused, as it is until a new host has installed its keys. */
+  /** Keep retrying while authentication is refused, for a new host that has not installed its authorized keys yet. */
   waitForLogin?: boolean;
-  /** The pause between probes. A connection that is silent for four of them is dead. 0 for none. Default: 10 s. */
+  /**
+   * The interval between keepalive probes. Four unanswered probes close the connection. 0 turns them off.
+   * Default: 10 s.
+   */
   keepalive?: Duration;
-  /** The most sessions at once. A lower limit of the server's is found and kept to. Default: 10. */
+  /** The most sessions at once. A lower `MaxSessions` on the server is detected and respected. Default: 10. */
   maxSessions?: number;
 }
 
-/** A question of a keyboard-interactive login. */
+/** A prompt of keyboard-interactive authentication. */
 export interface SshPrompt {
-  /** Who asks, as `user@host:port`. It may be a jump host. */
+  /** The host that sent the prompt, as `user@host:port`. It may be a jump host. */
   subject: string;
   prompt: string;
   instructions: string;
@@ -46,7 +55,7 @@ export interface SshPrompt {
   echo: boolean;
 }
 
-/** What the connections of a pool share. */
+/** The options that all connections of a pool share. */
 export interface SshPoolOptions {
   /** Answers the keyboard-interactive questions that `password` does not, such as a one-time code. */
   onPrompt?: (prompt: SshPrompt) => MaybeSecret | Promise<MaybeSecret>;
@@ -110,7 +119,7 @@ export const connectionFields: is.Validators<SshConnection> = {
   waitForLogin: is.boolean,
   keepalive: is.refined<Duration>(
     is.duration,
-    (pause) => parseDuration(pause) > 86_400_000 && "must be a day at most",
+    (pause) => parseDuration(pause) > 86_400_000 && "must be at most one day",
   ),
   maxSessions: is.positiveInteger,
 };
@@ -118,7 +127,7 @@ export const connectionFields: is.Validators<SshConnection> = {
 export const asConnection = (given: string | SshConnection): SshConnection =>
   typeof given === "string" ? { host: given } : given;
 
-/** What a connection reports. The subject is `user@host:port`. */
+/** The events of a connection. The subject is `user@host:port`. */
 export type SshEvent = LongshoreEvent &
   (
     | { type: "ssh.waiting"; attempt: number; delay: number }

@@ -194,7 +194,7 @@ function failure(route: Route, cause: Ssh2Error): LongshoreError {
     return new LongshoreError("SSH_UNSUPPORTED", message, { subject, cause });
   }
   if (cause.level === "client-authentication" || TOO_MANY_ATTEMPTS.test(cause.message))
-    return refused(route, `${cause.message}. Give the one privateKey that the host takes.`);
+    return refused(route, `${cause.message}. Set privateKey to the key that the host accepts.`);
   return unreachable(subject, cause, messageOf(cause));
 }
 
@@ -208,7 +208,7 @@ const unreachable = (subject: string, cause: Error, why: string) =>
 export const lost = (subject: string, cause: Error): LongshoreError =>
   new LongshoreError(
     "SSH_CONNECTION_LOST",
-    `Lost the connection to ${subject}: ${cause.message}. What was under way may or may not have finished, and is not repeated. The next call connects anew.`,
+    `Lost the connection to ${subject}: ${cause.message}. Operations in progress may or may not have finished, and are not retried. The next call reconnects.`,
     { subject, cause, retryable: true },
   );
 

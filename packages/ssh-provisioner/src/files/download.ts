@@ -125,7 +125,7 @@ async function receive(
   if (obstacle)
     throw localFailure(
       locate(obstacle.path),
-      "it is a folder, and a file is to go there. Remove it, or choose another place.",
+      "it is a folder, but the source is a file. Remove it, or choose another place.",
     );
 
   const { changes, changed, unchanged } = planChanges(comparison);

@@ -9,11 +9,11 @@ export type UploadSource = string | AsyncIterable<string | Uint8Array> | { conte
 /** Permission bits: a number such as `0o640`, or an octal string such as `"640"`. */
 export type Mode = number | string;
 
-/** How a file is to be on the host. */
+/** The mode and owner of the files on the host, and whether to write them with sudo. */
 export interface FileSettings {
-  /** Default: the local file's. For content: that of the file it replaces, else 644, or 600 for a secret. */
+  /** Default: the local file's mode. For content: 600 if it is a secret, otherwise the replaced file's mode or 644. */
   mode?: Mode;
-  /** A name or an id. Default: the owner of the file it replaces, else whoever writes it. */
+  /** A name or an id. Default: the owner of the replaced file, or the user who writes a new one. */
   owner?: string | number;
   group?: string | number;
   sudo?: Sudo;
@@ -29,7 +29,7 @@ export interface FolderSettings {
   directoryMode?: Mode;
 }
 
-/** What limits a transfer. */
+/** The options that stop a transfer. */
 export interface TransferOptions {
   /** Default: none. */
   timeout?: Duration;
@@ -45,14 +45,14 @@ export interface DownloadOptions
     FolderSettings,
     TransferOptions {}
 
-/** What a transfer did. Paths are from the destination folder, which is itself `.`; one file goes by its name. */
+/** The result of a transfer. Paths are relative to the destination directory (`.`). A single file is listed by name. */
 export interface TransferResult {
-  /** What was written, or given another mode or owner. */
+  /** The paths that were written, or whose mode or owner was changed. */
   changed: string[];
   removed: string[];
   /** How many files and symlinks were already right. */
   unchanged: number;
-  /** How much content was sent. */
+  /** How many bytes of content were transferred. */
   bytes: number;
 }
 

@@ -92,7 +92,7 @@ async function openFolder(
     return (await Promise.all(Array.from({ length: count }, () => open().catch(() => [])))).flat();
   }
 
-  let obstacle = "it runs no shell";
+  let obstacle = "it has no POSIX shell";
   try {
     if (!withoutShell.has(transport)) {
       let extraShells = Promise.resolve<ShellSession[]>([]);

@@ -208,7 +208,7 @@ export async function planUpload(
     throw remoteFailure(
       subject,
       under(root, obstacle.path),
-      `it is a folder, and a file is to go there. ${advice}`,
+      `it is a folder, but the source is a file. ${advice}`,
     );
   }
 

@@ -363,7 +363,7 @@ const REASONS = {
   preexisting: "this stack did not create",
   edited: "someone else has changed",
   clone: "another resource declares on a host with the same key, which may be a clone of this one",
-  otherHost: "this stack wrote when the host had another key, so on what may be another machine",
+  otherHost: "this stack wrote when the host had a different host key, so this may be another machine",
 };
 type Reason = keyof typeof REASONS;
 

@@ -105,7 +105,7 @@ export function createHosts(options: SshPoolOptions): Hosts {
     connect,
     async tryConnect({ connection, ...input }, stored, context) {
       const place = [connection, "dest" in input && input.dest, "sudo" in input && input.sudo];
-      if (holdsPlaceholder(place)) return "Where it goes is known only after an earlier change.";
+      if (holdsPlaceholder(place)) return "Its host or destination is known only after apply.";
       const login = sshUrl(connection);
       try {
         return (context.preview && notUp.get(login)) || (await connect(connection, stored, context));

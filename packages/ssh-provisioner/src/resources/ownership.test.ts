@@ -318,7 +318,7 @@ test("an equal file stays if the host's name now leads to a machine with another
   await stack.up(({ ssh }) => ssh.file("it", { connection, dest, content: "x" }));
   relay.target = other.port;
   await stack.destroy();
-  expect([read(dest), warnings]).toEqual(["x", [expect.stringContaining("another key")]]);
+  expect([read(dest), warnings]).toEqual(["x", [expect.stringContaining("a different host key")]]);
 });
 
 test("renaming an exec does not run the delete commands that would undo its successor", async () => {

@@ -4,26 +4,29 @@ import type { CommandSettings, ExecResult } from "../commands/options.js";
 import type { SshConnection } from "../connection/options.js";
 import type { FileSettings, FolderSettings } from "../files/options.js";
 
-/** What the inputs of all SSH resources have. */
+/** The inputs that all SSH resources share. */
 export interface HostInput {
   connection: SshConnection | string;
-  /** If the host cannot be reached when this is to be deleted or read, count it as gone. Default: false. */
+  /** Treat the resource as gone if the host is unreachable during a deletion or a refresh. Default: false. */
   unreachableIsDeleted?: boolean;
 }
 
-/** What the outputs of all SSH resources have. */
+/** The outputs that all SSH resources share. */
 export interface HostOutput {
   /** The public keys that `accept-new` trusted, by host. Later runs refuse any other. */
   hostKeys: Record<string, string>;
 }
 
-/** What the outputs of `ssh.file` and `ssh.directory` have. */
+/** The outputs that `ssh.file` and `ssh.directory` share. */
 export interface CopyOutput extends HostOutput {
-  /** Where it was written, whatever names led there: the host key's fingerprint, and the folder's real path. */
+  /**
+   * Where it was written, independent of aliases and symlinks: the host key's fingerprint and the directory's
+   * real path.
+   */
   location: { hostKey: string; folder: string };
   /**
-   * The real paths that this stack made, which are all that it deletes, and what it may have left at each: a file's
-   * SHA-256, `-> TARGET` or `/`. Missing if release 0.1 last wrote the resource.
+   * The real paths that this stack created, and so may delete. Each maps to the contents that the stack may have written
+   * there: a file's SHA-256, `-> TARGET` for a symlink, or `/` for a directory. Absent if Longshore 0.1 last wrote it.
    */
   owned?: Record<string, MaybeSecret[]>;
   /** The resources whose files the last write replaced before the program had declared them, as in a rename. */
@@ -48,7 +51,7 @@ export interface SshFileInput<Data = MaybeSecret<string | Uint8Array>> extends H
 /** The output of `ssh.file`. */
 export interface SshFileOutput<Hash = string> extends CopyOutput {
   dest: string;
-  /** Of the content, in hex. That of a secret is a secret, since it would confirm a guess. */
+  /** The hash of the content, in hex. For secret content it is a secret too, since it could confirm a guess. */
   sha256: Hash;
   /** In octal, such as `"644"`. */
   mode: string;
@@ -85,7 +88,7 @@ export interface SshDirectoryInput extends HostInput, FileSettings, FolderSettin
 /** The output of `ssh.directory`. */
 export interface SshDirectoryOutput extends CopyOutput {
   dest: string;
-  /** Of the names and the content, in hex. */
+  /** The hash of all file names and contents, in hex. */
   sha256: string;
   /** The folders that were made, and so are removed again once they are empty. */
   created: string[];
@@ -104,11 +107,11 @@ export type SshDirectoryResource = Resource<SshDirectoryInput, StoredSshDirector
 
 /** The input of `ssh.exec`. Only the host, `commands` and `triggers` make it run again. */
 export interface SshExecInput extends HostInput, CommandSettings {
-  /** Run in turn, up to the first that fails. */
+  /** Run in order, stopping at the first failure. */
   commands: readonly Command[];
   /** Any values that can be stored. The commands run again when one changes. */
   triggers?: readonly unknown[];
-  /** Run on a change, in place of `delete` and then `commands`. */
+  /** The commands to run on a change. Default: `delete`, then `commands`. */
   update?: readonly Command[];
   /** Run when the resource is deleted or replaced. */
   delete?: readonly Command[];
@@ -116,11 +119,11 @@ export interface SshExecInput extends HostInput, CommandSettings {
   stdin?: MaybeSecret<string | Uint8Array>;
 }
 
-/** The output of `ssh.exec`. A stream that repeats a secret given to the commands is a `Secret`. */
+/** The output of `ssh.exec`. `stdout` and `stderr` are `Secret` values under `secretOutput`, and otherwise strings. */
 export interface SshExecOutput<Text = string> extends HostOutput {
   /** One for each command that was last run. */
   results: (Omit<ExecResult, "stdout" | "stderr"> & { stdout: Text; stderr: Text })[];
-  /** Of the last command. */
+  /** The output of the last command. */
   stdout: Text;
   stderr: Text;
   exitCode: number | null;
