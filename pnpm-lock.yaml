@@ -29,9 +29,15 @@ importers:
       ajv-formats:
         specifier: ^3.0.1
         version: 3.0.1(ajv@8.20.0)
+      asn1:
+        specifier: ^0.2.6
+        version: 0.2.6
       asn1js:
         specifier: ^4.1.0
         version: 4.1.0
+      bcrypt-pbkdf:
+        specifier: ^1.0.2
+        version: 1.0.2
       bcryptjs:
         specifier: ^3.0.3
         version: 3.0.3
@@ -68,9 +74,6 @@ importers:
       socks:
         specifier: ^2.8.11
         version: 2.8.11
-      ssh2:
-        specifier: 1.17.0
-        version: 1.17.0
       tar:
         specifier: ^7.5.24
         version: 7.5.24
@@ -244,21 +247,13 @@ importers:
 
   examples/plugin-acme:
     dependencies:
-      '@longshore/core':
-        specifier: workspace:^
-        version: link:../../packages/core
-      '@longshore/deployer':
-        specifier: workspace:^
-        version: link:../../packages/deployer
-      '@longshore/readiness':
-        specifier: workspace:^
-        version: link:../../packages/readiness
-      '@longshore/registry':
-        specifier: workspace:^
-        version: link:../../packages/registry
       zod:
         specifier: ^4.6.7
         version: 4.6.7
+    devDependencies:
+      longshore:
+        specifier: link:../../packages/longshore
+        version: link:../../packages/longshore
 
   packages/cli:
     dependencies:

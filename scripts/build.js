@@ -1,5 +1,6 @@
 // Installs the locked dependencies, and builds the packages that have changed. It needs only Node and npm.
 // `tsc -b` checks the types and writes the declarations, and tsup writes the JavaScript beside them.
+// `--no-check` skips the type check, which is half of the time and which someone who only installs has no use for.
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -71,7 +72,8 @@ const stale = packages
   .map((pkg) => ({ ...pkg, digest: digestOf(pkg), stamp: join(stamps, pkg.name) }))
   .filter(({ dir, digest, stamp }) => read(stamp) !== digest || !existsSync(join(dir, "dist/index.js")));
 
-if (stale.length > 0) run(process.execPath, "node_modules/typescript/bin/tsc", "-b");
+const tscFlags = process.argv.includes("--no-check") ? ["--noCheck"] : [];
+if (stale.length > 0) run(process.execPath, "node_modules/typescript/bin/tsc", "-b", ...tscFlags);
 mkdirSync(stamps, { recursive: true });
 for (const pkg of stale) {
   rmSync(pkg.stamp, { force: true });

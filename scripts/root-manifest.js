@@ -1,32 +1,32 @@
-// `npm install git+…` installs the root of the repository, so its manifest must be the umbrella's, with the
-// dependencies of every package. Run this when those change, or the umbrella's version or exports do.
+// `npm install git+…` installs the root of the repository, so its manifest must have the umbrella's subpaths, and the
+// dependencies of every package. Run this when those change, or the umbrella's version does.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { packages, readJson, root, umbrella } from "./packages.js";
-
-/** The third-party dependencies of these manifests. Throws if two of them ask for different versions of one. */
-export function mergeDependencies(manifests) {
-  const merged = new Map();
-  for (const { name: dependent, dependencies = {} } of manifests) {
-    for (const [name, range] of Object.entries(dependencies)) {
-      const first = merged.get(name) ?? { range, dependent };
-      if (first.range !== range)
-        throw new Error(
-          `${first.dependent} needs ${name} ${first.range}, but ${dependent} needs ${range}. Give both the same version.`,
-        );
-      if (!name.startsWith("@longshore/")) merged.set(name, first);
-    }
-  }
-  return Object.fromEntries([...merged.keys()].sort().map((name) => [name, merged.get(name).range]));
-}
+import { assembledDependencies } from "./assemble.js";
+import { readJson, root, stem, umbrella } from "./packages.js";
 
 export function umbrellaFields() {
-  const { version, sideEffects, exports, bin } = umbrella.manifest;
-  const dependencies = mergeDependencies(packages.map(({ manifest }) => manifest));
-  return { version, sideEffects, exports, bin, files: ["dist"], dependencies };
+  const { version, exports } = umbrella.manifest;
+  const fromGit = (file) => ({ types: `./from-git/dist/${file}.d.ts`, default: `./from-git/${file}.js` });
+  return {
+    version,
+    exports: Object.fromEntries(
+      Object.entries(exports).map(([subpath, target]) => [
+        subpath,
+        typeof target === "object" ? fromGit(stem(target.default)) : target,
+      ]),
+    ),
+    dependencies: assembledDependencies(),
+  };
 }
+
+/** The file that each subpath names, by its path from the root. */
+export const entryFiles = Object.fromEntries(
+  umbrella.entries.map(({ file }) => [`from-git/${file}.js`, `export * from "#build/${file}";\n`]),
+);
 
 if (process.argv[1] === import.meta.filename) {
   const path = join(root, "package.json");
   writeFileSync(path, `${JSON.stringify({ ...readJson(path), ...umbrellaFields() }, null, 2)}\n`);
+  for (const [file, text] of Object.entries(entryFiles)) writeFileSync(join(root, file), text);
 }

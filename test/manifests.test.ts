@@ -3,8 +3,9 @@ import { dirname, join } from "node:path";
 import { build } from "esbuild";
 import ts from "typescript";
 import { describe, expect, test } from "vitest";
+import { mergeDependencies } from "../scripts/assemble.js";
 import { packages, publicPackages, readJson, root, umbrella } from "../scripts/packages.js";
-import { mergeDependencies, umbrellaFields } from "../scripts/root-manifest.js";
+import { entryFiles, umbrellaFields } from "../scripts/root-manifest.js";
 
 const packageOf = (specifier) => /^(@[^/]+\/)?[^/]+/.exec(specifier)[0];
 
@@ -50,6 +51,8 @@ describe.for(packages)("$name", ({ dir, manifest }) => {
 test("the root's manifest describes the umbrella (if not: node scripts/root-manifest.js)", () => {
   const manifest = readJson(join(root, "package.json"));
   expect(manifest).toEqual({ ...manifest, ...umbrellaFields() });
+  for (const [file, text] of Object.entries(entryFiles))
+    expect(readFileSync(join(root, file), "utf8")).toBe(text);
 });
 
 test("two versions of one dependency are an error", () => {
@@ -109,3 +112,28 @@ test("the public declarations need no third-party types", () => {
   }
   expect(leaks).toEqual([]);
 });
+
+// TypeScript names an inferred type only through a module that the program has loaded. Without `longshore/core`, it
+// would name a `Secret` by its path into a nested node_modules, and fail with TS2742 (TS2883 since version 6).
+test.for(umbrella.entries)(
+  "the types of $specifier load the subpath of each package that they reach",
+  ({ file }) => {
+    const declarations = new Map(
+      packages.flatMap(({ dir, entries }) =>
+        entries.map(({ specifier, file }) => [specifier, join(dir, "dist", `${file}.d.ts`)]),
+      ),
+    );
+    const reached = new Set([join(umbrella.dir, "dist", `${file}.d.ts`)]);
+    for (const from of reached) {
+      for (const { fileName } of ts.preProcessFile(readFileSync(from, "utf8")).importedFiles) {
+        if (fileName.startsWith(".")) reached.add(join(dirname(from), fileName.replace(/js$/, "d.ts")));
+        else if (declarations.has(fileName)) reached.add(declarations.get(fileName));
+      }
+    }
+    const missing = publicPackages
+      .filter(({ dir }) => [...reached].some((path) => path.startsWith(join(dir, "dist"))))
+      .filter(({ name }) => !reached.has(declarations.get(`longshore/${name}`)))
+      .map(({ name }) => `export type {} from "./${name}.js";`);
+    expect(missing).toEqual([]);
+  },
+);

@@ -1,8 +1,8 @@
 import { mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { ResourceContext } from "@longshore/core";
-import { checkResource } from "@longshore/testing";
+import type { ResourceContext } from "longshore";
+import { checkResource } from "longshore/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { flagResource } from "./flag.js";
 

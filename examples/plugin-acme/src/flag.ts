@@ -1,6 +1,6 @@
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { defineResource, LongshoreError } from "@longshore/core";
+import { defineResource, LongshoreError } from "longshore";
 import { z } from "zod";
 
 const schema = z.strictObject({

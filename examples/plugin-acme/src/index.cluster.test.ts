@@ -1,10 +1,10 @@
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { kubernetes } from "@longshore/deployer";
-import { createStack, memoryState } from "@longshore/engine";
-import { registry } from "@longshore/registry";
-import { sharedCluster, startRegistry } from "@longshore/testing";
+import { kubernetes } from "longshore/deployer";
+import { createStack, memoryState } from "longshore";
+import { registry } from "longshore/registry";
+import { sharedCluster, startRegistry } from "longshore/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { noDistribution } from "../../../test/distribution.js";
 import { acme } from "./index.js";

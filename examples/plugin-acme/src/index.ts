@@ -1,8 +1,8 @@
 // One plugin for a company's platform: a resource of its own, and additions to three other packages.
-import { definePlugin, type MaybeSecret } from "@longshore/core";
-import { deployerHooks } from "@longshore/deployer";
-import { defineRule, type KubeObject, readinessRules } from "@longshore/readiness";
-import { registryCredentials } from "@longshore/registry";
+import { definePlugin, type MaybeSecret } from "longshore";
+import { deployerHooks } from "longshore/deployer";
+import { defineRule, type KubeObject, readinessRules } from "longshore/readiness";
+import { registryCredentials } from "longshore/registry";
 import { flagResource } from "./flag.js";
 
 export interface AcmeOptions<Name extends string> {

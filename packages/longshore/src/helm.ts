@@ -1,2 +1,3 @@
 export type * from "@longshore/helm";
 export { renderChart } from "@longshore/helm";
+export type {} from "./registry.js";

@@ -4,3 +4,6 @@
 export * from "./core.js";
 export type * from "@longshore/engine";
 export { childScope, createStack, detailLines, fileState, keyCipher, memoryState } from "@longshore/engine";
+// Each subpath also loads the types of the subpaths that its own types mention, so that a library that emits
+// declarations can name them.
+export type {} from "./engine.js";

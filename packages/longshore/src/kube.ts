@@ -17,3 +17,5 @@ export {
   tryWaitFor,
   waitFor,
 } from "@longshore/kube";
+export type {} from "./readiness.js";
+export type {} from "./waiter.js";

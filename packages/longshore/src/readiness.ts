@@ -37,3 +37,4 @@ export {
   serviceReady,
   statefulSetReady,
 } from "@longshore/readiness";
+export type {} from "./core.js";

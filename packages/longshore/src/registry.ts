@@ -6,3 +6,4 @@ export {
   registry,
   registryCredentials,
 } from "@longshore/registry";
+export type {} from "./waiter.js";

@@ -12,3 +12,4 @@ export {
   whyNoRealNode,
   whyNoSshUsers,
 } from "@longshore/testing";
+export type {} from "./core.js";

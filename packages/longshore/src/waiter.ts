@@ -8,3 +8,4 @@ export {
   systemClock,
   waitUntil,
 } from "@longshore/waiter";
+export type {} from "./core.js";
