@@ -58,4 +58,5 @@ export const architecture = {
     ],
   },
   cli: { imports: ["core", "engine"] },
+  typegen: { imports: ["core", "kube", "helm", "deployer", "cli"], support: true },
 };

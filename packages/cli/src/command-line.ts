@@ -1,4 +1,5 @@
 import { createRequire } from "node:module";
+import type { CommandResult } from "@longshore/core";
 import type { Command } from "commander";
 import { EXIT } from "./exit-codes.js";
 
@@ -14,6 +15,23 @@ export type CommandName =
   | "import"
   | "rotate-key"
   | "plugin";
+
+/** A command that needs no stack, and so no config file. */
+export interface StandaloneCommand {
+  /** In commander's syntax, such as `chart <chart>`. */
+  usage: string;
+  description: string;
+  /** Descriptions by flag. The value of a flag that ends in `...>` is a list. */
+  options: Record<string, string>;
+  run(operands: string[], options: object, signal: AbortSignal): Promise<CommandResult>;
+}
+
+/** Standalone commands under one word, as in `longshore types chart`. */
+export interface CommandGroup {
+  name: string;
+  description: string;
+  commands: readonly StandaloneCommand[];
+}
 
 /** What the user asked for. */
 export interface Invocation {
@@ -36,10 +54,15 @@ export interface Invocation {
   target?: string[];
   out?: string;
   plan?: string;
+  /** A standalone command, bound to its arguments. */
+  standalone?: (signal: AbortSignal) => Promise<CommandResult>;
 }
 
 /** Gives an exit code instead if it has already answered, with help, the version or a usage error. */
-export async function parseCommandLine(argv: readonly string[]): Promise<Invocation | number> {
+export async function parseCommandLine(
+  argv: readonly string[],
+  groups: readonly CommandGroup[] = [],
+): Promise<Invocation | number> {
   const { Command, CommanderError, InvalidArgumentError, Option } = await import("commander");
   let invocation: Invocation | undefined;
 
@@ -145,6 +168,19 @@ export async function parseCommandLine(argv: readonly string[]): Promise<Invocat
     "run a command of one of the stack's plugins",
     "yes",
   );
+
+  for (const { name, description, commands } of groups) {
+    const group = root.command(name).description(description);
+    for (const standalone of commands) {
+      const added = group.command(standalone.usage).description(standalone.description);
+      for (const [flag, text] of Object.entries(standalone.options)) added.option(flag, text);
+      added.action(() => {
+        const { json, verbose } = root.opts<Partial<Invocation>>();
+        const run = (signal: AbortSignal) => standalone.run(added.args, added.opts(), signal);
+        invocation = { json, verbose, command: "plugin", operands: [], standalone: run };
+      });
+    }
+  }
 
   try {
     root.parse(argv, { from: "user" });

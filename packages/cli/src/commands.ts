@@ -23,6 +23,10 @@ export async function runCommand(
   signal: AbortSignal,
   redactor: Redactor,
 ): Promise<number> {
+  if (given.standalone) {
+    display.report({ command: "plugin", ...(await given.standalone(signal)) });
+    return EXIT.ok;
+  }
   const { command, concurrency, keepGoing, target: targets } = given;
   // A saved plan has been agreed to already.
   if (CHANGING.includes(command) && !given.preview && given.plan === undefined)

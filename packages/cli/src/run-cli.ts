@@ -1,7 +1,7 @@
 import { constants } from "node:os";
 import { createRedactor, LongshoreError, messageOf } from "@longshore/core";
 import { throwIfAborted } from "@longshore/core/internal";
-import { type Invocation, parseCommandLine } from "./command-line.js";
+import { type CommandGroup, type Invocation, parseCommandLine } from "./command-line.js";
 import { runCommand } from "./commands.js";
 import type { Display } from "./display/display.js";
 import { jsonDisplay } from "./display/json.js";
@@ -19,11 +19,19 @@ const LINGER_MS = 500;
  * Runs the `longshore` command as this process: it handles signals, prints, and sets the exit code, with which
  * the process then ends. `argv` is what follows the command's name.
  */
-export async function runCli(argv: readonly string[] = process.argv.slice(2)): Promise<void> {
+export function runCli(argv?: readonly string[]): Promise<void> {
+  return runCliWith([], argv);
+}
+
+/** {@link runCli} with more commands, from packages that this one does not know. */
+export async function runCliWith(
+  groups: readonly CommandGroup[],
+  argv: readonly string[] = process.argv.slice(2),
+): Promise<void> {
   const streams = [process.stdout, process.stderr];
   // A reader that has gone, as in `| head`, must not kill a run halfway.
   for (const stream of streams) stream.on("error", () => undefined);
-  const parsed = await parseCommandLine(argv);
+  const parsed = await parseCommandLine(argv, groups);
   process.exitCode = typeof parsed === "number" ? parsed : await supervise(parsed);
   await Promise.all(streams.map((stream) => new Promise((flushed) => stream.write("", flushed))));
   setTimeout(() => process.exit(), LINGER_MS).unref();

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
-import { runCli } from "@longshore/cli";
+import { runCliWith } from "@longshore/cli/internal";
+import { typesCommands } from "@longshore/typegen";
 
-await runCli();
+await runCliWith([typesCommands]);

@@ -14,7 +14,7 @@ import { MAX_SUBCHARTS } from "./limits.js";
 import type { Chart, Dependency } from "./types.js";
 
 /** The chart as these values configure it: aliases applied, disabled subcharts dropped, and values imported. */
-export function resolveSubcharts(chart: Chart, values: Tree): Chart {
+export function resolveSubcharts(chart: Chart, values: Tree, enables = isEnabled): Chart {
   let total = 0;
   const count: Count = (subcharts, change) => {
     for (const subchart of subcharts) {
@@ -27,7 +27,7 @@ export function resolveSubcharts(chart: Chart, values: Tree): Chart {
     }
   };
   count(chart.subcharts, 1);
-  return importValues(selectSubcharts(chart, values, "", count));
+  return importValues(selectSubcharts(chart, values, "", count, enables));
 }
 
 /** Adds charts with all their subcharts to the size of the tree, or subtracts them. Nested aliases multiply it. */
@@ -43,7 +43,13 @@ const isMatch = ({ metadata }: Chart, { name, version }: Dependency) =>
   metadata.name === name && satisfies(metadata.version, version);
 
 /** `values` are those of the root chart, and `path` leads from there to this one's. */
-function selectSubcharts(chart: Chart, values: Tree, path: string, count: Count): Chart {
+function selectSubcharts(
+  chart: Chart,
+  values: Tree,
+  path: string,
+  count: Count,
+  enables: typeof isEnabled,
+): Chart {
   // Helm stops here, and so ignores the conditions and aliases of a subchart whose parent declares nothing.
   if (!chart.metadata.dependencies) return chart;
   const declared = chart.metadata.dependencies;
@@ -63,7 +69,7 @@ function selectSubcharts(chart: Chart, values: Tree, path: string, count: Count)
   const dependencies = declared.map((dependency) => ({
     ...dependency,
     name: dependency.alias || dependency.name,
-    enabled: isEnabled(dependency, coalesced, path),
+    enabled: enables(dependency, coalesced, path),
   }));
   const disabled = new Set(dependencies.filter(({ enabled }) => !enabled).map(({ name }) => name));
   const enabled = dependencies.filter(({ name }) => !disabled.has(name));
@@ -72,7 +78,9 @@ function selectSubcharts(chart: Chart, values: Tree, path: string, count: Count)
     metadata: { ...chart.metadata, dependencies: enabled.length > 0 ? enabled : undefined },
     subcharts: candidates
       .filter(({ metadata }) => !disabled.has(metadata.name))
-      .map((subchart) => selectSubcharts(subchart, coalesced, `${path}${subchart.metadata.name}.`, count)),
+      .map((subchart) =>
+        selectSubcharts(subchart, coalesced, `${path}${subchart.metadata.name}.`, count, enables),
+      ),
   };
 }
 

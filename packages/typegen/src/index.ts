@@ -1,0 +1,1 @@
+export { typesCommands } from "./commands.js";

@@ -1,0 +1,75 @@
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import ts from "typescript";
+import { afterAll } from "vitest";
+import { umbrella } from "../../../scripts/packages.js";
+
+/** A user's project with `longshore` installed, for the length of a test file. */
+export function createProject() {
+  const dir = mkdtempSync(join(tmpdir(), "longshore-types-"));
+  afterAll(() => rmSync(dir, { recursive: true }));
+  mkdirSync(join(dir, "node_modules"));
+  symlinkSync(umbrella.dir, join(dir, "node_modules/longshore"));
+
+  /** Writes files into a folder of the project, objects as JSON, and gives the folder's path. */
+  function write(folder: string, files: Record<string, string | object>): string {
+    for (const [name, content] of Object.entries(files)) {
+      const path = join(dir, folder, name);
+      mkdirSync(dirname(path), { recursive: true });
+      writeFileSync(path, typeof content === "string" ? content : JSON.stringify(content));
+    }
+    return join(dir, folder);
+  }
+
+  const options = {
+    strict: true,
+    declaration: true,
+    module: ts.ModuleKind.NodeNext,
+    types: [],
+    lib: ["lib.es2023.d.ts"],
+  };
+  const host = ts.createCompilerHost(options);
+  const { getSourceFile } = host;
+  const libraries = new Map<string, ts.SourceFile | undefined>();
+  host.getSourceFile = (path, ...rest) => {
+    if (!path.endsWith(".d.ts") || !libraries.has(path)) libraries.set(path, getSourceFile(path, ...rest));
+    return libraries.get(path);
+  };
+
+  /** The lines that do not compile, of generated `types` and of `lines` that import them from `./types.js`. */
+  function refused(types: string, lines: string[]): string[] {
+    write(".", { "types.ts": types, "use.ts": lines.join("\n") });
+    const files = [join(dir, "types.ts"), join(dir, "use.ts")];
+    const program = ts.createProgram(files, options, host);
+    const errors = files
+      .map((file) => program.getSourceFile(file))
+      .flatMap((file) => [
+        ...program.getSyntacticDiagnostics(file),
+        ...program.getSemanticDiagnostics(file),
+        ...program.getDeclarationDiagnostics(file),
+      ]);
+    const lineOf = ({ file, start }) => file.text.split("\n")[file.getLineAndCharacterOfPosition(start).line];
+    return [...new Set(errors.map(lineOf))];
+  }
+
+  write(".", { "package.json": { type: "module" } });
+  return { dir, write, refused };
+}
+
+export const chartYaml = (name: string, more = {}) => ({ apiVersion: "v2", name, version: "1.0.0", ...more });
+
+export const crd = (group: string, kind: string, versions: object[]) => ({
+  apiVersion: "apiextensions.k8s.io/v1",
+  kind: "CustomResourceDefinition",
+  metadata: { name: `${kind.toLowerCase()}s.${group}` },
+  spec: { group, scope: "Namespaced", names: { kind, plural: `${kind.toLowerCase()}s` }, versions },
+});
+
+export const crdVersion = (name: string, spec: object, more = {}) => ({
+  name,
+  served: true,
+  storage: name === "v1",
+  schema: { openAPIV3Schema: { type: "object", required: ["spec"], properties: { spec } } },
+  ...more,
+});
