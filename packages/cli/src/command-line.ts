@@ -77,7 +77,7 @@ export async function parseCommandLine(
       "-f, --file <file>",
       "the file that exports the stack and its program (default: longshore.config.ts)",
     )
-    .option("-e, --env <name>", "the environment, for a file that exports a function of it")
+    .option("-e, --env <name>", "the environment to pass to the file's default export")
     .option("--json", "print JSON")
     .option("-v, --verbose", "also print unchanged resources, debug events and stack traces")
     .option("-V, --version", "print the version")
@@ -117,15 +117,15 @@ export async function parseCommandLine(
       invocation = { ...this.optsWithGlobals<Partial<Invocation>>(), command: name, operands: this.args };
     });
 
-  const format = new Option("--format <format>", "markdown gives a comment for a pull request").choices([
+  const format = new Option("--format <format>", "markdown prints a pull request comment").choices([
     "text",
     "markdown",
   ]);
   const runs = [
-    command("up", "create, update and delete what the program calls for", "yes", "refresh", "plan"),
+    command("up", "create, update and delete resources to match the program", "yes", "refresh", "plan"),
     command(
       "preview",
-      "say what up would do, and write nothing",
+      "show what up would change, without changing it",
       "refresh",
       "exitCode",
       "savePlan",
@@ -140,7 +140,7 @@ export async function parseCommandLine(
         "work only on these resources; * matches anything, and it can be repeated",
         collect,
       )
-      .option("--keep-going", "go on with the other resources when one fails")
+      .option("--keep-going", "continue with the other resources when one fails")
       .option("--concurrency <n>", "how many resources to work on at once", count);
   }
   command("outputs", "print what the program returned when it last succeeded", "showSecrets");
@@ -149,11 +149,18 @@ export async function parseCommandLine(
     state,
     "forget",
     "forget <address...>",
-    "drop resources from state, and leave the things themselves as they are",
+    "remove resources from state without deleting them",
     "yes",
   );
   subcommand(state, "export", "export", "print the state as JSON, with its secrets still encrypted");
-  subcommand(state, "import", "import <export>", "store a file that state export wrote", "yes", "force");
+  subcommand(
+    state,
+    "import",
+    "import <export>",
+    "load state from a file that state export wrote",
+    "yes",
+    "force",
+  );
   subcommand(
     state,
     "rotate-key",
@@ -192,14 +199,14 @@ export async function parseCommandLine(
 }
 
 const FLAGS = {
-  yes: ["-y, --yes", "do not ask; needed where there is no terminal"],
-  force: ["--force", "replace the state that is there"],
-  plan: ["--plan <file>", "refuse every change that this saved plan lacks or shows otherwise"],
+  yes: ["-y, --yes", "do not ask for confirmation; required without a terminal"],
+  force: ["--force", "replace existing state"],
+  plan: ["--plan <file>", "apply this saved plan, and refuse any change that differs from it"],
   savePlan: ["--out <file>", "save the plan, for up --plan"],
   refresh: ["--refresh", "look for drift first"],
-  preview: ["--preview", "only say what it would do"],
+  preview: ["--preview", "only show what it would do"],
   exitCode: ["--exit-code", `exit with ${EXIT.changes} if there are changes or drift`],
-  showSecrets: ["--show-secrets", "print secrets in the clear"],
+  showSecrets: ["--show-secrets", "print secrets unmasked"],
 } as const;
 type Flag = keyof typeof FLAGS;
 

@@ -19,8 +19,8 @@ const reasons = {
   replaced: "the one that was replaced",
   adopted: "it exists already, and is taken over",
   exists: "it exists already",
-  unproven: "this stack is not proven to have made it, so it stays",
-  shared: "another resource has it now, so it stays",
+  unproven: "nothing proves that this stack created it, so it is kept",
+  shared: "another resource manages it now, so it is kept",
 };
 
 /** A change and its diff: planned, or done in `elapsed` milliseconds. */
