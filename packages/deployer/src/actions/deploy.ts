@@ -17,6 +17,7 @@ import { type Revision, type RevisionContent, secretAnalysis } from "../storage/
 import { planHelmHooks, runHelmHooks } from "./helm-hooks.js";
 import { targetCluster } from "./options.js";
 import { isWrite, type Plan, planRevision } from "./plan.js";
+import { previousLookup } from "./previous.js";
 import { carryOutDeletion, planPrune, staleEntries } from "./prune.js";
 import { beginAttempt, finishRun, type Run, type WriteRun } from "./run.js";
 import { awaitReady, enabledChecks, runChecks } from "./wait.js";
@@ -39,9 +40,9 @@ export async function deploy(run: WriteRun, revision: Revision): Promise<Deploye
 
   // Everything that can be refused is refused here, before the first write.
   if (!options.preempt) assertHelmIsIdle(release, store.record, kube.clock.now());
-  // An error may quote a value that an earlier revision set.
-  if (entry.status !== "deployed") await store.readLiveRevisions(entry);
-  let plan = await planRevision(run, revision);
+  // Reading the earlier revisions also masks their secrets, which an error may quote.
+  const withPrevious = previousLookup(run, revision, await store.readLiveRevisions(entry));
+  let plan = await planRevision(run, revision, withPrevious);
   await planHelmHooks(run, revision);
   const valueExports = await readValueExports(content);
   if (extensions.has("beforeApply")) {
@@ -79,7 +80,7 @@ export async function deploy(run: WriteRun, revision: Revision): Promise<Deploye
   await apply(true);
   if (await runHelmHooks(run, chart, `pre-${entry.kind}`)) {
     // The hooks may have taken long, and may have deleted or changed objects.
-    plan = await planRevision(run, revision);
+    plan = await planRevision(run, revision, withPrevious);
     record.trackPlanned(plan.decisions, plan.owner);
     await store.save();
   }

@@ -21,6 +21,7 @@ import { isChange } from "./deploy.js";
 import { planHelmHooks } from "./helm-hooks.js";
 import { type CallOptions, checkSpec, type DeployerConfig } from "./options.js";
 import { isWrite, type Plan, planRevision } from "./plan.js";
+import { previousLookup } from "./previous.js";
 import { planPrune, unownedMatches } from "./prune.js";
 import { chooseRevision } from "./render.js";
 import { type Run, readOnly } from "./run.js";
@@ -39,12 +40,12 @@ export async function diff(
     const { source, revision } = await resolveRevision(run, spec);
     if (!revision)
       return { name, namespace, changed: false, revision: store.record.latest?.revision ?? 0, changes: [] };
-    const contents = [revision.content, ...(await store.readLiveRevisions(revision.entry))];
+    const earlier = await store.readLiveRevisions(revision.entry);
     const secretFields = collectPaths(
-      contents.flatMap((content) => Object.entries(secretAnalysis(content).secretFields)),
+      [revision, ...earlier].flatMap(({ content }) => Object.entries(secretAnalysis(content).secretFields)),
     );
 
-    const plan = await planRevision(run, revision);
+    const plan = await planRevision(run, revision, previousLookup(run, revision, earlier));
     const hooks = await planHelmHooks(run, revision);
     run.deadline.checkpoint("dry run");
     const byHooks = hooks.flatMap(({ event, decision }) => deletionBy(decision, event) ?? []);

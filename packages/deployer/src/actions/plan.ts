@@ -18,6 +18,7 @@ import { optionsFor } from "../spec/settings.js";
 import type { ObjectOptions, ReleaseSettings } from "../spec/spec.js";
 import type { ReleaseRecord } from "../storage/record.js";
 import type { Revision, RevisionContent } from "../storage/revision.js";
+import type { WithPrevious } from "./previous.js";
 import type { Run } from "./run.js";
 
 /** What a run is to do about each object of a revision. */
@@ -33,6 +34,7 @@ export const isWrite = ({ step }: Decision) => step !== "none" && step !== "skip
 export async function planRevision(
   run: Pick<Run, "release" | "kube" | "deadline" | "redactor" | "store">,
   { entry, content }: Revision,
+  withPrevious: WithPrevious,
 ): Promise<Plan> {
   run.deadline.checkpoint("plan");
   const owner = releaseOwner(run.release, entry.helm !== undefined);
@@ -61,7 +63,11 @@ export async function planRevision(
     }
   });
   throwAll(errors);
-  return { settings: content.settings, owner, decisions };
+  return {
+    settings: content.settings,
+    owner,
+    decisions: await Promise.all(decisions.map((decision) => withPrevious(decision, owner))),
+  };
 }
 
 /** A chart may declare an object both as a hook and as a regular object. What its own hook created is not foreign. */

@@ -8,10 +8,10 @@ import { type Decision, decide } from "./decide.js";
 import { awaitGone } from "./delete.js";
 import { sameContent } from "./diff.js";
 import { isCrd, isNamespace } from "./kinds.js";
-import { claimFields, fingerprint, inheritFields, leaveFields } from "./managed-fields.js";
+import { claimFields, fingerprint, inheritFields, leaveFields, reclaimDropped } from "./managed-fields.js";
 import { mergeObject } from "./merge.js";
 import { secretDataOf } from "./secrets.js";
-import type { Owner, Target } from "./target.js";
+import type { Owner, Previous, Target } from "./target.js";
 
 /** The result of a write. In a dry run, `live` is what the object would be, as far as the server can tell. */
 export interface Applied {
@@ -25,6 +25,7 @@ export interface Applied {
 interface Write extends ObjectContext {
   readonly target: Target;
   readonly owner: Owner;
+  readonly previous: Previous | undefined;
   readonly dryRun: boolean;
 }
 
@@ -40,7 +41,8 @@ export async function applyObject(
 ): Promise<Applied> {
   const { target } = decision;
   if (decision.step === "none") return { action: "unchanged", live: decision.live };
-  const write = { ...context, target, owner, dryRun };
+  const previous = decision.step === "update" ? decision.previous : undefined;
+  const write = { ...context, target, owner, previous, dryRun };
   try {
     if (decision.step === "adopt") return { action: "updated", live: await relabel(write, decision.live) };
     if (decision.step !== "create") return await update(write, decision.live, decision.foreign);
@@ -73,7 +75,7 @@ async function predict(write: Write, decision: Exclude<Decision, { step: "skip" 
   if (decision.step === "create") return { action: "created", live: target.object as LiveObject, unchecked };
   if (decision.step === "adopt") return { action: "updated", live: decision.live, unchecked };
   const takeover = decision.foreign && !target.shared;
-  const live = inheritFields(decision.live, owner, takeover);
+  const live = withOurFields(write, decision.live, takeover);
   const wanted = await toSend(write, live);
   const merged = mergeObject(live, wanted, owner.manager).merged as LiveObject;
   return {
@@ -122,7 +124,9 @@ async function update(write: Write, before: LiveObject, foreign: boolean): Promi
         };
       // A change of managed fields alone is no change, and neither is what a controller wrote in the meantime.
       const fingerprintOf = (object: LiveObject) => fingerprint(object, target.object, owner.manager);
-      const same = sameContent(before, after) || fingerprintOf(before) === fingerprintOf(after);
+      const same =
+        sameContent(before, after) ||
+        fingerprintOf(withDroppedFields(write, before)) === fingerprintOf(after);
       return { action: same ? "unchanged" : "updated", live: after };
     } catch (error) {
       const immutable = immutableFieldsOf(error);
@@ -157,7 +161,7 @@ async function applyOver(
 ): Promise<LiveObject> {
   const { target, owner, dryRun } = write;
   const { forceConflicts = false } = target.options;
-  const inherit = (object: LiveObject) => inheritFields(object, owner, takeover);
+  const inherit = (object: LiveObject) => withOurFields(write, object, takeover);
   const live = dryRun ? inherit(seen) : await rewriteManagedFields(write, seen, inherit);
   const wanted = await toSend(write, live);
   const options = { dryRun, force: forceConflicts || takeover, lenient: target.lenient ?? false };
@@ -182,6 +186,19 @@ async function applyOver(
       return inherited;
     });
   }
+}
+
+/** The object with all that the apply is to manage counted as ours, or `live` itself if that is so already. */
+function withOurFields(write: Write, live: LiveObject, takeover: boolean): LiveObject {
+  return withDroppedFields(write, inheritFields(live, write.owner, takeover, write.previous?.manifests));
+}
+
+/** Takes back the hand-edited fields that the manifest has dropped, except those that are or were left to others. */
+function withDroppedFields({ target, owner, previous }: Write, live: LiveObject): LiveObject {
+  if (!previous?.applied) return live;
+  const ignored = [previous.applied, target].flatMap(({ options }) => options.ignoreFields ?? []);
+  const before = leaveFields(previous.applied.object, live, ignored, owner.manager);
+  return reclaimDropped(live, before, target.object, owner.manager);
 }
 
 /** The manifest, without changes to the fields that are left to others. */

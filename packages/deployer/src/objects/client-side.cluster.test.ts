@@ -1,5 +1,6 @@
 import type { Manifest } from "@longshore/kube";
 import { describe } from "vitest";
+import { helm3 } from "../../test/helm.js";
 import { chartFiles, configMap, deployment, service, widgets } from "../../test/objects.js";
 import { actions, eventually, failureOf, type Site, test } from "../../test/release.js";
 import { scratchFolder } from "../../test/scratch-files.js";
@@ -86,6 +87,65 @@ describe.concurrent("a field that contradicts the manifest", () => {
   });
 });
 
+describe.concurrent("a field that was edited by hand and is then dropped", () => {
+  const slow = withSpec(web(), { minReadySeconds: 1 });
+  const edit = (site: Site) =>
+    site.edit("Deployment", "web", { spec: { minReadySeconds: 9, revisionHistoryLimit: 9 } });
+
+  test("goes, as the diff says, and an edit of another field stays", async ({ site, expect }) => {
+    await deploy(site, slow);
+    await edit(site);
+    const { changes } = await site.deployer.diff({ ...site.ref, manifests: [web()] });
+    expect(changes[0]?.fields).toEqual([{ path: "spec.minReadySeconds", before: 9 }]);
+    expect(actions(await deploy(site, web()))).toEqual({ web: "updated" });
+    expect(await specOf(site)).not.toHaveProperty("minReadySeconds");
+    expect(await specOf(site)).toHaveProperty("revisionHistoryLimit", 9);
+  });
+
+  test.for(["was ignored", "is ignored", "was never applied", "is another applier's"])(
+    "stays if it %s",
+    async (why, { site, expect }) => {
+      const ignoring = (when: string) => ({ ignoreFields: why === when ? ["spec.minReadySeconds"] : [] });
+      const spec = { ...site.ref, readiness: false };
+      const first = why === "was never applied" ? web() : slow;
+      await site.deployer.reconcile({ ...spec, ...ignoring("was ignored"), manifests: [first] });
+      if (why === "is another applier's") {
+        const theirs = { ...web(), metadata: { name: "web", namespace: site.namespace } };
+        await site.cluster.apply(
+          { ...theirs, spec: { minReadySeconds: 9 } },
+          { fieldManager: "argo", force: true },
+        );
+      } else await edit(site);
+      if (why === "was never applied")
+        await failureOf(deploy(site, withSpec(web(), { minReadySeconds: -1 })));
+      await site.deployer.reconcile({
+        ...spec,
+        ...ignoring("is ignored"),
+        manifests: [web({ args: ["a"] })],
+      });
+      expect(await specOf(site)).toHaveProperty("minReadySeconds", 9);
+    },
+  );
+});
+
+test("an upgrade of Helm 3's release leaves the defaults that the server set for it", async ({
+  site,
+  expect,
+  onTestFinished,
+}) => {
+  const chartOf = (tag: string) =>
+    scratchFolder(chartFiles([web({ image: `example.test/app:${tag}` })]), { onTestFinished });
+  const [latest, chart] = [await chartOf("latest"), await chartOf("1")];
+  for (const folder of [latest, chart]) {
+    const flags = ["--install", "--disable-openapi-validation", "-n", site.namespace];
+    await helm3.run(["upgrade", "app", folder, ...flags], { KUBECONFIG: site.server.kubeconfig });
+  }
+  const before = await specOf(site);
+  expect(before).toHaveProperty("template.spec.containers.0.imagePullPolicy", "Always");
+  await site.deployer.reconcile({ ...site.ref, chart, readiness: false });
+  expect(await specOf(site)).toEqual(before);
+});
+
 describe.concurrent("fields that controllers fill", () => {
   test("an aggregated ClusterRole's rules are no conflict", async ({ site, expect }) => {
     const { namespace: name, cluster } = site;
@@ -110,6 +170,13 @@ describe.concurrent("fields that controllers fill", () => {
     kind: "HorizontalPodAutoscaler",
     metadata: { name: "web", namespace },
     spec: { scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "web" }, maxReplicas: 5 },
+  });
+
+  test("dropping replicas after kubectl scale leaves them to a new autoscaler", async ({ site, expect }) => {
+    await deploy(site, web());
+    await site.server.kubectl(["scale", "deployment/web", "--replicas=2", "-n", site.namespace]);
+    await deploy(site, withSpec(web(), { replicas: undefined }), autoscaler(site.namespace));
+    expect((await specOf(site)).replicas).toBe(2);
   });
 
   test.for([

@@ -1,12 +1,17 @@
 import { LongshoreError } from "@longshore/core";
 import { describeObject, type LiveObject } from "@longshore/kube";
 import { fingerprint } from "./managed-fields.js";
-import type { InventoryEntry, Owner, Target } from "./target.js";
+import type { InventoryEntry, Owner, Previous, Target } from "./target.js";
 
 /** What to do about one target. `adopt` changes only the ownership labels. A `foreign` object is not the owner's yet. */
 export type Decision = { readonly target: Target } & (
   | { readonly step: "create"; readonly live: LiveObject | undefined }
-  | { readonly step: "update" | "adopt" | "none"; readonly live: LiveObject; readonly foreign: boolean }
+  | {
+      readonly step: "update" | "adopt" | "none";
+      readonly live: LiveObject;
+      readonly foreign: boolean;
+      readonly previous?: Previous | undefined;
+    }
   | { readonly step: "skip"; readonly live?: undefined; readonly reason: string }
 );
 

@@ -6,6 +6,8 @@ import { beforeAll, describe } from "vitest";
 import { chartYaml, helm3, helm4 } from "../../test/helm.js";
 import { scratchFolder } from "../../test/scratch-files.js";
 import { eventually, openSite, type Site, test, unique } from "../../test/release.js";
+import type { StoredChart } from "../helm/release.js";
+import { helmStorage } from "../helm/storage.js";
 
 const RUNS = Number(process.env.LONGSHORE_APPLY_RUNS ?? 2);
 const SEED = Number(process.env.LONGSHORE_APPLY_SEED ?? 1);
@@ -24,7 +26,7 @@ const named = (names: string[], ...variants: object[]) =>
 const container = (name: string) =>
   record({
     name: constant(name),
-    image: oneOf("example.test/app:1", "example.test/app:2"),
+    image: oneOf("example.test/app:1", "example.test/app:2", "example.test/app:latest"),
     args: maybe(oneOf(["a"], ["a", "b"])),
     env: maybe(
       named(
@@ -124,6 +126,33 @@ function versions(seed: number, count: number): Manifest[][] {
     );
 }
 
+/** By a field's name: a valid value that no manifest has. */
+const BY_HAND: Record<string, unknown> = {
+  ...{ a: "9", b: "9", c: "9", value: "9", x: "OQ==", y: "OQ==", cpu: "9", memory: "9Mi" },
+  ...{ minReadySeconds: 9, periodSeconds: 9, maxSurge: 9, partition: 9, size: 9 },
+  ...{ args: ["9"], hosts: ["9"], git: "9", url: "9" },
+};
+
+/** A JSON patch that changes each of those fields that a manifest declares. */
+function editsOf(value: unknown, path = ""): { op: string; path: string; value: unknown }[] {
+  if (typeof value !== "object" || value === null) return [];
+  return Object.entries(value).flatMap(([key, item]) =>
+    key in BY_HAND
+      ? { op: "replace", path: `${path}/${key}`, value: path === "/data" ? "OQ==" : BY_HAND[key] }
+      : editsOf(item, `${path}/${key}`),
+  );
+}
+
+/** Edits some declared fields of each object by hand, the same ones at each site. */
+async function editByHand(sites: Site[], objects: Manifest[], seed: number): Promise<void> {
+  const edits = objects.map(withoutStringData).flatMap((one, index) => {
+    const [patch = []] = fc.sample(fc.subarray(editsOf(one)), { seed: seed * 1000 + index, numRuns: 1 });
+    const options = { type: "json", fieldManager: "kubectl-edit" } as const;
+    return sites.map(({ cluster, namespace }) => cluster.patch({ ...refOf(one), namespace }, patch, options));
+  });
+  await Promise.all(edits);
+}
+
 const kubectlApply = ({ server, namespace }: Site, items: Manifest[], ...flags: string[]) =>
   server.kubectl(
     ["apply", "--validate=false", "--openapi-patch=false", "-n", namespace, "-f", "-", ...flags],
@@ -191,6 +220,8 @@ beforeAll(async () => {
   await eventually(() => cluster.discover({ apiVersion: `${GROUP}/v1`, kind: "Widget" }));
 });
 
+const asYaml = (objects: Manifest[]) => objects.map((one) => `---\n${JSON.stringify(one)}\n`).join("");
+
 type Install = (site: Site, objects: Manifest[], chart: string) => Promise<unknown>;
 
 const helmInstall =
@@ -206,7 +237,16 @@ const FORMER_OWNERS: Record<string, Install> = {
   "kubectl apply --server-side": (site, objects) => kubectlApply(site, objects, "--server-side"),
   "Helm 3": helmInstall(helm3),
   "Helm 4": helmInstall(helm4),
-  "Helm's library in another program": ({ cluster, namespace }, objects) => {
+  "Helm's library in another program": async ({ cluster, namespace }, objects) => {
+    const release = { name: "former", namespace };
+    await helmStorage(cluster, release).create({
+      ...release,
+      version: 1,
+      info: { status: "deployed" },
+      chart: { metadata: { name: "app", version: "1.0.0" } } as StoredChart,
+      manifest: asYaml(objects),
+      hooks: [],
+    });
     const annotations = {
       "meta.helm.sh/release-name": "former",
       "meta.helm.sh/release-namespace": namespace,
@@ -226,17 +266,19 @@ describe.concurrent("random edits end as under kubectl apply", () => {
   test.for(Object.entries(FORMER_OWNERS).map(([name, install], index) => ({ name, install, index })))(
     "of objects made by $name",
     { timeout: 120_000 + RUNS * 10_000 },
-    async ({ install, index }, { site, expect, onTestFinished }) => {
+    async ({ name, install, index }, { site, expect, onTestFinished }) => {
       const [first = [], ...edits] = versions(SEED * 100 + index, 3);
       const oracle = await openSite();
-      const templates = first.map((one) => `---\n${JSON.stringify(one)}\n`).join("");
       const chart = await scratchFolder(
-        { "Chart.yaml": chartYaml("app"), "templates/all.yaml": templates },
+        { "Chart.yaml": chartYaml("app"), "templates/all.yaml": asYaml(first) },
         { onTestFinished },
       );
       await Promise.all([install(site, first, chart), kubectlApply(oracle, first.map(withoutStringData))]);
 
-      for (const manifests of edits) {
+      for (const [round, manifests] of edits.entries()) {
+        // A server-side kubectl keeps no record of a field once an edit has taken it.
+        if (round > 0 || !name.endsWith("--server-side"))
+          await editByHand([site, oracle], edits[round - 1] ?? first, SEED * 100 + index * 10 + round);
         const spec = { ...site.ref, manifests, takeOwnership: true, readiness: false };
         const { changes: predicted } = await site.deployer.diff(spec);
         const [{ changes }] = await Promise.all([

@@ -75,7 +75,12 @@ const withEntries = (live: LiveObject, managedFields: Entry[]): LiveObject =>
  * The object with the fields of its former appliers counted as applied by `owner`, or `live` itself if it has none.
  * Left with them, those fields would conflict when they change, and stay when they are dropped.
  */
-export function inheritFields(live: LiveObject, owner: Owner, takeover: boolean): LiveObject {
+export function inheritFields(
+  live: LiveObject,
+  owner: Owner,
+  takeover: boolean,
+  formerManifests: readonly Manifest[] = [],
+): LiveObject {
   const { managedFields = [] } = live.metadata;
   const { manager } = owner;
   const ours = managedFields.filter(
@@ -83,7 +88,7 @@ export function inheritFields(live: LiveObject, owner: Owner, takeover: boolean)
   );
   const first = ours.find(({ apiVersion }) => apiVersion === live.apiVersion) ?? ours[0];
   if (!first) return live;
-  let fieldsV1 = ours.map((entry) => declaredFields(entry, live)).reduce(union) ?? {};
+  let fieldsV1 = ours.map((entry) => declaredFields(entry, live, formerManifests)).reduce(union) ?? {};
   // The server stores `stringData` as `data`, and does not move its managed fields along.
   const { "f:stringData": stringData, ...rest } = fieldsV1;
   if (stringData && isSecretKind(live)) fieldsV1 = { ...rest, "f:data": union(rest["f:data"], stringData) };
@@ -96,28 +101,95 @@ export function inheritFields(live: LiveObject, owner: Owner, takeover: boolean)
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
-/** An update also gets the fields that the server defaulted. kubectl's annotation tells which ones it did declare. */
-function declaredFields(entry: Entry, live: LiveObject): FieldSet | undefined {
-  const fields = entry.fieldsV1 as FieldSet | undefined;
-  if (!fields?.["f:spec"] || !fields["f:metadata"]?.["f:annotations"]?.[`f:${LAST_APPLIED}`]) return fields;
+/** The manifest that `kubectl apply` has left in an annotation. */
+export function lastAppliedByKubectl(live: LiveObject): Manifest | undefined {
   try {
-    const spec = own(JSON.parse(live.metadata.annotations?.[LAST_APPLIED] ?? ""), "spec");
-    return { ...fields, "f:spec": intersection(fields["f:spec"], spec) };
+    const manifest: unknown = JSON.parse(live.metadata.annotations?.[LAST_APPLIED] ?? "");
+    const { apiVersion, kind } = live;
+    return isRecord(manifest)
+      ? { ...manifest, apiVersion, kind, metadata: isRecord(manifest.metadata) ? manifest.metadata : {} }
+      : undefined;
   } catch {
     // Anyone can edit the annotation.
-    return fields;
+    return undefined;
   }
+}
+
+/**
+ * An update also gets the fields that the server defaulted. Dropping those would default them again, and an
+ * `imagePullPolicy` that comes out otherwise restarts pods. The updater's manifests tell which ones it did declare.
+ */
+function declaredFields(
+  entry: Entry,
+  live: LiveObject,
+  formerManifests: readonly Manifest[],
+): FieldSet | undefined {
+  const fields = entry.fieldsV1 as FieldSet | undefined;
+  const spec = fields?.["f:spec"];
+  if (!spec || entry.manager === PATCH_MANAGER) return fields;
+  const isKubectl = fields["f:metadata"]?.["f:annotations"]?.[`f:${LAST_APPLIED}`] !== undefined;
+  if (!isKubectl && entry.operation === "Apply") return fields;
+  const manifests = isKubectl ? [lastAppliedByKubectl(live) ?? []].flat() : formerManifests;
+  if (manifests.length === 0) return fields;
+  const declared = manifests.map((manifest): FieldSet | undefined => intersection(spec, manifest.spec));
+  return { ...fields, "f:spec": declared.reduce(union) };
+}
+
+/** The part of a value that one step of a field set names. */
+function partAt(value: unknown, step: string): unknown {
+  if (step === ".") return value;
+  if (step.startsWith("f:")) return own(value, step.slice(2));
+  return Array.isArray(value) ? value.find((item) => isItem(step, item)) : undefined;
 }
 
 /** The fields of a set that `value` has. */
 function intersection(set: FieldSet, value: unknown): FieldSet {
   const kept = Object.entries(set).flatMap(([step, parts = {}]) => {
-    if (step === ".") return [[step, parts] as const];
-    const items: unknown[] = Array.isArray(value) ? value : [];
-    const part = step.startsWith("f:") ? own(value, step.slice(2)) : items.find((item) => isItem(step, item));
+    const part = partAt(value, step);
     return part === undefined ? [] : [[step, intersection(parts, part)] as const];
   });
   return Object.fromEntries(kept);
+}
+
+/**
+ * The object with the fields that `before` has and `wanted` lacks taken back from whoever has edited them, or `live`
+ * itself if there are none. An edit makes a field the editor's, so an apply would leave it, where kubectl removes it.
+ */
+export function reclaimDropped(
+  live: LiveObject,
+  { status: _, ...before }: Manifest,
+  wanted: Manifest,
+  manager: string,
+): LiveObject {
+  const { managedFields = [] } = live.metadata;
+  const taken = managedFields.map((entry) =>
+    isEdit(entry) ? droppedFields(entry.fieldsV1 as FieldSet | undefined, before, wanted) : undefined,
+  );
+  const reclaimed = taken.reduce(union, undefined);
+  if (!reclaimed || !appliedFields(live, manager)) return live;
+  const entries = managedFields.flatMap((entry, index) => {
+    const fields = (entry.fieldsV1 ?? {}) as FieldSet;
+    const fieldsV1 = isAppliedBy(entry, manager)
+      ? union(fields, reclaimed)
+      : difference(fields, taken[index]);
+    return fieldsV1 ? { ...entry, fieldsV1 } : [];
+  });
+  return withEntries(live, entries);
+}
+
+/** A write such as `kubectl edit` or `kubectl scale` makes, and not that of an applier or an autoscaler. */
+const isEdit = ({ operation, subresource, manager = "" }: Entry) =>
+  operation === "Update" && (!subresource || manager.startsWith("kubectl"));
+
+/** The fields of a set that `before` has and `after` lacks. Undefined if there are none. */
+function droppedFields(set: FieldSet = {}, before: unknown, after: unknown): FieldSet | undefined {
+  const dropped = Object.entries(set).flatMap(([step, parts = {}]) => {
+    const [was, now] = [partAt(before, step), partAt(after, step)];
+    if (was === undefined || was === null) return [];
+    const inner = isLeaf(parts) ? now === undefined && parts : droppedFields(parts, was, now);
+    return inner ? [[step, inner] as const] : [];
+  });
+  return dropped.length > 0 ? Object.fromEntries(dropped) : undefined;
 }
 
 /** Whether an entry is that of a tool that applied the whole manifest, as opposed to a hand edit or a controller. */

@@ -49,6 +49,14 @@ export interface TargetHints {
   readonly autoscaled?: boolean;
 }
 
+/** What was declared for an object before, as far as that is known. */
+export interface Previous {
+  /** What was last applied. A field that it has and the new manifest lacks is removed, even after a hand edit. */
+  readonly applied: Target | undefined;
+  /** Every manifest that the object may have fields from. The server defaulted those that none has. */
+  readonly manifests: readonly Manifest[];
+}
+
 /** What an inventory stores about an object. */
 export interface InventoryEntry extends ObjectRef {
   /** Missing while a write that may create it is under way. */

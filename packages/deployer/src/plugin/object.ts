@@ -27,6 +27,7 @@ import {
 } from "@longshore/kube";
 import { compileCheck, type JsonCheck, type KubeObject } from "@longshore/readiness";
 import { notYetReady } from "../actions/wait.js";
+import { formerOwnerLookup } from "../helm/former-owner.js";
 import { resourceOwner } from "../helm/ownership.js";
 import { checkObject } from "../manifests/index.js";
 import { applyObject } from "../objects/apply.js";
@@ -349,15 +350,26 @@ const parentIn = (
 const checkpointOf = ({ checkpoint }: ResourceContext) => checkpoint as Checkpoint | undefined;
 
 async function decideOn(
-  { cluster, signal }: Operation,
+  operation: Operation,
   { target, owner, track }: Resolved,
   prior?: PriorObject,
   isAbsent = false,
 ): Promise<Decision> {
+  const { cluster, signal } = operation;
   const live = await track(async () => (isAbsent ? undefined : cluster.get(target.ref, { signal })));
-  if (!prior || prior.output.owner === UNCLAIMED) return decide(target, live, undefined, owner);
-  const [hash, seen] = reveal(prior.output.fingerprint ?? "").split(" ");
-  return decide(target, live, { ...target.ref, uid: prior.output.uid, hash, seen }, owner);
+  const stored = prior?.output.owner === UNCLAIMED ? undefined : prior;
+  const [hash, seen] = reveal(stored?.output.fingerprint ?? "").split(" ");
+  const decision = decide(
+    target,
+    live,
+    stored && { ...target.ref, uid: stored.output.uid, hash, seen },
+    owner,
+  );
+  if (decision.step !== "update") return decision;
+  if (decision.foreign) return { ...decision, previous: await formerOwnerLookup(operation)(decision.live) };
+  if (stored?.output.uid === undefined) return decision;
+  const applied = toTarget(manifestOf(stored.input), stored.input, owner);
+  return { ...decision, previous: { applied, manifests: [applied.object] } };
 }
 
 /** What an apply would do. It asks the server only if the fingerprint has changed. */

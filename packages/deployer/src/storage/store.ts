@@ -164,12 +164,16 @@ export class ReleaseStore {
   }
 
   /** The other revisions whose values live objects may still hold: the deployed one, and all that were tried since. */
-  async readLiveRevisions(except: HistoryEntry): Promise<RevisionContent[]> {
+  async readLiveRevisions(except: HistoryEntry): Promise<Revision[]> {
     const { history, deployed } = this.record;
     const live = history.filter(
       ({ revision }) => revision >= (deployed?.revision ?? 0) && revision !== except.revision,
     );
-    return (await Promise.all(live.map((entry) => this.readRevision(entry)))).filter((content) => !!content);
+    const revisions = live.map(async (entry) => {
+      const content = await this.readRevision(entry);
+      return content ? [{ entry, content, isNew: false }] : [];
+    });
+    return (await Promise.all(revisions)).flat();
   }
 
   async #readFromHelm(entry: HistoryEntry): Promise<RevisionContent | undefined> {
