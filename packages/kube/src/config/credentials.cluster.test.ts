@@ -283,7 +283,10 @@ describe.concurrent("a credential plugin", () => {
         env: { PATH: process.env.PATH, INHERITED: "inherited" },
       },
       issue: (status: object) =>
-        writeFile(join(folder, "login.json"), JSON.stringify({ kind: "ExecCredential", status })),
+        writeFile(
+          join(folder, "login.json"),
+          JSON.stringify({ apiVersion: entry.apiVersion, kind: "ExecCredential", status }),
+        ),
       runs: async () => (await readFile(join(folder, "login.log"), "utf8")).trim().split("\n"),
     };
   }
@@ -320,6 +323,42 @@ describe.concurrent("a credential plugin", () => {
     await issue({ token: tokens.ann });
     expect(await user).toBe("ann");
   });
+
+  test.for([
+    ["Always", true],
+    ["IfAvailable", true],
+    ["Never", false],
+  ] as const)(
+    "with interactiveMode %s gets the terminal as under kubectl",
+    async ([interactiveMode, asks], { onTestFinished }) => {
+      const script = `printf 'Code? ' >&2; [ -t 0 ] && read -r code; echo "[$code] $KUBERNETES_EXEC_INFO" >> "$0.log"; cat "$0.json"`;
+      const { options, issue, runs } = await plugin({ onTestFinished }, { interactiveMode }, script);
+      await issue({ token: tokens.ann });
+      const env = {
+        PATH: process.env.PATH,
+        KUBECONFIG: options.kubeconfig,
+        KUBECTL: await findProgram("kubectl"),
+        NODE: process.execPath,
+        PROGRAM: `import("@longshore/kube").then((kube) => kube.connectCluster()).then((c) => c.version().then(() => c.close()))`,
+      };
+      for (const command of ['"$KUBECTL" get --raw /version', '"$NODE" -e "$PROGRAM"']) {
+        // script(1) runs the command on a new terminal, and types its own input there.
+        const running = promisify(execFile)("script", ["-qec", command, "/dev/null"], {
+          env,
+          cwd: import.meta.dirname,
+        });
+        running.child.stdout?.on("data", (text: string) => {
+          if (asks && text.includes("Code? ")) running.child.stdin?.write("1234\n");
+        });
+        await running;
+      }
+      const seen = (await runs())
+        .filter(Boolean)
+        .map((line) => /^\[(.*?)\].*"interactive":(\w+)/.exec(line)?.slice(1));
+      const expected = [asks ? "1234" : "", String(asks)];
+      expect(seen).toEqual([expected, expected]);
+    },
+  );
 
   test("may leave a program running, as a browser is", async ({ connect, onTestFinished }) => {
     const script = '(while [ -e "$0" ]; do sleep 0.1; done) >/dev/null & cat "$0.json"';

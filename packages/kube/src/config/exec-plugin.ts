@@ -4,6 +4,7 @@ import { access, constants, stat } from "node:fs/promises";
 import { delimiter, isAbsolute, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isatty } from "node:tty";
 import { abortable, LongshoreError, messageOf } from "@longshore/core";
 import { codeOf, isRecord, throwIfAborted } from "@longshore/core/internal";
 import { type ExecEntry, parseDocument } from "./kubeconfig.js";
@@ -16,7 +17,7 @@ const TIMEOUT = 300_000;
 // How long to wait for the rest of a failed plugin's stderr.
 const STDERR_TIMEOUT = 1000;
 
-/** Runs a credential plugin by the `client.authentication.k8s.io` protocol, without a terminal. */
+/** Runs a credential plugin by the `client.authentication.k8s.io` protocol. */
 export async function runExecPlugin(
   exec: ExecEntry,
   config: RestConfig,
@@ -44,15 +45,20 @@ async function run(
 ): Promise<Buffer> {
   const { command } = exec;
   if (!command) throw failure(exec, "has no `command`");
-  if (exec.interactiveMode === "Always") throw failure(exec, "needs a terminal (`interactiveMode: Always`)");
+  // As with kubectl, the plugin may ask the user if standard input is a terminal.
+  const interactive = exec.interactiveMode !== "Never" && isatty(0);
+  if (exec.interactiveMode === "Always" && !interactive) {
+    const what = "needs a terminal (`interactiveMode: Always`), and standard input is not one";
+    throw failure(exec, what, "Run this in a terminal, or use credentials that need no prompt.");
+  }
   const { env } = config;
   const own = Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value ?? ""]));
   // Node would search the plugin's own PATH, and kubectl searches its own.
   const program = "PATH" in own ? await findOnPath(command, env.PATH) : command;
   throwIfAborted(signal);
   const child = spawn(program, exec.args ?? [], {
-    env: { ...env, ...own, KUBERNETES_EXEC_INFO: JSON.stringify(execInfo(exec, config)) },
-    stdio: ["ignore", "pipe", "pipe"],
+    env: { ...env, ...own, KUBERNETES_EXEC_INFO: JSON.stringify(execInfo(exec, config, interactive)) },
+    stdio: [interactive ? "inherit" : "ignore", "pipe", "pipe"],
     signal,
   });
   const exited = once(child, "exit").catch((error: unknown) => {
@@ -66,7 +72,9 @@ async function run(
   // This is where a plugin shows the address and the code of a login that it then waits for.
   child.stderr.setEncoding("utf8").on("data", (text: string) => {
     stderr = (stderr + text).slice(-2000);
-    if (text.trim()) warn(command, `The credential plugin "${command}" says: ${text.trim()}`);
+    // A prompt has to show as it is, where the user answers it.
+    if (interactive) process.stderr.write(text);
+    else if (text.trim()) warn(command, `The credential plugin "${command}" says: ${text.trim()}`);
   });
   const drained = new Promise((resolve) => child.stderr.once("close", resolve));
   const timer = setTimeout(() => child.kill("SIGKILL"), TIMEOUT);
@@ -99,7 +107,7 @@ async function findOnPath(command: string, path = ""): Promise<string> {
   return command;
 }
 
-function execInfo(exec: ExecEntry, { cluster, ca }: RestConfig): object {
+function execInfo(exec: ExecEntry, { cluster, ca }: RestConfig, interactive: boolean): object {
   const info = {
     server: cluster.server,
     "tls-server-name": cluster["tls-server-name"],
@@ -112,7 +120,7 @@ function execInfo(exec: ExecEntry, { cluster, ca }: RestConfig): object {
   return {
     apiVersion: exec.apiVersion ?? "client.authentication.k8s.io/v1",
     kind: "ExecCredential",
-    spec: { interactive: false, ...(exec.provideClusterInfo && { cluster: info }) },
+    spec: { interactive, ...(exec.provideClusterInfo && { cluster: info }) },
   };
 }
 
