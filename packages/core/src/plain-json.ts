@@ -1,12 +1,14 @@
 import { invalidInput, messageOf } from "./error.js";
+import { parseExact, stringifyExact } from "./exact-json.js";
 import { isSecret, reveal } from "./secret.js";
 
 /**
  * A copy of `value` as JSON carries it, with every `secret()` revealed. What JSON would silently turn into
- * `null` or `{}`, such as `NaN`, a Map or a promise, is refused with `INVALID_INPUT` about `subject`.
+ * `null` or `{}`, such as `NaN`, a Map or a promise, is refused with `INVALID_INPUT` about `subject`. An integer that
+ * a JavaScript number would alter stays a `bigint`.
  */
 export function toPlainJson(value: unknown, subject: string): unknown {
-  return value === undefined ? undefined : JSON.parse(stringifyJson(value, subject));
+  return value === undefined ? undefined : parseExact(stringifyJson(value, subject));
 }
 
 /** {@link toPlainJson} as a string. */
@@ -24,7 +26,7 @@ export function stringifyJson(
     return item;
   }
   try {
-    return JSON.stringify(value, replace);
+    return stringifyExact(value, replace);
   } catch (error) {
     throw invalidInput(subject, [{ path: "", message: `expected JSON values, but ${messageOf(error)}` }]);
   }

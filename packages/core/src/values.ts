@@ -1,3 +1,5 @@
+import { stringifyExact } from "./exact-json.js";
+
 /** Whether `value` is an object other than an array. */
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
@@ -12,7 +14,7 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
 
 /** JSON with sorted keys, so that equal values give equal strings. Secrets come out masked: reveal them first. */
 export function canonicalJson(value: unknown): string {
-  return JSON.stringify(value, (_key, item: unknown) =>
+  return stringifyExact(value, (_key, item) =>
     isPlainObject(item)
       ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)))
       : item,

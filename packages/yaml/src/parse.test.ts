@@ -146,9 +146,13 @@ it("writes YAML that kubectl reads back unchanged", async () => {
   expect(await weRead(text)).toEqual([spec]);
 });
 
-it("refuses an integer that it would alter, but for the bounds of a schema", async () => {
-  await expect(weRead(withSpec("bytes: 9223372036854775807"))).rejects.toThrow(/:5: .*would be rounded/);
-  expect(await weRead(withSpec("maximum: 9223372036854775807"))).toEqual([{ maximum: 2 ** 63 }]);
+it("keeps every digit of an int64, but for the bounds of a schema, and writes it back", async () => {
+  const spec = { maximum: 2n ** 63n - 1n, low: -(2n ** 53n) - 1n };
+  expect(parseDocuments(stringifyYaml(spec), "a.yaml")[0]?.value).toEqual(spec);
+  expect(await weRead(withSpec("bytes: 18446744073709551615"))).toEqual([{ bytes: 2 ** 64 }]);
+  expect(await weRead(withSpec("openAPIV3Schema: {items: {maximum: 9223372036854775807}}"))).toEqual([
+    { openAPIV3Schema: { items: { maximum: 2 ** 63 } } },
+  ]);
 });
 
 describe("the limit on aliases", () => {

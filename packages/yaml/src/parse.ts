@@ -24,7 +24,7 @@ export function createAliasBudget(): AliasBudget {
 
 /** One document that is not empty. */
 export interface YamlDocument {
-  /** A tree of JSON values, in which nothing is shared. */
+  /** A tree of JSON values, in which nothing is shared. An integer that a number would alter is a `bigint`. */
   value: unknown;
   origin: Required<Origin>;
   /** The lines of the document's items, if it is a sequence or has `items`. */
@@ -33,7 +33,7 @@ export interface YamlDocument {
 
 /** How {@link parseYaml} reads. */
 export interface YamlOptions {
-  /** Round integers beyond 2^53, as Helm does in values, in place of refusing them. */
+  /** Round integers beyond 2^53, as Helm does in values, in place of giving a `bigint`. */
   round?: boolean;
   /**
    * Accept all that Helm does: read only up to the end of the first document, and let a line pass that is valid by
@@ -86,6 +86,8 @@ class Parser {
   private readonly budget: AliasBudget;
   private itemLines: number[] = [];
   private depth = 0;
+  /** The node that is being read is part of an OpenAPI schema. */
+  private inSchema = false;
   /** The size of all that was read so far, with aliases expanded. */
   private bytes = 0;
 
@@ -235,7 +237,10 @@ class Parser {
     const key = this.keyOf(noKey ? null : this.node(context, KEY), token);
     const noValue =
       !this.accept(":") || this.at(separator) || this.at(close) || (context !== "flow" && this.at(":"));
+    const { inSchema } = this;
+    this.inSchema ||= key === "openAPIV3Schema";
     this.store(mapping, key, noValue ? null : this.node(context, key === MERGE ? undefined : key), token);
+    this.inSchema = inSchema;
     return mapping;
   }
 
@@ -288,10 +293,9 @@ class Parser {
     }
     if (typeof value === "bigint") {
       if (name === KEY) return String(value);
-      // The API server holds the bounds of a schema as floating-point numbers anyway.
-      if (this.options.round || name === "maximum" || name === "minimum") return Number(value);
-      const problem = "this integer is beyond 2^53, and would be rounded. Quote it, or use a smaller one.";
-      throw invalidAt(this.originOf(token), problem);
+      // Kubernetes holds the bounds of a schema, and whatever overflows an int64, as floating-point numbers.
+      const isFloat = (this.inSchema && (name === "maximum" || name === "minimum")) || value >= 2n ** 63n;
+      return this.options.round || isFloat ? Number(value) : value;
     }
     if (typeof value === "number" && !Number.isFinite(value) && name !== KEY) {
       const message = `json: unsupported value: ${value > 0 ? "+Inf" : value < 0 ? "-Inf" : "NaN"}`;

@@ -3,6 +3,7 @@ export { createLimiter, type Limiter, mapConcurrent } from "../concurrency.js";
 export { diffValues, sameValue, type ValueChange } from "../diff.js";
 export { createEmitter } from "../emitter.js";
 export { abortError, codeOf, ignoreCodes, throwIfAborted } from "../error.js";
+export { parseExact, stringifyExact } from "../exact-json.js";
 export { joinPath, parseFieldPath, type PathStep, selectsItem } from "../field-path.js";
 export { formatBytes, plural } from "../format.js";
 export { stringifyJson, toPlainJson } from "../plain-json.js";

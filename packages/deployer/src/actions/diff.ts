@@ -1,5 +1,13 @@
 import { isLongshoreError, type LongshoreError, secret } from "@longshore/core";
-import { diffValues, isRecord, joinPath, MASK, mapConcurrent, mapValues } from "@longshore/core/internal";
+import {
+  diffValues,
+  isRecord,
+  joinPath,
+  MASK,
+  mapConcurrent,
+  mapValues,
+  stringifyExact,
+} from "@longshore/core/internal";
 import { keyOf, kindKey, type Manifest, refOf } from "@longshore/kube";
 import { allObjects, collectPaths, type FieldPaths, objectName } from "../charts/rendering.js";
 import { toManifest } from "../helm/release.js";
@@ -123,7 +131,7 @@ function publicDigest(run: Pick<Run, "redactor">, { chart }: Source, revision: R
   const input = chart
     ? [chart.chart.digest, chart.values.tree]
     : maskedObjects(run, revision).map(({ object }) => object);
-  return digestOf(JSON.stringify(input));
+  return digestOf(stringifyExact(input));
 }
 
 async function findLostValues(

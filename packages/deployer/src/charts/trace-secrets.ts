@@ -1,15 +1,15 @@
 // Finds what a chart derives from a `secret()`, through whatever function: the chart is rendered again with a stand-in
 // for each secret and the same randomness, and every field that comes out otherwise depends on one.
-import {
-  createRedactor,
-  isLongshoreError,
-  isPlainObject,
-  isSecret,
-  type Json,
-  LongshoreError,
-  secret,
-} from "@longshore/core";
+import { createRedactor, isPlainObject, isSecret, type Json, secret } from "@longshore/core";
 import { groupBy, isRecord, joinPath, MASK, mapValues, own, sameValue } from "@longshore/core/internal";
+import {
+  type Leaf,
+  maskDerivedSecrets,
+  maskDifferences,
+  type Replace,
+  standIn,
+  withStandIns,
+} from "@longshore/helm/internal";
 import type { Manifest } from "@longshore/kube";
 import type { SourcedObject } from "../manifests/index.js";
 import { redactableSecretData, secretPathsOf } from "../objects/secrets.js";
@@ -50,7 +50,9 @@ export function secretStrings(tree: unknown, hidden = false): string[] {
     return Object.values(tree).flatMap((item) => secretStrings(item, hidden));
   if (!hidden || tree === "") return [];
   if (tree instanceof Uint8Array) return [Buffer.from(tree).toString()];
-  return typeof tree === "string" || typeof tree === "number" ? [String(tree)] : [];
+  return typeof tree === "string" || typeof tree === "number" || typeof tree === "bigint"
+    ? [String(tree)]
+    : [];
 }
 
 /** Finds secrets by their content, for a rendering that cannot be replayed. It misses what a function has changed. */
@@ -129,9 +131,6 @@ function lookedUpSecrets({ recording, manifest, hooks, notes }: RenderedChart): 
   return redactableSecretData(found).filter((value) => output.some(createRedactor(secret(value)).contains));
 }
 
-type Leaf = string | number;
-type Replace = (leaf: Leaf) => Leaf;
-
 /** The most renders to spend on finding which secrets a chart validates. */
 const MAX_REFINEMENTS = 16;
 
@@ -183,38 +182,16 @@ function halves<T>(items: readonly T[]): T[][] {
   return middle === 0 ? [] : [items.slice(0, middle), items.slice(middle)];
 }
 
-/** The template location and the include chain, with which the message of a render error ends. */
-const CHAIN_LINE = /^ {4}(at .+:\d+:\d+( in ".*")?|… \d+ more)$/;
-
-function splitChain(message: string): { reason: string; chain: string[] } {
-  const lines = message.split("\n");
-  let end = lines.length;
-  while (end > 1 && CHAIN_LINE.test(lines[end - 1] ?? "")) end--;
-  return { reason: lines.slice(0, end).join("\n"), chain: lines.slice(end) };
-}
-
-/**
- * An error of a render, with the parts masked that differ when the render fails with stand-ins too. If that render
- * passes or fails elsewhere, any part may come from a secret, so only the location and the include chain stay.
- */
+/** An error of a render, without anything that the chart derived from a secret. */
 export async function maskRenderError(
   chart: PreparedChart,
   release: ReleaseFlags,
   error: unknown,
 ): Promise<unknown> {
-  const { tree } = chart.values;
-  if (!chart.replays || !isLongshoreError(error, "CHART_RENDER_FAILED") || secretPathsOf(tree).length === 0)
-    return error;
-  const { code, subject, retryable } = error;
-  const { reason, chain } = splitChain(error.message);
-  const thrown = await chart.render(release, standInOptions(chart, standIn)).catch((cause: unknown) => cause);
-  const other = isLongshoreError(thrown, code) ? splitChain(thrown.message) : undefined;
-  const { name, version } = chart.chart.metadata;
-  let masked = `Cannot render the chart ${name} ${version}: ${MASK} (the message is masked, since it may show a secret value)`;
-  if (other && sameValue(other.chain, chain)) masked = maskDifferences(reason, other.reason).masked;
-  // The cluster failed a lookup, so the message is not the chart's.
-  else if (retryable) return error;
-  return new LongshoreError(code, [masked, ...chain].join("\n"), { subject, retryable });
+  if (!chart.replays) return error;
+  return maskDerivedSecrets(error, chart.chart.metadata, chart.values.tree, () =>
+    chart.render(release, standInOptions(chart, standIn)),
+  );
 }
 
 /** The options of a render in which the secret values, and the data of looked-up Secrets, are replaced. */
@@ -250,57 +227,4 @@ function replaceSecretData(key: string, found: Json, replace: Replace): Json {
     return isRecord(object.data) ? { ...object, data: mapValues(object.data, replaceValue) } : object;
   }
   return visit(found) as Json;
-}
-
-function withStandIns(value: unknown, replace: Replace, hidden = false): unknown {
-  if (isSecret(value)) return withStandIns(value.reveal(), replace, true);
-  if (Array.isArray(value)) return value.map((item) => withStandIns(item, replace, hidden));
-  if (isPlainObject(value)) {
-    const defined = Object.fromEntries(Object.entries(value).filter(([, item]) => item !== undefined));
-    return mapValues(defined, (item) => withStandIns(item, replace, hidden));
-  }
-  return hidden && (typeof value === "string" || typeof value === "number") ? replace(value) : value;
-}
-
-const ALPHABETS = ["abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789"];
-
-/** Another value of the same form: each letter and digit from `start` on becomes the next, and punctuation stays. */
-export function standIn(value: string | number, start = 0): string | number {
-  if (typeof value === "number") return value + 1;
-  // A chart may decode base64, and must then get printable text again.
-  const decoded = Buffer.from(value, "base64").toString();
-  if (
-    start === 0 &&
-    value.length >= 8 &&
-    /^[\s!-~]+$/.test(decoded) &&
-    Buffer.from(decoded).toString("base64") === value
-  )
-    return Buffer.from(String(standIn(decoded))).toString("base64");
-
-  const rest = value.slice(start);
-  const shifted = rest.replace(/[\p{L}\p{N}]/gu, (character) => {
-    const alphabet = ALPHABETS.find((one) => one.includes(character));
-    return alphabet?.charAt((alphabet.indexOf(character) + 1) % alphabet.length) ?? "x";
-  });
-  return value.slice(0, start) + (shifted === rest ? rest.replace(/\S/gu, "x") : shifted);
-}
-
-/** Masks each line of `text` from its first to its last difference from `other`, widened to whole words. */
-export function maskDifferences(text: string, other: string): { masked: string; parts: string[] } {
-  const [lines, otherLines] = [text.split("\n"), other.split("\n")];
-  const common = new Set(otherLines);
-  const parts: string[] = [];
-  const masked = lines.map((line, index) => {
-    if (common.has(line)) return line;
-    const against = lines.length === otherLines.length ? (otherLines[index] ?? "") : "";
-    let [start, end] = [0, line.length];
-    while (start < end && line[start] === against[start]) start++;
-    while (end > start && line[end - 1] === against[against.length - line.length + end - 1]) end--;
-    while (/[\p{L}\p{N}]/u.test(line.charAt(start - 1))) start--;
-    while (/[\p{L}\p{N}]/u.test(line.charAt(end))) end++;
-    if (start === end) return line;
-    parts.push(line.slice(start, end).trim());
-    return line.slice(0, start) + MASK + line.slice(end);
-  });
-  return { masked: masked.join("\n"), parts };
 }

@@ -89,7 +89,7 @@ function notString(path: string, value: unknown): string {
 function typeOf(value: unknown): string {
   if (value === null || value === undefined) return "nothing";
   if (typeof value === "object") return Array.isArray(value) ? "a list" : "a mapping";
-  return typeof value === "string" ? "a string" : `a ${typeof value}`;
+  return typeof value === "bigint" ? "a number" : `a ${typeof value}`;
 }
 
 /** Two definitions of one object, as a sentence and as data. */

@@ -6,7 +6,7 @@ import { conflictError, conflictsOf, immutableError, immutableFieldsOf } from ".
 import type { ObjectContext } from "./context.js";
 import { type Decision, decide } from "./decide.js";
 import { awaitGone } from "./delete.js";
-import { sameContent } from "./diff.js";
+import { differInLargeInteger, sameContent } from "./diff.js";
 import { isCrd, isNamespace } from "./kinds.js";
 import { claimFields, fingerprint, inheritFields, leaveFields, reclaimDropped } from "./managed-fields.js";
 import { mergeObject } from "./merge.js";
@@ -127,7 +127,9 @@ async function update(write: Write, before: LiveObject, foreign: boolean): Promi
       const same =
         sameContent(before, after) ||
         fingerprintOf(withDroppedFields(write, before)) === fingerprintOf(after);
-      return { action: same ? "unchanged" : "updated", live: after };
+      const applied = write.previous?.applied?.object;
+      const hidden = same && applied !== undefined && differInLargeInteger(applied, target.object);
+      return { action: same && !hidden ? "unchanged" : "updated", live: after };
     } catch (error) {
       const immutable = immutableFieldsOf(error);
       if (immutable.length > 0) return { action: "recreated", live: await recreate(write, live, immutable) };

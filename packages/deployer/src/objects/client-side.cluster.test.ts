@@ -1,7 +1,7 @@
 import type { Manifest } from "@longshore/kube";
 import { describe } from "vitest";
 import { helm3 } from "../../test/helm.js";
-import { chartFiles, configMap, deployment, service, widgets } from "../../test/objects.js";
+import { chartFiles, configMap, deployment, hookOn, service, widgets } from "../../test/objects.js";
 import { actions, eventually, failureOf, type Site, test } from "../../test/release.js";
 import { scratchFolder } from "../../test/scratch-files.js";
 
@@ -126,6 +126,56 @@ describe.concurrent("a field that was edited by hand and is then dropped", () =>
       expect(await specOf(site)).toHaveProperty("minReadySeconds", 9);
     },
   );
+});
+
+test("an integer beyond 2^53 reaches the server as helm sends it, and is no change the next time", async ({
+  site,
+  expect,
+  onTestFinished,
+}) => {
+  const { crd, widget, name } = widgets(site.namespace, { fields: ["size", "count"] });
+  const objects = [
+    widget("w", { size: "SIZE" }),
+    {
+      ...widget("hook", { size: "SIZE" }),
+      metadata: { name: "hook", ...hookOn("pre-install,pre-upgrade,pre-rollback") },
+    },
+  ];
+  const files = chartFiles(objects, { "crds/widget.json": JSON.stringify(crd) });
+  const template = files["templates/all.yaml"]?.replaceAll('"SIZE"', "{{ .Values.size }}") ?? "";
+  const chart = await scratchFolder({ ...files, "templates/all.yaml": template }, { onTestFinished });
+  const sizes = async () =>
+    (await site.server.kubectl(["get", name, "-n", site.namespace, "-o", "jsonpath={..spec.size}"])).trim();
+
+  const flags = [
+    "--set-string=size=9223372036854775807",
+    "--disable-openapi-validation",
+    "-n",
+    site.namespace,
+  ];
+  await helm3.run(["install", "app", chart, ...flags], { KUBECONFIG: site.server.kubeconfig });
+  expect(await sizes()).toBe("9223372036854775807 9223372036854775807");
+
+  const transform = (all: Manifest[]) => all.map((one) => withSpec(one, { count: 1 }));
+  for (const [size, more] of [
+    ["9223372036854775806", {}],
+    ["-9007199254740993", { transform }],
+  ] as const) {
+    const spec = { ...site.ref, chart, values: { size }, readiness: false, takeOwnership: true, ...more };
+    expect(actions(await site.deployer.diff(spec))).toMatchObject({ w: "updated" });
+    await site.deployer.reconcile(spec);
+    expect(await sizes()).toBe(`${size} ${size}`);
+    expect((await site.deployer.render(spec)).manifest).toContain(`size: ${size}\n`);
+    expect(await site.deployer.reconcile(spec)).toMatchObject({ outcome: "unchanged" });
+  }
+  await site.deployer.rollback(site.ref);
+  expect(await sizes()).toBe("9223372036854775806 9223372036854775806");
+
+  const manifests = [widget("given", { size: 2n ** 53n + 1n })];
+  const spec = { name: "plain", namespace: site.namespace, manifests, readiness: false };
+  await site.deployer.reconcile(spec);
+  expect(await sizes()).toContain("9007199254740993");
+  expect((await site.deployer.diff(spec)).changed).toBe(false);
 });
 
 test("an upgrade of Helm 3's release leaves the defaults that the server set for it", async ({

@@ -1,5 +1,5 @@
 import type { Json, Redactor } from "@longshore/core";
-import { diffValues, MASK, sameValue } from "@longshore/core/internal";
+import { diffValues, MASK, sameValue, stringifyExact } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
 import type { FieldChange } from "../spec/results.js";
 import { isSecretKind } from "./kinds.js";
@@ -25,7 +25,7 @@ export function diffFields(
   const holdsSecret = (value: unknown) =>
     value !== undefined && (redactor.data(value) !== value || redactor.contains(JSON.stringify(value)));
 
-  return diffValues(comparable(before), comparable(after), { expand: true }).flatMap(
+  return diffValues(comparable(before), asRead(comparable(after)), { expand: true }).flatMap(
     ({ path, ...change }) => {
       if (partial && (change.after ?? null) === null) return [];
       const isData = isSecretKind(before) && SECRET_DATA.test(path);
@@ -46,6 +46,13 @@ export function diffFields(
 
 /** Whether {@link diffFields} would find nothing. */
 export const sameContent = (a: Manifest, b: Manifest): boolean => sameValue(comparable(a), comparable(b));
+
+/** A value as it reads once it is stored: the client rounds an integer beyond 2^53. */
+const asRead = (value: unknown): unknown => JSON.parse(stringifyExact(value));
+
+/** Whether two manifests differ in an integer beyond 2^53, which their live objects may not show. */
+export const differInLargeInteger = (a: Manifest, b: Manifest): boolean =>
+  diffValues(a, b).some(({ before, after }) => typeof before === "bigint" || typeof after === "bigint");
 
 const isWithin = (path: string, parent: string) =>
   path.startsWith(parent) && (parent === "" || /^($|[.[])/.test(path.slice(parent.length)));

@@ -1,6 +1,7 @@
 // What server-side apply records in `metadata.managedFields`, and how we read and rewrite it.
 import {
   isRecord,
+  mapValues,
   own,
   type PathStep,
   parseFieldPath,
@@ -254,6 +255,13 @@ export function leaveFields(
   return copy;
 }
 
+/** A live value, whose integers beyond 2^53 were rounded when it was read, with the digits that `wanted` has for them. */
+function withDigitsOf(wanted: unknown, live: unknown): unknown {
+  if (typeof wanted === "bigint") return Number(wanted) === live ? wanted : live;
+  if (Array.isArray(live)) return live.map((item, index) => withDigitsOf(own(wanted, index), item));
+  return isRecord(live) ? mapValues(live, (item, key) => withDigitsOf(own(wanted, key), item)) : live;
+}
+
 function leave(
   wanted: unknown,
   live: unknown,
@@ -264,7 +272,7 @@ function leave(
     const value = isRecord(live) ? live[step] : undefined;
     const ownedValue = isLeaf(owned) ? owned : owned?.[`f:${step}`];
     if (rest.length > 0) leave(wanted[step], value, ownedValue, rest);
-    else if (value !== undefined && ownedValue) wanted[step] = value;
+    else if (value !== undefined && ownedValue) wanted[step] = withDigitsOf(wanted[step], value);
     else Reflect.deleteProperty(wanted, step);
   } else if (step !== undefined && Array.isArray(wanted) && Array.isArray(live)) {
     wanted.forEach((item: unknown, index) => {

@@ -173,7 +173,7 @@ function withoutPlaceholder<T>(value: T, path: readonly string[]): T {
   const { [key]: field, ...others } = value;
   if (rest.length > 0) return { ...value, [key]: withoutPlaceholder(field, rest) };
   // `Cg==`, a newline in base64, is what kubebuilder puts in a caBundle.
-  return ['""', "[]", "null", '"Cg=="'].includes(JSON.stringify(field)) ? (others as T) : value;
+  return ['""', "[]", "null", '"Cg=="'].includes(canonicalJson(field)) ? (others as T) : value;
 }
 
 /** A copy with more labels or annotations. */

@@ -18,7 +18,8 @@ export const anything: Decoder = (value) => value;
 export const string: Decoder = (value, path) => {
   if (typeof value === "number")
     return Number.isInteger(value) ? BigInt(value).toString() : formatFloat32(value);
-  if (typeof value === "string" || typeof value === "boolean") return String(value);
+  if (typeof value === "string" || typeof value === "boolean" || typeof value === "bigint")
+    return String(value);
   if (value === null) return "";
   throw mismatch(path, "a string");
 };

@@ -43,7 +43,7 @@ const head = struct({
 
 /**
  * Cuts what templates printed into documents, and sorts them as Helm does. A hook for an event that Helm does not
- * know, such as Helm 2's `crd-install`, is dropped. `round` accepts an integer that a JavaScript number alters.
+ * know, such as Helm 2's `crd-install`, is dropped. With `round`, no integer is a `bigint`.
  */
 export async function sortManifests(
   templates: readonly RenderedFile[],

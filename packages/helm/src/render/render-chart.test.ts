@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { join } from "node:path";
 import { inspect } from "node:util";
 import { secret } from "@longshore/core";
@@ -567,6 +568,57 @@ describe("renderChart", () => {
     );
     expect((await renderChart({ chart, values: polluting })).manifest).toContain("polluted");
     expect(Object.keys(Object.prototype)).toEqual([]);
+  });
+
+  it.for([
+    ["fail", '{{ fail (printf "bad: %s" (.Values.password | upper | b32enc)) }}', /bad: \[secret\]/],
+    [
+      "required",
+      '{{ required (printf "no %s" (upper .Values.password)) nil }}',
+      /no \[secret\]\n.*a\.yaml:1/,
+    ],
+    [
+      "a check that only the secret fails",
+      '{{ if hasPrefix "h" .Values.password }}{{ fail (upper .Values.password) }}{{ end }}',
+      /is masked.*\n.*a\.yaml:1/,
+    ],
+    [
+      "invalid output",
+      "metadata: {annotations: { {{ upper .Values.password }}: [] }}",
+      /a\.yaml:1: .*\[secret\]/,
+    ],
+  ] as const)(
+    "shows nothing that derives from a secret in the error of %s",
+    async ([, template, message]) => {
+      const chart = await chartWith({ "templates/a.yaml": template });
+      const error: unknown = await renderChart({ chart, values: { password: secret("hunter22") } }).catch(
+        (thrown: unknown) => thrown,
+      );
+      expect(error).toMatchObject({ message: expect.stringMatching(message) });
+      expect(inspect(error)).not.toMatch(/HUNTER22|JBKU4VCF/i);
+    },
+  );
+
+  it("refuses a bigint among the values", async () => {
+    const rendering = renderChart({ chart: await chartWith({}), values: { sizes: [1n] } });
+    await expect(rendering).rejects.toMatchObject({ code: "INVALID_INPUT" });
+  });
+
+  it("checks a huge schema off the event loop, until it is aborted", async () => {
+    const names = Array.from({ length: 2100 }, (_, index) => `p${index}`);
+    const properties = Object.fromEntries(names.map((name) => [name, { type: "string" }]));
+    const chart = await chartWith(withSchema({ properties }));
+    const started = once(process, "worker");
+    await expect(renderChart({ chart, values: { p7: 7 } })).rejects.toThrow("web: p7 must be string");
+    await started;
+
+    const controller = new AbortController();
+    process.once("worker", () => controller.abort());
+    await expect(renderChart({ chart, signal: controller.signal })).rejects.toMatchObject({
+      code: "ABORTED",
+    });
+    const broken = await chartWith(withSchema({ properties, $ref: "#/absent" }));
+    await expect(renderChart({ chart: broken })).rejects.toThrow("its schema cannot be used");
   });
 
   it("follows no reference of a schema out of the chart, and none without end", async () => {

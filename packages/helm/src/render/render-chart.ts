@@ -1,14 +1,17 @@
 import { createRedactor, is, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
-import { isRecord, throwIfAborted } from "@longshore/core/internal";
+import { isRecord, throwIfAborted, toPlainJson } from "@longshore/core/internal";
 import type { RegistryEvent } from "@longshore/registry";
 import { parseDocuments } from "@longshore/yaml";
 import { decodeText } from "@longshore/yaml/text";
+import type { LoadedChart } from "../chart/files.js";
 import { loadChart } from "../fetch/load.js";
 import { type ChartSource, chartSourceIssues, type SourceOptions } from "../fetch/source.js";
 import type { Draw } from "../functions/draw.js";
-import { loadValues, type Values } from "../values/layers.js";
+import { loadValues, type MergedValues, type Tree, type Values } from "../values/layers.js";
+import { standIn, withStandIns } from "../values/stand-ins.js";
 import { KUBE_VERSION, offlineCapabilities } from "./capabilities.js";
 import { joinManifest, sortManifests, trimEnd } from "./manifest.js";
+import { maskDerivedSecrets } from "./mask-error.js";
 import { renderFiles } from "./render-files.js";
 
 /** What to render. The options mean what the flags of `helm template` do. */
@@ -88,10 +91,27 @@ export async function renderChart(options: RenderChartOptions): Promise<RenderCh
 
 /** {@link renderChart} with its randomness and clock under the caller's control. */
 export async function renderChartWith(options: RenderChartOptions, draw?: Draw): Promise<RenderChartResult> {
-  const { name = "release-name", namespace = "default", isUpgrade = false, signal } = options;
+  const { signal } = options;
   throwIfAborted(signal);
   const values = await loadValues(options.values, signal);
-  const { metadata, files } = await loadChart(options.chart, options);
+  const chart = await loadChart(options.chart, options);
+  return renderLoaded(chart, values, options, draw).catch(async (error: unknown) => {
+    const masked = await maskDerivedSecrets(error, chart.metadata, values.tree, () => {
+      const plain = toPlainJson(withStandIns(values.tree, standIn), "values") as Tree;
+      return renderLoaded(chart, { ...values, plain }, { ...options, skipSchemaValidation: true }, draw);
+    });
+    throwIfAborted(signal);
+    throw masked;
+  });
+}
+
+async function renderLoaded(
+  { metadata, files }: LoadedChart,
+  values: MergedValues,
+  options: RenderChartOptions,
+  draw: Draw | undefined,
+): Promise<RenderChartResult> {
+  const { name = "release-name", namespace = "default", isUpgrade = false, signal } = options;
   const output = await renderFiles({
     files,
     values: values.plain,

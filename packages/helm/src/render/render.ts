@@ -1,5 +1,5 @@
 import { LongshoreError, messageOf } from "@longshore/core";
-import { isRecord } from "@longshore/core/internal";
+import { isRecord, throwIfAborted } from "@longshore/core/internal";
 import { readMetadata } from "../chart/metadata.js";
 import { createPacer } from "../chart/pacer.js";
 import { resolveSubcharts, satisfies } from "../chart/subcharts.js";
@@ -55,7 +55,7 @@ export async function render(input: RenderInput): Promise<RenderOutput> {
 
   const chart = resolveSubcharts(loaded, input.values);
   const values = coalesceValues(chart, input.values);
-  const problems = input.skipSchemaValidation ? [] : await schemaProblems(chart, values);
+  const problems = input.skipSchemaValidation ? [] : await schemaProblems(chart, values, input.signal);
   if (problems.length > 0) {
     const message = `the values do not fit values.schema.json. Correct them, or set skipSchemaValidation.\n${problems.join("\n")}`;
     throw new LongshoreError("CHART_VALUES_INVALID", message);
@@ -102,17 +102,33 @@ function checkInstallable({ metadata, subcharts }: Chart, { kubeVersion }: Capab
 async function schemaProblems(
   { metadata: { name }, schema, subcharts }: Chart,
   values: Tree,
+  signal: AbortSignal | undefined,
+  pace = createPacer(signal),
 ): Promise<string[]> {
   const problems: string[] = [];
+  await pace();
   try {
-    if (schema)
-      problems.push(...(await checkSchema(schema, values)).map((problem) => `- ${name}: ${problem}`));
+    if (schema) {
+      const found = (await checkHugeSchema(schema, values, signal)) ?? (await checkSchema(schema, values));
+      problems.push(...found.map((problem) => `- ${name}: ${problem}`));
+    }
   } catch (error) {
+    throwIfAborted(signal);
     problems.push(`- ${name}: its schema cannot be used (${messageOf(error)})`);
   }
   for (const subchart of subcharts)
-    problems.push(...(await schemaProblems(subchart, values[subchart.metadata.name] as Tree)));
+    problems.push(...(await schemaProblems(subchart, values[subchart.metadata.name] as Tree, signal, pace)));
   return problems;
+}
+
+/** Compiling takes time for each subschema, and little for descriptions. So many take some tenths of a second. */
+const MAX_SUBSCHEMAS = 2000;
+
+/** Undefined if the schema is left to this thread. */
+async function checkHugeSchema(schema: Uint8Array, values: Tree, signal: AbortSignal | undefined) {
+  const brace = "{".charCodeAt(0);
+  if (schema.reduce((count, byte) => count + Number(byte === brace), 0) <= MAX_SUBSCHEMAS) return undefined;
+  return (await import("../values/schema-thread.js")).checkSchemaInThread(schema, values, signal);
 }
 
 /** Every template of the tree, each with the built-in objects of its own chart. */

@@ -4,6 +4,7 @@ import {
   isPlainObject,
   isSecret,
   LongshoreError,
+  reveal,
   secret,
   type Secret,
 } from "@longshore/core";
@@ -60,12 +61,24 @@ export async function loadValues(values: Values = [], signal?: AbortSignal): Pro
     layers.push(await readLayer(source, name, aliasBudget, signal));
   }
   const tree = layers.reduce(mergeValues, {});
+  const plain = toPlainJson(tree, "values") as Tree;
+  if (holdsBigint(tree)) {
+    const message =
+      "expected no bigint, since Helm reads every number in values as a float. Give it as a string";
+    throw invalidInput("values", [{ path: "", message }]);
+  }
   return {
-    plain: toPlainJson(tree, "values") as Tree,
+    plain,
     tree,
     layers,
     conceal: (derived) => conceal(derived, tree, new Set(secretStrings(layers, false))) as Tree,
   };
+}
+
+function holdsBigint(given: unknown): boolean {
+  const value = reveal(given);
+  const children = Array.isArray(value) || isPlainObject(value) ? Object.values(value) : [];
+  return typeof value === "bigint" || children.some(holdsBigint);
 }
 
 async function readLayer(

@@ -1,5 +1,5 @@
 import { createRedactor, is, reveal, secret } from "@longshore/core";
-import { isRecord, MASK, stringifyJson } from "@longshore/core/internal";
+import { isRecord, MASK, parseExact, stringifyExact, stringifyJson } from "@longshore/core/internal";
 import type { KindRef } from "../cluster.js";
 import { kindKey } from "./identity.js";
 
@@ -21,7 +21,7 @@ export function encodeBody(value: unknown, kind: KindRef, subresource?: string):
     redact: (message) =>
       redact(
         message,
-        kindKey(kind) === "Secret" ? [secrets, valuesInSecret(JSON.parse(text) as never)] : secrets,
+        kindKey(kind) === "Secret" ? [secrets, valuesInSecret(parseExact(text) as never)] : secrets,
       ),
   };
 }
@@ -60,7 +60,7 @@ function valuesInSecret(body: Record<string, unknown> | Record<string, unknown>[
 function leaves(value: unknown): string[] {
   const plain = reveal(value);
   if (typeof plain === "object" && plain !== null) return Object.values(plain).flatMap(leaves);
-  return typeof plain === "string" || typeof plain === "number" ? [String(plain)] : [];
+  return ["string", "number", "bigint"].includes(typeof plain) ? [String(plain)] : [];
 }
 
 /** By group and kind: the fields to rename, and the path of the objects that hold them. */
@@ -83,9 +83,9 @@ const renamed: Record<string, ((object: unknown) => void) | undefined> = {
 function toWireNames(json: string, kind: KindRef): string {
   const fix = renamed[kindKey(kind)];
   if (!fix || !/"(_[a-z]+|x_kubernetes_\w+)":/.test(json)) return json;
-  const object: unknown = JSON.parse(json);
+  const object = parseExact(json);
   fix(object);
-  return JSON.stringify(object);
+  return stringifyExact(object);
 }
 
 function renameInSchema(schema: Record<string, unknown>): void {

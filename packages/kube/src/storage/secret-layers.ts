@@ -7,6 +7,8 @@ import {
   sha256,
   stateCorrupt,
   stateTooNew,
+  parseExact,
+  stringifyExact,
 } from "@longshore/core/internal";
 import type { Cluster, LiveObject, RequestOptions } from "../cluster.js";
 import { retryUncertain } from "../http/errors.js";
@@ -235,7 +237,7 @@ function readIndex(head: LiveObject, subject: string): Index {
 /** Parses stored JSON. The parser's own message is dropped, since it quotes the text. */
 export function parseStored(text: string, subject: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseExact(text);
   } catch {
     throw corrupt(subject, "it does not hold the JSON that Longshore writes");
   }
@@ -272,7 +274,7 @@ export function secretDocument<T = unknown>(cluster: Cluster, location: SecretLo
         ? undefined
         : (parseStored(text, `Secret ${location.namespace}/${location.name}`) as T);
     },
-    write: (value, options) => layers.write(JSON.stringify(value), { ...options, keep: 0, seal: false }),
+    write: (value, options) => layers.write(stringifyExact(value), { ...options, keep: 0, seal: false }),
     delete: (options) => layers.delete(options),
   };
 }
