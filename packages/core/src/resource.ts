@@ -50,7 +50,10 @@ export interface ResourceContext extends CheckContext {
   readonly extensions: <T>(point: ExtensionPoint<T>) => readonly T[];
 }
 
-/** Another thing of the same plugin, finished or not. In a preview, also one that an earlier change would make. */
+/**
+ * Another thing of the same plugin, finished or not. In a preview, also one that an earlier change would make.
+ * One that the run drops from state and leaves in place is listed until the run ends.
+ */
 export interface Sibling {
   readonly kind: string;
   readonly id: string;
@@ -59,6 +62,8 @@ export interface Sibling {
   readonly checkpoint?: unknown;
   /** This run is deleting it. */
   readonly leaving: boolean;
+  /** It existed before the stack and was not adopted, so it stays in place even if it is `leaving`. */
+  readonly found?: boolean;
 }
 
 /** What state holds of a resource. */

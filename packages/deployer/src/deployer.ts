@@ -2,6 +2,7 @@ import {
   type CallOptions,
   createConfig,
   type DeleteOptions,
+  type DeployerConfig,
   type DeployerOptions,
   type ReconcileOptions,
   type RollbackOptions,
@@ -49,7 +50,11 @@ const actions = () => import("./actions/index.js");
 
 /** Makes a deployer. Throws `INVALID_INPUT` for options that it does not know. */
 export function createDeployer(options: DeployerOptions): Deployer {
-  const config = createConfig(options);
+  return deployerWith(createConfig(options));
+}
+
+/** For the plugin, which adds to the config what no option can set. */
+export function deployerWith(config: DeployerConfig): Deployer {
   return {
     reconcile: async <Exports extends ExportSpecs>(spec: ReleaseSpec<Exports>, call = {}) =>
       (await (await actions()).reconcile(config, spec, call)) as ReconcileResult<Exports>,

@@ -8,6 +8,7 @@ import { type Clock, systemClock } from "@longshore/waiter";
 import type { ChartOptions } from "../charts/index.js";
 import type { DeployerHooks } from "../extensions/hooks.js";
 import { continuousReconcile } from "../extensions/schedule.js";
+import type { StackRules } from "../objects/context.js";
 import { deletionValidators, specIssues, specValidators } from "../spec/validate.js";
 import type { DeployerEvent } from "../spec/events.js";
 import type { DeletionOptions, ReleaseRef, ReleaseSpec } from "../spec/spec.js";
@@ -79,6 +80,7 @@ export interface DeployerConfig extends DeployerOptions {
   readonly timeout: Duration;
   readonly holder: string;
   readonly clock: Clock;
+  readonly stack?: StackRules;
   /** This deployer's runs that may change a release, oldest first. */
   readonly running: Set<{ subject: string; stop: (reason: LongshoreError) => void; ended: Promise<void> }>;
 }

@@ -1,7 +1,8 @@
 import { keyOf, kindKey, type LiveObject, type Manifest, refOf } from "@longshore/kube";
 import { releaseOwner } from "../helm/ownership.js";
-import { deleteObjects, findAll, planRemoval, type Removal } from "../objects/delete.js";
+import { deleteObjects, findAll, planRemoval, type Removal, warnOfNeeded } from "../objects/delete.js";
 import { definedKind, isCrd, isNamespace } from "../objects/kinds.js";
+import { cascades } from "../objects/order.js";
 import type { InventoryEntry } from "../objects/target.js";
 import type { DeletionGroup, DeletionOptions } from "../spec/spec.js";
 import { RECORD_LABEL } from "../storage/lease.js";
@@ -100,6 +101,7 @@ export async function carryOutDeletion(
   const { record } = store;
   const { labels } = releaseOwner(release, record.state.helm);
   for (const entry of plan.gone) record.untrack(entry);
+  for (const change of plan.needed) warnOfNeeded(kube, change, change.reason);
 
   for (const [index, { group, entries }] of plan.steps.entries()) {
     deadline.checkpoint(`${action} group ${index + 1}`);
@@ -139,9 +141,15 @@ export async function unownedMatches(
   const own = new Set([...plan.inUse, ...Array.from(plan.live.values(), ({ metadata }) => metadata.uid)]);
   const isOwnNamespace = (live: LiveObject) =>
     cluster === kube.cluster && isNamespace(live) && live.metadata.name === release.namespace;
-  return (await findAll(cluster, group, kube.signal)).filter(
-    (live) => !own.has(live.metadata.uid) && !isReleaseStorage(live) && !isOwnNamespace(live),
-  );
+  const matches: LiveObject[] = [];
+  for (const live of await findAll(cluster, group, kube.signal)) {
+    if (own.has(live.metadata.uid) || isReleaseStorage(live) || isOwnNamespace(live)) continue;
+    const reason =
+      cluster === kube.cluster && cascades(live) ? await kube.stack?.whyNeeded(live, kube.signal) : undefined;
+    if (reason === undefined) matches.push(live);
+    else warnOfNeeded(kube, refOf(live), reason);
+  }
+  return matches;
 }
 
 /** Whether an object is a record or a Lease of any release, ours or Helm's. */

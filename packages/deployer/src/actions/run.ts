@@ -211,7 +211,7 @@ function startRun(
       }),
   );
   const { signal } = deadline;
-  const kube = { cluster, clock, concurrency, rules, signal, emit };
+  const kube = { cluster, clock, concurrency, rules, signal, emit, stack: config.stack };
   const store = new ReleaseStore(
     {
       ...{ kube, release, deadline, redactor, holder, leaseDuration, stop },

@@ -1,5 +1,5 @@
 import type { LongshoreEvent } from "@longshore/core";
-import type { Cluster } from "@longshore/kube";
+import type { Cluster, LiveObject } from "@longshore/kube";
 import type { Rule } from "@longshore/readiness";
 import type { Clock } from "@longshore/waiter";
 
@@ -11,4 +11,12 @@ export interface ObjectContext {
   readonly concurrency: number;
   readonly rules: readonly Rule[];
   readonly emit: (event: LongshoreEvent) => void;
+  /** Set when the operation is for a resource of a stack. */
+  readonly stack?: StackRules | undefined;
+}
+
+/** What a stack adds to the operations of one of its resources. */
+export interface StackRules {
+  /** Why a Namespace or a CRD must not be deleted, if another resource of the stack would go with it. */
+  readonly whyNeeded: (live: LiveObject, signal: AbortSignal) => Promise<string | undefined>;
 }

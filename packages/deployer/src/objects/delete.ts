@@ -9,7 +9,7 @@ import type { ObjectContext } from "./context.js";
 import { bulleted, explainTimeout, throwAll, withTimeoutAdvice } from "./errors.js";
 import { toServedVersions } from "./kinds.js";
 import { observe } from "./observe.js";
-import { type DeletionStep, orderDeletion } from "./order.js";
+import { cascades, type DeletionStep, orderDeletion } from "./order.js";
 import type { InventoryEntry, Owner } from "./target.js";
 
 /** What deleting some inventory entries would do. */
@@ -18,6 +18,8 @@ export interface Removal {
   gone: InventoryEntry[];
   /** Entries whose objects stay. */
   orphaned: ObjectChange[];
+  /** Those of `orphaned` that were to be deleted, and that another resource of the stack needs. */
+  needed: ObjectChange[];
   steps: DeletionStep[];
   /** The live objects of the entries. */
   live: Map<string, LiveObject>;
@@ -47,7 +49,24 @@ export async function planRemoval(
   const { steps, kept } = orderDeletion(toDelete, options);
   for (const entry of kept)
     orphan(entry, "CRDs and namespaces are kept unless deleteCrds or deleteNamespaces is set");
-  return { gone, orphaned, steps, live };
+
+  const needed: ObjectChange[] = [];
+  for (const step of steps) {
+    for (const entry of step.entries.filter(cascades)) {
+      const reason = await context.stack?.whyNeeded(live.get(keyOf(entry)) as LiveObject, context.signal);
+      if (reason === undefined) continue;
+      needed.push({ ...refOf(entry), action: "orphaned", reason });
+      step.entries = step.entries.filter((other) => other !== entry);
+    }
+  }
+  return { gone, orphaned: [...orphaned, ...needed], needed, steps, live };
+}
+
+/** Warns of a Namespace or a CRD that stays although its deletion was asked for. */
+export function warnOfNeeded({ emit }: ObjectContext, object: ObjectRef, reason = ""): void {
+  const subject = describeObject(object);
+  const message = `${subject} is not deleted: ${reason}. Delete it by hand once nothing needs it.`;
+  emit({ type: "release.warning", level: "warning", subject, message });
 }
 
 function orphanReason(entry: InventoryEntry, live: LiveObject, owner: Owner): string | undefined {

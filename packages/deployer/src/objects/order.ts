@@ -49,7 +49,7 @@ export interface DeletionStep {
 }
 
 /** Deleting one of these deletes every object of its kind, or in it. */
-const cascades = (ref: ObjectRef) => isCrd(ref) || isNamespace(ref);
+export const cascades = (ref: KindRef) => isCrd(ref) || isNamespace(ref);
 
 /** Whether a group selects an object. It selects CRDs and Namespaces only if it names their kind. */
 function selects({ select }: DeletionGroup, ref: ObjectRef): boolean {

@@ -14,6 +14,7 @@ import { deployerHooks } from "../extensions/hooks.js";
 import type { ObjectContext } from "../objects/context.js";
 import { withObjectContext } from "../objects/operation.js";
 import type { Transform } from "../spec/spec.js";
+import { dependentsLookup } from "./dependents.js";
 
 /** What the resources of one plugin share. */
 export interface PluginContext {
@@ -84,6 +85,7 @@ export async function withOperation<T>(
       clock,
       concurrency,
       redactor,
+      stack: { whyNeeded: dependentsLookup(plugin, context) },
       rules: [...env.rules, ...context.extensions(readinessRules)],
       subject: `"${context.id}"`,
       timeout: input.timeout ?? env.timeout,

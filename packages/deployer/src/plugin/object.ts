@@ -33,7 +33,7 @@ import { checkObject } from "../manifests/index.js";
 import { applyObject } from "../objects/apply.js";
 import { type Decision, decide } from "../objects/decide.js";
 import { withSkipAdvice } from "../objects/errors.js";
-import { deleteObjects, planRemoval } from "../objects/delete.js";
+import { deleteObjects, planRemoval, warnOfNeeded } from "../objects/delete.js";
 import { diffFields } from "../objects/diff.js";
 import { isCrd, isNamespace } from "../objects/kinds.js";
 import { fingerprint } from "../objects/managed-fields.js";
@@ -213,7 +213,8 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
       const owner = resourceOwner(made.owner);
       await handOverShared(plugin, context, owner.id, [made.ref]);
       const entry = { ...made.ref, uid: made.uid, ...(input.policy === "keep" && { keep: true as const }) };
-      const { orphaned, live } = await planRemoval(operation, [entry], owner, input);
+      const { orphaned, needed, live } = await planRemoval(operation, [entry], owner, input);
+      for (const change of needed) warnOfNeeded(operation, change, change.reason);
       for (const change of orphaned) report(operation, change);
       if (orphaned.length > 0) return;
       const objects = Array.from(live.values(), (object) => ({ live: object }));

@@ -13,8 +13,9 @@ import {
 } from "@longshore/core";
 import { describeObject } from "@longshore/kube";
 import { isInline } from "@longshore/yaml/text";
+import { createConfig } from "../actions/options.js";
 import { chartSourceIssues, withoutLogin } from "../charts/index.js";
-import { createDeployer } from "../deployer.js";
+import { createDeployer, deployerWith } from "../deployer.js";
 import { RESOURCE_KEY, releaseOwner } from "../helm/ownership.js";
 import { helmStorage } from "../helm/storage.js";
 import { refValidators, specIssues } from "../spec/validate.js";
@@ -31,6 +32,7 @@ import {
   UNCLAIMED,
   withOperation,
 } from "./context.js";
+import { dependentsLookup } from "./dependents.js";
 import { rereadExports } from "./exports.js";
 import { handOverShared } from "./hand-over.js";
 import { diffEvent, dryRunOf, pathsOf, plannedExports, tryDryRun, whyPremature } from "./preview.js";
@@ -281,8 +283,11 @@ export async function open(
   { name, namespace, owner }: Location,
   context: ResourceContext,
 ) {
-  const deployer = createDeployer(await deployerOptions(plugin, context));
   const ref = { name, namespace };
+  const deployer = deployerWith({
+    ...createConfig(await deployerOptions(plugin, context)),
+    stack: { whyNeeded: dependentsLookup(plugin, context, ref) },
+  });
   const call = { signal: context.signal, onEvent: context.emit };
   const status = await deployer.status(ref, { signal: context.signal });
   const labelled = status?.labels[RESOURCE_KEY];

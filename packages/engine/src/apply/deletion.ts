@@ -45,7 +45,11 @@ export async function prune(run: Run, pass: Pass): Promise<string[]> {
       .map(({ name }) => name.address);
   if (unwanted.length === 0 || mustStop(run)) return left();
 
-  for (const thing of unwanted) if (!isRetained(thing)) run.leaving.add(thing.instance);
+  for (const thing of unwanted) {
+    const { name, instance } = thing;
+    if (!isRetained(thing)) run.leaving.add(instance);
+    if (isRetained(thing) || instance.found) run.leftInPlace.set(instance, name.address);
+  }
   const twinsOf = await findTwins(run);
   if (pass.skipped.length > 0) await refuseIfStillDeclared(run, pass, unwanted);
   for (const [, peers] of [...groupBy(unwanted, ({ instance }) => instance.rank)].sort(([a], [b]) => b - a)) {

@@ -84,7 +84,14 @@ export async function inSession<T>(
       clock,
       plugins,
     };
-    const progress = { leaving: new Set<never>(), writes: [], changes: [], warnings: [], failures: [] };
+    const progress = {
+      leaving: new Set<never>(),
+      leftInPlace: new Map<never, never>(),
+      writes: [],
+      changes: [],
+      warnings: [],
+      failures: [],
+    };
 
     const unfollow = follow(held?.lost);
     const [outcome] = await Promise.allSettled([

@@ -71,24 +71,29 @@ export function willWrite({ writes }: Pick<Run, "writes">, path: string): boolea
   return writes.some((written) => asked.startsWith(written + sep) || written.startsWith(asked));
 }
 
-function siblingsOf({ state, leaving }: Run, plugin: string, self: Instance | undefined): Sibling[] {
+function siblingsOf(
+  { state, leaving, leftInPlace }: Run,
+  plugin: string,
+  self: Instance | undefined,
+): Sibling[] {
   const siblings: Sibling[] = [];
-  for (const [address, record] of state.records) {
-    if (!address.startsWith(`${plugin}.`)) continue;
+  function add(address: string, instance: Instance): void {
+    if (instance === self || !address.startsWith(`${plugin}.`)) return;
     const { kind, id } = parseAddress(address);
-    for (const instance of instancesOf(record)) {
-      const { input, output, checkpoint } = instance;
-      if (instance !== self)
-        siblings.push({
-          kind,
-          id: instance.id ?? id,
-          input,
-          output,
-          checkpoint,
-          leaving: leaving.has(instance),
-        });
-    }
+    const { input, output, checkpoint, found } = instance;
+    siblings.push({
+      kind,
+      id: instance.id ?? id,
+      input,
+      output,
+      checkpoint,
+      leaving: leaving.has(instance),
+      ...(found && { found }),
+    });
   }
+  for (const [address, record] of state.records)
+    for (const instance of instancesOf(record)) if (!leftInPlace.has(instance)) add(address, instance);
+  for (const [instance, address] of leftInPlace) add(address, instance);
   return siblings;
 }
 

@@ -29,6 +29,8 @@ export interface Run {
   readonly emit: ((event: StackEvent) => void) | undefined;
   /** What the run has decided to delete. */
   readonly leaving: Set<Instance>;
+  /** What it drops from state and leaves in place, by address. Later deletions must not take these with them. */
+  readonly leftInPlace: Map<Instance, string>;
   /** In a preview: the absolute local paths that its changes would write. */
   readonly writes: string[];
   readonly changes: ResourceChange[];

@@ -1,0 +1,87 @@
+import { describe, expect, it } from "vitest";
+import { widgets } from "../../test/objects.js";
+import { CONFIG, cluster, config, type Program, setUp } from "../../test/plugin-stack.js";
+
+type Scope = Parameters<Program>[0];
+
+async function setUpWithNamespace() {
+  const site = await setUp();
+  const name = `${site.namespace}-inner`;
+  const ref = { apiVersion: "v1", kind: "Namespace", name };
+  return {
+    ...site,
+    name,
+    inner: { apiVersion: "v1", kind: "Namespace", metadata: { name } },
+    data: { ...CONFIG, metadata: { name: "data", namespace: name } },
+    phase: async () => ((await cluster.get(ref))?.status as { phase: string } | undefined)?.phase,
+  };
+}
+
+const warning = (text: string): unknown =>
+  expect.objectContaining({ level: "warning", message: expect.stringContaining(text) as unknown });
+
+describe.concurrent("a Namespace is kept", () => {
+  it("while a declared object is in it", async () => {
+    const { stack, events, name, inner, data, phase } = await setUpWithNamespace();
+    const rest = ({ kubernetes }: Scope) => kubernetes.object("data", { manifest: data });
+    await stack.up(async (scope) => {
+      await scope.kubernetes.object("ns", { manifest: inner, deleteNamespaces: true });
+      await rest(scope);
+    });
+    await stack.up(rest);
+    expect(await phase()).toBe("Active");
+    expect(events).toContainEqual(
+      warning(`Namespace ${name} is not deleted: ConfigMap ${name}/data of the resource "data"`),
+    );
+  });
+
+  it("from pruning while another release has its record in it", async () => {
+    const { stack, name, inner, phase } = await setUpWithNamespace();
+    const program =
+      (manifests: object[]): Program =>
+      async ({ kubernetes }) => {
+        await kubernetes.release("base", { manifests: [config("a"), ...manifests], deleteNamespaces: true });
+        await kubernetes.release("app", { namespace: name, manifests: [] });
+      };
+    await stack.up(program([inner]));
+    const [change] = (await stack.preview(program([]))).changes;
+    expect(change?.steps).toBeUndefined();
+    expect(change?.warnings).toEqual([expect.stringContaining(`release ${name}/app of the resource "app"`)]);
+    await stack.up(program([]));
+    expect(await phase()).toBe("Active");
+  });
+
+  it("while it holds an object that the run leaves because it existed before", async () => {
+    const { stack, inner, data, phase } = await setUpWithNamespace();
+    const program: Program = async ({ kubernetes }) => {
+      await kubernetes.object("ns", { manifest: inner, deleteNamespaces: true });
+      await kubernetes.object("data", { manifest: data });
+    };
+    await stack.up(program);
+    await stack.forget(["kubernetes.object:data"]);
+    await stack.up(program);
+    await stack.destroy();
+    expect(await phase()).toBe("Active");
+  });
+});
+
+describe.concurrent("a CRD", () => {
+  it.for([true, false])(
+    "is kept by destroy if an object of its kind is retained: %s",
+    async (retainOnDelete) => {
+      const { stack, namespace } = await setUp();
+      const { crd, widget } = widgets(namespace);
+      await stack.up(async ({ kubernetes }) => {
+        await kubernetes.release("operator", { manifests: crd, deleteCrds: true });
+        await kubernetes.release("db", { manifests: widget("db") }, { retainOnDelete });
+      });
+      await stack.destroy();
+      const live = await cluster.get({
+        apiVersion: crd.apiVersion,
+        kind: crd.kind,
+        name: crd.metadata.name ?? "",
+      });
+      expect(live !== undefined && !live.metadata.deletionTimestamp).toBe(retainOnDelete);
+    },
+  );
+});
