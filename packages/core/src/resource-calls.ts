@@ -72,5 +72,6 @@ export async function runDiff<Checked, Output>(
     action: action === "update" && !resource.update ? "replace" : action,
     paths,
     deleteFirst: diff?.deleteFirst ?? false,
+    recreates: action === "update" && diff?.recreates === true,
   };
 }

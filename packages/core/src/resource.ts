@@ -28,6 +28,8 @@ export interface ResourceContext extends CheckContext {
   readonly adopt?: boolean;
   /** It has `protect` or `retainOnDelete`, so nothing else, such as a garbage collector, may be set to delete it. */
   readonly retained?: boolean;
+  /** It has `protect`. The engine refuses to delete or replace it, so this matters only for what an update would destroy. */
+  readonly protect?: boolean;
   /** In `plan`: the stored output, if the thing is updated in place. */
   readonly priorOutput?: unknown;
   /** Every other thing that state holds for this plugin, for kinds whose things overlap. Do not alter them. */
@@ -79,6 +81,8 @@ export interface Diff {
   paths?: readonly string[];
   /** For a replacement: delete the old one before the new one is created. */
   deleteFirst?: boolean;
+  /** For an update: `update` deletes it and creates it again. The change is listed as a replacement, and `protect` refuses it. */
+  recreates?: boolean;
 }
 
 /** What a change would do, as far as that can be found out without making it. */

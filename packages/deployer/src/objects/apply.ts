@@ -270,6 +270,7 @@ async function recreate(write: Write, live: LiveObject, immutableFields: string[
   // Deleting a CRD or a Namespace would delete everything in it.
   const recreatable = !kept && !isCrd(target.ref) && !isNamespace(target.ref);
   if (!target.options.recreate || !recreatable) throw immutableError(target, immutableFields, recreatable);
+  write.stack?.checkRecreation?.(target.ref, immutableFields);
   if (write.dryRun) return live;
   await cluster.delete(target.ref, { preconditions: { uid: live.metadata.uid }, signal });
   await awaitGone(write, [live]);

@@ -1,5 +1,5 @@
 import type { LongshoreEvent } from "@longshore/core";
-import type { Cluster, LiveObject } from "@longshore/kube";
+import type { Cluster, LiveObject, ObjectRef } from "@longshore/kube";
 import type { Rule } from "@longshore/readiness";
 import type { Clock } from "@longshore/waiter";
 
@@ -19,4 +19,6 @@ export interface ObjectContext {
 export interface StackRules {
   /** Why a Namespace or a CRD must not be deleted, if another resource of the stack would go with it. */
   readonly whyNeeded: (live: LiveObject, signal: AbortSignal) => Promise<string | undefined>;
+  /** Throws if the resource's options forbid recreating this object, whose immutable `fields` would change. */
+  readonly checkRecreation?: ((ref: ObjectRef, fields: readonly string[]) => void) | undefined;
 }

@@ -28,7 +28,7 @@ export interface CommandCall {
 async function openRelease({ plugin, input, output, context }: CommandCall) {
   const location = output ?? (await locate(plugin, input, context));
   await checkCluster(plugin, location.cluster, context.id, context.signal);
-  const { status, otherOwner, ...rest } = await open(plugin, location, context);
+  const { status, otherOwner, ...rest } = await open(plugin, location, context, input);
   if (otherOwner !== undefined) throw notOwner(location, otherOwner);
   if (status) return { ...rest, status };
   const subject = subjectOf(location);

@@ -15,6 +15,7 @@ import type { ObjectContext } from "../objects/context.js";
 import { withObjectContext } from "../objects/operation.js";
 import type { Transform } from "../spec/spec.js";
 import { dependentsLookup } from "./dependents.js";
+import { guardObject } from "./recreation.js";
 
 /** What the resources of one plugin share. */
 export interface PluginContext {
@@ -85,7 +86,7 @@ export async function withOperation<T>(
       clock,
       concurrency,
       redactor,
-      stack: { whyNeeded: dependentsLookup(plugin, context) },
+      stack: { whyNeeded: dependentsLookup(plugin, context), checkRecreation: guardObject(context) },
       rules: [...env.rules, ...context.extensions(readinessRules)],
       subject: `"${context.id}"`,
       timeout: input.timeout ?? env.timeout,

@@ -5,7 +5,7 @@ import { actions, CONFIG, cluster, config, type Program, setUp } from "../../tes
 import { scratchFolder } from "../../test/scratch-files.js";
 
 type Scope = Parameters<Program>[0];
-type Options = { formerId?: string; adopt?: boolean };
+type Options = { formerId?: string; adopt?: boolean; protect?: boolean };
 
 /** Each kind, declaring the ConfigMap `a`. */
 const KINDS = Object.entries({
@@ -113,6 +113,57 @@ describe.concurrent.for(KINDS)("kubernetes.%s", ([kind, declare]) => {
     const [change] = (await stack.preview((scope) => declare(scope, "it", frozen("2")))).changes;
     expect(change?.paths).toContain(`ConfigMap ${namespace}/a: to be recreated`);
     expect(change?.steps).toMatchObject([{ action: "replace" }]);
+    const listed = [kind === "object" ? "replace it" : "update it"];
+    expect(actions({ changes: change ? [change] : [] })).toEqual(listed);
+    expect(actions(await stack.up((scope) => declare(scope, "it", frozen("2"))))).toEqual(listed);
+  });
+
+  it("is not recreated while it is protected, also when it is being adopted", async () => {
+    const { stack, uid } = await setUpWithUid();
+    const program =
+      (a: string, options: Options): Program =>
+      (scope) => {
+        const frozen = { ...config("a", { a }), immutable: true };
+        return declare(
+          scope,
+          "it",
+          { recreate: true, [kind === "release" ? "manifests" : "manifest"]: frozen },
+          options,
+        );
+      };
+    const refused = { cause: { code: "STACK_PROTECTED" } };
+    await stack.up(program("1", { protect: true }));
+    const made = await uid();
+    await expect(stack.preview(program("2", { protect: true }))).rejects.toMatchObject(refused);
+    await expect(stack.up(program("2", { protect: true }))).rejects.toMatchObject(refused);
+    await stack.forget([`kubernetes.${kind}:it`]);
+    await expect(stack.up(program("2", { protect: true, adopt: true }))).rejects.toMatchObject(refused);
+    expect(await uid()).toBe(made);
+  });
+});
+
+describe.concurrent("recreate", () => {
+  const frozen = (a: string) => ({ ...config("a", { a }), immutable: true });
+
+  it("does not delete a retained object", async () => {
+    const { stack, dataOf } = await setUp();
+    const program =
+      (a: string): Program =>
+      ({ kubernetes }) =>
+        kubernetes.object("it", { manifest: frozen(a), recreate: true }, { retainOnDelete: true });
+    await stack.up(program("1"));
+    await expect(stack.up(program("2"))).rejects.toThrow('"retainOnDelete"');
+    expect(await dataOf("a")).toEqual({ a: "1" });
+  });
+
+  it("applies in a protected release to the objects that an override sets it for", async () => {
+    const { stack, dataOf } = await setUp();
+    const overrides = [{ match: { kind: "ConfigMap" }, recreate: true }];
+    for (const a of ["1", "2"])
+      await stack.up(({ kubernetes }) =>
+        kubernetes.release("it", { manifests: frozen(a), overrides }, { protect: true }),
+      );
+    expect(await dataOf("a")).toEqual({ a: "2" });
   });
 });
 

@@ -277,8 +277,9 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
         });
         if (!change || change.action === "created") paths.push("uid");
         else paths.push(...driftOf(change).map((path) => `manifest.${path}`));
-        if (change?.action === "recreated") paths.unshift(`${describeObject(change)}: to be recreated`);
-        return { action: paths.length > 0 ? "update" : "same", paths: [...new Set(paths)] };
+        const recreates = change?.action === "recreated";
+        if (recreates) paths.unshift(`${describeObject(change)}: to be recreated`);
+        return { action: paths.length > 0 ? "update" : "same", paths: [...new Set(paths)], recreates };
       }),
 
     read: (prior, context) =>
@@ -292,7 +293,8 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
           context,
           prior,
         );
-        const change = await changeOf(operation, resolved, prior).catch((error: unknown) => {
+        const unguarded = { ...operation, stack: undefined };
+        const change = await changeOf(unguarded, resolved, prior).catch((error: unknown) => {
           if (!isLongshoreError(error, "KUBE_UNKNOWN_KIND") && !isLongshoreError(error, "RELEASE_NOT_OWNER"))
             throw error;
         });

@@ -36,6 +36,7 @@ import { dependentsLookup } from "./dependents.js";
 import { rereadExports } from "./exports.js";
 import { handOverShared } from "./hand-over.js";
 import { diffEvent, dryRunOf, pathsOf, plannedExports, tryDryRun, whyPremature } from "./preview.js";
+import { guardRelease } from "./recreation.js";
 import { wrapSecretData, wrapValues } from "./secrets.js";
 
 /** A release as a program declares it. When it runs is up to the stack. */
@@ -86,7 +87,7 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
   /** Throws `RELEASE_NOT_OWNER` unless the resource may deploy the release. */
   async function openForWrite(input: StoredRelease, context: ResourceContext, prior?: PriorRelease) {
     const location = await locate(plugin, input, context, prior);
-    const opened = await open(plugin, location, context);
+    const opened = await open(plugin, location, context, input);
     const isNew = !prior || prior.output.owner === UNCLAIMED;
     const isForeign = opened.otherOwner !== undefined || (opened.unowned && isNew);
     if (isForeign && !input.takeOwnership && !context.adopt) throw notOwner(location, opened.otherOwner);
@@ -277,16 +278,20 @@ export async function locate(
   };
 }
 
-/** A deployer for a release, and the release's status and owner. */
+/** A deployer for a release, and the release's status and owner. Give the `input` if the deployer is to apply objects. */
 export async function open(
   plugin: PluginContext,
   { name, namespace, owner }: Location,
   context: ResourceContext,
+  input?: StoredRelease,
 ) {
   const ref = { name, namespace };
   const deployer = deployerWith({
     ...createConfig(await deployerOptions(plugin, context)),
-    stack: { whyNeeded: dependentsLookup(plugin, context, ref) },
+    stack: {
+      whyNeeded: dependentsLookup(plugin, context, ref),
+      checkRecreation: input && guardRelease(input, context),
+    },
   });
   const call = { signal: context.signal, onEvent: context.emit };
   const status = await deployer.status(ref, { signal: context.signal });

@@ -46,6 +46,8 @@ export async function lookUp(run: Run, declared: Declared, instance: Instance | 
 interface Fit {
   use: "unchanged" | "reuse" | "removeLater" | "removeFirst";
   paths: readonly string[];
+  /** Reusing it deletes it and creates it again. */
+  recreates?: boolean;
 }
 
 /** Changes nothing, so previews and real runs decide alike. Undefined if there is nothing to do. */
@@ -74,7 +76,8 @@ export async function decide(run: Run, declared: Declared): Promise<Decision | u
       ? undefined
       : existing.find((old) => old !== reuse);
   const paths = replaces || updates ? (fit?.paths ?? []) : fit?.use === "reuse" ? fit.paths : [];
-  if (record.protect && replaces) throw cannotReplace(name.address, paths);
+  const isReplacement = replaces !== undefined || (fit?.use === "reuse" && fit.recreates === true);
+  if (record.protect && isReplacement) throw cannotReplace(name.address, paths);
 
   const ask = <T>(method: Parameters<typeof call<T>>[3]) => call(run, declared, { instance: reuse }, method);
   const copy = () => snapshot(input, name.address, "input");
@@ -86,7 +89,7 @@ export async function decide(run: Run, declared: Declared): Promise<Decision | u
   const lookup = looks ? await lookUp(run, declared, reuse) : undefined;
 
   const exists = !reuse && lookup?.found !== undefined;
-  const action = replaces ? "replace" : updates || exists ? "update" : "create";
+  const action = isReplacement ? "replace" : updates || exists ? "update" : "create";
   const adoption = takesOver(declared) ? "adopted" : "exists";
   const reason = exists ? adoption : current?.pending ? "interrupted" : current?.drift ? "drift" : undefined;
   const fields =
@@ -113,17 +116,17 @@ async function fitOf(run: Run, declared: Declared, instance: Instance): Promise<
   if (drift === "gone") return { use: "removeFirst", paths: [] };
 
   const ask = <T>(method: Parameters<typeof call<T>>[3]) => call(run, declared, { instance }, method);
-  const { action, paths, deleteFirst } = await ask((context) =>
+  const { action, paths, deleteFirst, recreates } = await ask((context) =>
     runDiff(resource, snapshot(input, name.address, "input"), priorOf(instance), context),
   );
   if (action === "replace") return { use: deleteFirst ? "removeFirst" : "removeLater", paths };
   if (pending === "delete") {
     // Wanted again after all. What the deletion left is repaired if it can be found, and else the deletion is finished.
     const left = resource.update && (await ask((context) => resource.read?.(priorOf(instance), context)));
-    return { use: left === undefined ? "removeFirst" : "reuse", paths };
+    return { use: left === undefined ? "removeFirst" : "reuse", paths, recreates };
   }
   if (drift && !resource.update) return { use: "removeFirst", paths };
-  return { use: action === "same" && !pending && !drift ? "unchanged" : "reuse", paths };
+  return { use: action === "same" && !pending && !drift ? "unchanged" : "reuse", paths, recreates };
 }
 
 /** An unfinished creation has no output to give to `diff`, so only its identity tells whether another input means the same thing. */

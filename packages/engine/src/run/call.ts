@@ -43,6 +43,7 @@ export async function call<T>(
     preview: run.preview,
     adopt: "adopt" in subject && subject.adopt,
     retained: record.protect === true || record.retainOnDelete === true,
+    protect: record.protect === true,
     checkpoint: snapshot(instance?.checkpoint, name.address, "checkpoint"),
     extensions: run.plugins.extensions,
     siblings: () => siblingsOf(run, name.plugin, instance),
