@@ -49,7 +49,11 @@ const hang = simulate({ fault: "hang" });
 describe.concurrent("assess agrees with kubectl rollout status on", () => {
   test("a Deployment, also while old pods keep it available", async () => {
     await expectAgreement(await apply("Deployment", "a"), "ready", "1 of 1 replicas available");
-    await expectAgreement(await apply("Deployment", "a", {}, hang), "pending", "1 old replica still to stop");
+    await expectAgreement(
+      await apply("Deployment", "a", {}, hang),
+      "pending",
+      "1 of 2 replicas available, and 1 old replica still to stop",
+    );
   });
 
   test("a StatefulSet that is updated down to its partition", async () => {

@@ -79,7 +79,7 @@ describe.concurrent("delete", () => {
     await eventually(() => site.events.some(({ type }) => type === "release.held") || void clock.skip(200));
     clock.skip("10m");
     expect((await deleting).message).toMatch(
-      /timed out after 10m at "delete group 1".*is held by the finalizer example.test\/hold/s,
+      /timed out after 10m at "delete group 1".*is held by the finalizer example.test\/hold.*To skip this wait.*force: true/s,
     );
     expect(await deployer.status(ref)).toMatchObject({ phase: "DeleteFailed", objects: [{ name: "a" }] });
     await deployer.delete(ref, { deletionGroups: [{ select: "namespaced", force: true }] });

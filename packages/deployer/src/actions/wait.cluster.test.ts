@@ -60,21 +60,6 @@ describe.concurrent("a timeout", () => {
     );
   });
 
-  test("of a deletion gives the setting that removes finalizers", async ({ site, expect }) => {
-    await site.deployer.reconcile({
-      ...site.ref,
-      manifests: [configMap("web", {}, { finalizers: ["example.com/hold"] })],
-    });
-    const run = site.deployerWith({ clock: site.clock }).delete(site.ref);
-    await eventually(
-      async () => (await site.clock.skip(200), site.events.some(({ type }) => type === "kube.pending")),
-    );
-    expect(await timeoutOf(site, run, /^kube.pending/)).toMatch(
-      /^TIMEOUT: .*example.com\/hold.*deletionGroups .* force: true/s,
-    );
-    await site.deployer.delete(site.ref, { deletionGroups: [{ select: "namespaced", force: true }] });
-  });
-
   test("of an object that a webhook refuses gives the setting that leaves it out", async ({
     site,
     expect,
