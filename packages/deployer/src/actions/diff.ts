@@ -188,7 +188,10 @@ async function dryRun(
     } catch (error) {
       if (kube.signal.aborted || !isLongshoreError(error)) throw error;
       if (!lacksDependency(decision, error)) errors.push(error);
-      const unchecked = "it needs a namespace, a kind or another object that does not exist yet";
+      const unchecked =
+        error.code === "KUBE_NOT_FOUND" && /namespace/i.test(error.message)
+          ? "its namespace does not exist yet"
+          : "it needs a CRD or another object that does not exist yet";
       return { ...ref, action: before ? "updated" : "created", fields: fields(), unchecked };
     }
   });

@@ -56,9 +56,9 @@ export async function status(command: CommandCall): Promise<CommandResult> {
   const { phase, revision, holder, lastError, objects } = status;
   const lines = [
     `${subjectOf(status)}: ${phase}, revision ${revision}`,
+    ...objects.map((ref) => `  ${describeObject(ref)}`),
     ...(holder === undefined ? [] : [`Being run by ${holder}`]),
     ...(lastError ? [`Last error, at ${lastError.at}: ${lastError.message}`] : []),
-    ...objects.map((ref) => `  ${describeObject(ref)}`),
   ];
   return { text: lines.join("\n"), data: status };
 }

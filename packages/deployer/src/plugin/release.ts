@@ -106,7 +106,8 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
     let wrote = false;
     function onEvent(event: DeployerEvent): void {
       wrote ||= isWrite(event);
-      context.emit(event);
+      // The stack reports the same error, so a log would show the whole diagnosis twice.
+      context.emit(event.type === "release.failed" ? { ...event, level: "debug" } : event);
     }
     const { revision, exports, notes } = await deployer
       .reconcile(specOf(plugin, input, location, context), { ...call, onEvent })
