@@ -9,7 +9,7 @@ import { renderChart, type Values } from "longshore/helm";
 import type { Cluster } from "longshore/kube";
 import { createRegistryClient } from "longshore/registry";
 
-/** The names that a bundle's chart and images had outside. */
+/** The original names of a bundle's chart and images. */
 interface Contents {
   chart: string;
   images: string[];
@@ -29,13 +29,13 @@ export async function findImages(chart: string, values: Values): Promise<string[
   return [...new Set(objects.flatMap(({ spec }) => imagesIn(spec)))].sort();
 }
 
-/** Outside: writes a chart such as `ghcr.io/acme/charts/web:1.0.0`, and its images, to one tar of an OCI layout. */
+/** Run outside the air gap. Writes a chart, such as `ghcr.io/acme/charts/web:1.0.0`, and its images to one tar file. */
 export async function pack(chart: string, values: Values, file: string): Promise<Contents> {
   const contents = { chart, images: await findImages(chart, values) };
   const client = createRegistryClient();
   const layout = await mkdtemp(join(tmpdir(), "bundle-"));
   try {
-    // With all platforms an index keeps its digest, so that names which pin one still work inside.
+    // Pulling all platforms keeps an index's digest, so references that pin a digest still work inside.
     for (const name of [chart, ...contents.images]) await client.pull(name, { to: layout, platform: "all" });
     await writeFile(join(layout, "bundle.json"), JSON.stringify(contents));
     await tar("-C", layout, "-cf", resolve(file), ".");
@@ -46,8 +46,8 @@ export async function pack(chart: string, values: Values, file: string): Promise
 }
 
 /**
- * Inside: pushes a bundle to `registry`, under the same repositories, and deploys its chart from there. `values`
- * must point the chart's images at that registry.
+ * Run inside the air gap. Pushes a bundle to `registry`, under the same repositories, and deploys its chart from
+ * there. `values` must point the chart's images at that registry.
  */
 export async function install(
   file: string,
@@ -65,11 +65,13 @@ export async function install(
   const chart = await push(contents.chart);
   const images = await Promise.all(contents.images.map(push));
 
-  // An image that was not carried in would otherwise show only as a pod that cannot start.
+  // Check for missing images now, before a pod fails to pull one.
   const missing = (await findImages(chart.name, release.values)).filter(
     (wanted) => !images.some(({ name }) => sameImageName(name, wanted)),
   );
   if (missing.length > 0)
-    throw new Error(`The bundle put none of these in ${registry}: ${missing.join(", ")}.`);
+    throw new Error(
+      `The chart needs images that the bundle did not push to ${registry}: ${missing.join(", ")}.`,
+    );
   return createDeployer({ cluster }).reconcile({ ...release, chart: `oci://${chart.name}` });
 }

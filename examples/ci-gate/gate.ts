@@ -1,4 +1,4 @@
-// A CI step: deploys a chart, and if it does not come up, says why, goes back, and fails.
+// A CI step: deploys a chart. If it does not become ready, prints the cause, rolls back and exits with 1.
 //   tsx gate.ts RELEASE CHART [VALUES_FILE…]
 import { isLongshoreError } from "longshore";
 import { createDeployer } from "longshore/deployer";
@@ -15,7 +15,7 @@ try {
       chart,
       values,
       timeout: "5m",
-      // A pipeline should not wait long for a failed pull or a crash loop to heal.
+      // A pipeline should not wait long for a failed pull or a crash loop to recover.
       readiness: { gracePeriod: process.env.GRACE_PERIOD ?? "15s" },
       rollbackOnFailure: true,
     },

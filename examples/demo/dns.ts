@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { definePlugin, defineResource } from "longshore";
 import { z } from "zod";
 
-/** A plugin of our own. It keeps a hosts file for each name, in a folder as dnsmasq's `hostsdir` reads it. */
+/** A custom plugin. It writes one hosts file for each name, into a folder such as dnsmasq's `hostsdir`. */
 export function dns(folder: string) {
   async function write({ name, address }: { name: string; address: string }) {
     await mkdir(folder, { recursive: true });
@@ -14,7 +14,7 @@ export function dns(folder: string) {
   const record = defineResource({
     check: z.strictObject({ name: z.hostname(), address: z.ipv4() }),
     create: write,
-    // With no `update`, a change is a replacement, and the old and the new may be one file.
+    // With no `update`, every change is a replacement. Both records may use the same file, so delete first.
     diff: ({ name, address }, { input }) => ({
       action: name === input.name && address === input.address ? "same" : "replace",
       deleteFirst: true,

@@ -11,7 +11,7 @@ import {
 /** Where the demo's servers are. */
 export type Servers = Awaited<ReturnType<typeof prepare>>;
 
-/** Starts a cluster, a registry and an SSH server, and hands them to `use`. They are gone when it has ended. */
+/** Starts a cluster, a registry and an SSH server, calls `use` with them, and then stops them. */
 export async function withServers(
   node: "simulated" | "real",
   use: (servers: Servers) => Promise<void>,
@@ -20,7 +20,7 @@ export async function withServers(
   await withCluster(cluster, use).finally(() => cluster.stop());
 }
 
-/** As `withServers`, on a cluster that is running. */
+/** Like `withServers`, but on a cluster that is already running. */
 export async function withCluster(
   cluster: SharedCluster | SharedRealCluster,
   use: (servers: Servers) => Promise<void>,
@@ -48,7 +48,7 @@ async function prepare(cluster: SharedCluster | SharedRealCluster, started: { st
     }),
   });
 
-  // The stack looks here for the key to its secrets.
+  // The key with which the stack encrypts the secrets in its state.
   process.env.LONGSHORE_KEY ??= randomUUID();
 
   return {

@@ -2,7 +2,7 @@ import type { ResourceChange, StackEvent } from "longshore";
 import { shop } from "./program.js";
 import type { Servers } from "./servers.js";
 
-/** Takes the stack through its life, and stops after each step to give its changes. */
+/** Deploys, reruns, previews, updates and destroys the stack, and yields the changes of each step. */
 export async function* tour(
   servers: Servers,
   say: (line: string) => void,

@@ -18,7 +18,7 @@ export default async function (env: string | undefined) {
   const stack = createStack({
     name: `shop-${env}`,
     plugins: [kubernetes({ cluster })],
-    // In the cluster, so that every engineer and CI share it. LONGSHORE_KEY encrypts the secrets in it.
+    // State is in the cluster, so that engineers and CI share it. LONGSHORE_KEY encrypts its secrets.
     state: secretState({ cluster, namespace: "shop-state", createNamespace: true }),
   });
 
@@ -34,7 +34,7 @@ export default async function (env: string | undefined) {
           databaseUrl: secret`postgres://shop:${password}@db/shop`,
         },
       },
-      // helm installed production's release. The stack takes it over, and refuses to delete it.
+      // helm installed production's release. `adopt` takes it over, and `protect` forbids deleting it.
       { adopt: true, protect: env === "production" },
     );
     return { namespace: web.namespace };

@@ -1,9 +1,9 @@
-import { type Change, definePlugin, LongshoreError } from "@longshore/core";
+import { type Change, definePlugin, LongshoreError } from "longshore";
 
-/** Says why a change must not be made, or nothing if it may. */
+/** Returns the reason why a change is forbidden, or a falsy value if it is allowed. */
 export type PolicyRule = (change: Change) => string | false | undefined;
 
-/** Holds every change of a stack to the rules. Put it before plugins that should not see what it refuses. */
+/** Checks every change of a stack against the rules. List it before plugins that should not see refused changes. */
 export function policy(...rules: PolicyRule[]) {
   return definePlugin({
     name: "policy",
@@ -16,13 +16,13 @@ export function policy(...rules: PolicyRule[]) {
   });
 }
 
-/** Nothing is deleted or replaced while `frozen` says so. */
+/** Forbids deletions and replacements while `frozen` returns true. */
 export const freeze =
   (frozen: () => boolean): PolicyRule =>
   ({ action }) =>
     (action === "delete" || action === "replace") && frozen() && "there is a freeze";
 
-/** Images come from one registry only. Those that came from elsewhere may still be deleted. */
+/** Allows images from only one registry. Images from other registries may still be deleted. */
 export const imagesFrom =
   (host: string): PolicyRule =>
   ({ kind, action, input }) =>

@@ -16,7 +16,7 @@ const serviceInput = is.object(
   "unit",
 );
 
-/** Keeps systemd services running. It has no SSH code of its own: it borrows the connections of an `ssh()` plugin. */
+/** Keeps systemd services running. It has no SSH code of its own: it uses the connections of an `ssh()` plugin. */
 export function service({ ssh }: { ssh: Pick<SshPlugin, "connect" | "checkConnection"> }) {
   function check(input: ServiceInput) {
     is.assert("service.running", input, serviceInput);
@@ -46,7 +46,7 @@ export function service({ ssh }: { ssh: Pick<SshPlugin, "connect" | "checkConnec
   const running = defineResource({
     check,
     identity: (input) => Object.values(place(input)).join(" "),
-    // A service that was running before is not the stack's to stop.
+    // If the service was already running, the stack did not start it and will not stop it.
     find: (input, context) => systemctl(["is-active"], input, context),
     create: (input, context) => start("restart", input, context),
     diff(input, prior) {

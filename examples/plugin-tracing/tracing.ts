@@ -1,12 +1,12 @@
-import { definePlugin } from "@longshore/core";
+import { definePlugin } from "longshore";
 import { SpanStatusCode, trace, type Tracer } from "@opentelemetry/api";
 
-/** An OpenTelemetry span for each change. Spans that the resource makes, as for its requests, nest under it. */
+/** Starts an OpenTelemetry span for each change. A resource's own spans, such as its requests, nest under it. */
 export function tracing(tracer: Tracer = trace.getTracer("longshore")) {
   return definePlugin({
     name: "tracing",
     around({ stack, address, plugin, kind, action, paths }, next) {
-      // Not the input, which may be large or private.
+      // The input is left out, because it may be large or confidential.
       const attributes = {
         "longshore.stack": stack,
         "longshore.address": address,

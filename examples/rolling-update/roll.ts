@@ -8,11 +8,11 @@ export interface Release {
   files: string;
   root: string;
   restart: string;
-  /** Exits with 0 once the service is well. */
+  /** Exits with 0 once the service is healthy. */
   healthCheck: string;
 }
 
-/** Updates one host at a time. The first that does not come up is put back, and the rest are left alone. */
+/** Updates one host at a time. If one fails its health check, it is rolled back and the rest are skipped. */
 export const roll = (hosts: readonly SshConnection[], release: Release) =>
   fanOut(hosts, (host) => update(host, release), { concurrency: 1, stopAfterFailures: 1 });
 

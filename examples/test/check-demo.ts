@@ -5,7 +5,7 @@ import { withCluster } from "../demo/servers.ts";
 import { tour } from "../demo/tour.ts";
 import { tool } from "./tool.ts";
 
-/** Runs the demo, and checks each step with tools that owe nothing to Longshore. */
+/** Runs the demo, and checks each step with kubectl, helm and crane. */
 export const checkDemo = (cluster, whileServing = async (_ip) => {}) =>
   withCluster(cluster, async (servers) => {
     const { namespace, kubeconfig, imageName, home, folder } = servers;

@@ -56,7 +56,7 @@ export const appOperator = (cluster: Cluster) =>
     .watches({ apiVersion: "apps/v1", kind: "Deployment" })
     .watches({ apiVersion: "v1", kind: "Service" });
 
-/** What the program does, and what it reads to say why a rollout is stuck. */
+/** The RBAC rules that the program needs to deploy, and to diagnose a stuck rollout. */
 export const programRules = [
   { apiGroups: ["apps"], resources: ["deployments"], verbs: ["get", "create", "patch", "delete"] },
   { apiGroups: [""], resources: ["services"], verbs: ["get", "create", "patch", "delete"] },

@@ -5,11 +5,11 @@ import type { Cluster } from "longshore/kube";
 import { operatorFor } from "longshore/operator";
 import { z } from "zod";
 
-// A check or an export names no namespace, so it can only read the item's own.
+// There is no `namespace` field, so a check or an export can read only the item's own namespace.
 const object = z.strictObject({ apiVersion: z.string(), kind: z.string(), name: z.string() });
 
 const schema = z.object({
-  /** Never a path: that would be a file of the operator's. */
+  /** Only URLs are allowed, because a path would read the operator's own file system. */
   chart: z.string().regex(/^(oci|https):\/\//),
   values: z.record(z.string(), z.unknown()).default({}),
   readinessChecks: z
@@ -26,7 +26,7 @@ const schema = z.object({
   schedule: z.object({ cron: z.string().optional(), every: z.string().optional() }).optional(),
 });
 
-/** Marks what each item deploys, as a platform team might. */
+/** Labels each deployed object with the name of its DeployItem. */
 const hooks: DeployerHooks = {
   afterRender({ name, objects }) {
     for (const { metadata } of objects)
@@ -45,7 +45,7 @@ function scheduled(deployer: Deployer) {
   }
 
   const release = defineResource({
-    // The deployer checks the spec, and its refusal stalls the item.
+    // The deployer validates the spec. An invalid one gives the item the condition Stalled.
     check: (spec: ReleaseSpec) => spec,
     create: reconcile,
     update: (spec, _prior, context) => reconcile(spec, context),
@@ -59,7 +59,7 @@ function scheduled(deployer: Deployer) {
   return definePlugin({ name: "helm", resources: { release } });
 }
 
-/** Deploys each DeployItem's chart into the item's namespace, with the operator's own rights. */
+/** Deploys each DeployItem's chart into the item's namespace, with the operator's own RBAC permissions. */
 export function deployItemOperator(cluster: Cluster) {
   const deployer = createDeployer({ cluster, hooks });
   return operatorFor(cluster)

@@ -1,4 +1,5 @@
-# A pull request gets the preview as a comment. A merge plans, waits for the environment's reviewers, and applies that plan.
+# A pull request gets the preview as a comment.
+# A merge saves a plan, waits for the environment's reviewers, and applies that plan.
 name: Deploy
 
 on:
