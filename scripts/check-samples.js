@@ -5,10 +5,14 @@ import { root } from "./packages.js";
 import { samples } from "./samples.js";
 
 // They exist only in memory, but beside the examples, so that they can import what those can.
+// Each page has a folder, in which a sample that names its file can be imported by the page's other samples.
 const files = new Map(
   samples
-    .filter(({ quotes }) => !quotes)
-    .map((sample, index) => [join(root, "examples", `sample-${index}.ts`), sample]),
+    .filter(({ language, quotes }) => ["ts", "typescript"].includes(language) && !quotes)
+    .map((sample) => [
+      join(root, "examples/samples", sample.page, sample.file ?? `${sample.line}.ts`),
+      sample,
+    ]),
 );
 const { options } = ts.convertCompilerOptionsFromJson(
   {
@@ -25,6 +29,9 @@ const { options } = ts.convertCompilerOptionsFromJson(
 );
 const host = ts.createCompilerHost(options);
 host.readFile = (path) => files.get(path)?.code ?? ts.sys.readFile(path);
+host.fileExists = (path) => files.has(path) || ts.sys.fileExists(path);
+host.directoryExists = (path) =>
+  ts.sys.directoryExists(path) || [...files.keys()].some((file) => file.startsWith(`${path}/`));
 
 for (const { file, start, messageText } of ts.getPreEmitDiagnostics(
   ts.createProgram([...files.keys()], options, host),

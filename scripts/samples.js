@@ -20,15 +20,29 @@ export const pages = [
   .map((path) => ({ path, text: readFileSync(join(root, path), "utf8") }));
 
 /**
- * The TypeScript blocks of those pages. A word after `ts` says more: `run` for one that the tests run, or the
- * path of the file that it quotes.
+ * The fenced code blocks of a page. `note` is the word after the language, and `file` is the path in a comment
+ * on the first line, such as `// longshore.config.ts`.
+ */
+export const codeBlocks = (text) =>
+  [...text.matchAll(/^( *)```(\w*)(?: (\S+))?\n([\s\S]*?)^\1```/gm)].map(
+    ({ index, 2: language, 3: note, 4: code }) => ({
+      line: text.slice(0, index).split("\n").length,
+      language,
+      note,
+      file: /^(?:\/\/|#) ([\w./-]+\.\w+)\n/.exec(code)?.[1],
+      code,
+    }),
+  );
+
+/**
+ * The code blocks of all pages. The note `run` marks one that the tests run. A note that is a path names the file
+ * of this repository that the block quotes.
  */
 export const samples = pages.flatMap(({ path, text }) =>
-  [...text.matchAll(/^( *)```(?:ts|typescript)(?: (\S+))?\n([\s\S]*?)^\1```/gm)].map((match) => ({
+  codeBlocks(text).map(({ note, ...block }) => ({
+    ...block,
     page: path,
-    line: text.slice(0, match.index).split("\n").length,
-    run: match[2] === "run",
-    quotes: match[2]?.endsWith(".ts") ? match[2] : undefined,
-    code: match[3],
+    run: note === "run",
+    quotes: note?.includes("/") ? note : undefined,
   })),
 );
