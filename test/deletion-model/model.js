@@ -99,7 +99,7 @@ export async function runScenario(world, seed, { length = 8, kill = false } = {}
   }
 
   /** Gives the changes that began, and the result if the run succeeded. */
-  async function run(resources, step) {
+  async function run(resources, step, plan) {
     if (kill && step !== undefined)
       return runAndKill({ site, resources, step, delay: pick([0, 1, 3, 10, 30, 60]) });
     const started = [];
@@ -110,7 +110,9 @@ export async function runScenario(world, seed, { length = 8, kill = false } = {}
       if (type === "stack.started") started.push(change);
       if (steps++ === step) stop.abort();
     });
-    const running = resources ? stack.up(programOf(site, resources), { signal }) : stack.destroy({ signal });
+    const running = resources
+      ? stack.up(programOf(site, resources), { signal, plan })
+      : stack.destroy({ signal });
     const outcome = await running.then(
       (result) => ({ result }),
       (error) => ({ error }),
@@ -123,14 +125,18 @@ export async function runScenario(world, seed, { length = 8, kill = false } = {}
     const planned =
       step === undefined &&
       (await stackAt(site)
-        .preview(programOf(site, resources ?? []))
+        .plan(programOf(site, resources ?? []))
         .catch(() => undefined));
-    const { started, result, error, interrupted } = await run(resources, step);
+    // Every other run is held to its plan, which is fresh and so must never be refused.
+    const plan = planned && !planned.partial && log.length % 2 === 0 ? planned.plan : undefined;
+    const { started, result, error, interrupted } = await run(resources, step, plan);
     const after = await world.observe(site);
     if (interrupted) interruptions++;
     log.push(
       `${JSON.stringify(resources ?? "destroy")} ${interrupted ? "interrupted" : (error?.message ?? "")} [${summary({ changes: started })}]`,
     );
+
+    assert.doesNotMatch(error?.message ?? "", /Make a new plan/);
 
     const announced = (slot, ...actions) =>
       started.some(({ action, id }) => actions.includes(action) && slotsById.get(id).has(slot));

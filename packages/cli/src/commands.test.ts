@@ -9,6 +9,10 @@ test.concurrent("up keeps to a saved plan, and needs no --yes for it", async (co
   const { expect } = context;
   const { run, cwd } = workspace(context);
   await run("preview FILE --out plan.json --target *:a", { notes: { a: "one", b: "one" } });
+  expect(await run("preview FILE --out missing/plan.json", { notes: {} })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("Cannot write missing/plan.json"),
+  });
   const refused = await run("up FILE --plan plan.json", { notes: { a: "two" } });
   expect([refused.code, refused.stderr]).toEqual([
     1,
@@ -61,6 +65,10 @@ test.concurrent("state is exported, imported and encrypted with another key", as
   expect(stdout).not.toContain("hunter2");
   writeFileSync(join(cwd, "export.json"), stdout);
   rmSync(join(cwd, ".longshore"), { recursive: true });
+  expect(await run("state rotate-key -f FILE --yes", { env: { LONGSHORE_NEW_KEY: "next" } })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("has no state"),
+  });
   expect((await run("state import export.json -f FILE --yes")).stdout).toBe("Imported 1 resource.\n");
   await run("state rotate-key -f FILE --yes", { env: { LONGSHORE_NEW_KEY: "next" } });
   expect((await run("outputs FILE --show-secrets", { env: { KEY: "next" } })).stdout).toContain("hunter2");
@@ -75,6 +83,8 @@ test.concurrent("a plugin's commands run by their names", async (context) => {
   expect((await run("append a ! -f FILE")).code).toBe(2);
   await run("append a ! -f FILE --yes");
   expect(readFileSync(join(cwd, "a"), "utf8")).toBe("one!");
+  await run("append 2 -f FILE --yes");
+  expect(readFileSync(join(cwd, "a"), "utf8")).toBe("one2");
   expect(await run("shwo -f FILE")).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("unknown command 'shwo'"),

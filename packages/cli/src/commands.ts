@@ -61,6 +61,20 @@ async function readJson(file: string): Promise<unknown> {
   }
 }
 
+async function writeJson(file: string, value: unknown): Promise<void> {
+  await writeFile(file, `${JSON.stringify(value, null, 2)}\n`).catch((error: unknown) => {
+    throw usageError(`Cannot write ${file}: ${messageOf(error)}`);
+  });
+}
+
+/** The resource can be left out, so a number that is no resource's id is an argument, as in `rollback 3`. */
+async function splitOperands({ stack, signal }: Context, operands: readonly string[]) {
+  const [first, ...rest] = operands;
+  const isArgument =
+    /^\d+$/.test(first ?? "") && !(await stack.resources({ signal })).some(({ id }) => id === first);
+  return isArgument ? { args: operands } : { resource: first, args: rest };
+}
+
 const ask = async ({ display, signal }: Context, question: string) =>
   (await display.ask?.(question, signal)) ?? false;
 
@@ -78,7 +92,7 @@ async function plan({ stack, given, display, run }: Context, program: ReturnType
     given.out === undefined
       ? { ...(await stack.preview(program, options)), plan: undefined }
       : await stack.plan(program, options);
-  if (given.out !== undefined) await writeFile(given.out, `${JSON.stringify(plan, null, 2)}\n`);
+  if (given.out !== undefined) await writeJson(given.out, plan);
   display.report({ command: "preview", ...result });
   return result;
 }
@@ -188,6 +202,10 @@ const commands: Record<CommandName, (context: Context) => Promise<boolean>> = {
       throw usageError(
         "Set LONGSHORE_NEW_KEY to the new key, such as the output of: openssl rand -base64 32",
       );
+    if (Object.keys((await stack.exportState({ signal })).entries).length === 0)
+      throw usageError(
+        `Stack "${stack.name}" has no state, so there is no key to rotate. Check --env and --file.`,
+      );
     if (!given.yes)
       await confirm(
         context,
@@ -203,7 +221,7 @@ const commands: Record<CommandName, (context: Context) => Promise<boolean>> = {
 
   async plugin(context) {
     const { stack, given, display, signal } = context;
-    const [name = "", resource, ...args] = given.operands;
+    const [name = "", ...operands] = given.operands;
     if (name === "commands") {
       const lines = stack.commands.map(
         ({ name, plugin, kind, description }) => `${name} ${plugin}.${kind}:ID\n    ${description}`,
@@ -225,7 +243,12 @@ const commands: Record<CommandName, (context: Context) => Promise<boolean>> = {
     const onEvent = named.some(({ mutates }) => mutates) ? display.event : undefined;
     display.report({
       command: "plugin",
-      ...(await stack.command(name, { resource, args, program, signal, onEvent })),
+      ...(await stack.command(name, {
+        ...(await splitOperands(context, operands)),
+        program,
+        signal,
+        onEvent,
+      })),
     });
     return false;
   },

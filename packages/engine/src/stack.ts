@@ -132,7 +132,7 @@ export function createStack<const Plugins extends readonly Plugin[]>(
       ...given,
       targets: given.targets ?? plan.targets,
       refresh: given.refresh ?? plan.refresh,
-      planHook: holdTo(plan),
+      planHook: holdTo(plan, "preview"),
     };
   }
 
@@ -155,7 +155,7 @@ export function createStack<const Plugins extends readonly Plugin[]>(
         );
       }
       const result = await inSession(options, plugins, { ...settings, preview: false }, (run) =>
-        up(run, program, settings),
+        up(run, program, { ...settings, planHook: settings.plan && holdTo(settings.plan, "up") }),
       );
       return result as UpResult<Outputs>;
     },

@@ -1,12 +1,12 @@
 import { isLongshoreError, type LongshoreError, secret } from "@longshore/core";
 import {
+  canonicalJson,
   diffValues,
   isRecord,
   joinPath,
   MASK,
   mapConcurrent,
   mapValues,
-  stringifyExact,
 } from "@longshore/core/internal";
 import { keyOf, kindKey, type Manifest, refOf } from "@longshore/kube";
 import { allObjects, collectPaths, type FieldPaths, objectName } from "../charts/rendering.js";
@@ -128,11 +128,16 @@ function maskedObjects({ redactor }: Pick<Run, "redactor">, { content }: Revisio
 
 /** A weak password could be guessed from a digest that covers it. */
 function publicDigest(run: Pick<Run, "redactor">, { chart }: Source, revision: Revision): string {
-  const input = chart
-    ? [chart.chart.digest, chart.values.tree]
-    : maskedObjects(run, revision).map(({ object }) => object);
-  return digestOf(stringifyExact(input));
+  const { original, recording } = revision.content;
+  const isRepeatable = recording && [recording.random, recording.clock, recording.lookup].every(isEmpty);
+  // What a transform does shows only in the objects, which can be pinned if the next render gives the same.
+  const objects = !chart || (original && isRepeatable) ? maskedObjects(run, revision) : [];
+  return digestOf(
+    canonicalJson([chart?.chart.digest, chart?.values.tree, objects.map(({ object }) => object)]),
+  );
 }
+
+const isEmpty = (draws: object) => Object.keys(draws).length === 0;
 
 async function findLostValues(
   { redactor, store }: Pick<Run, "redactor" | "store">,

@@ -14,10 +14,11 @@ import { type Decision, decide, takesOver } from "../plan/decide.js";
 import { dryRun } from "../plan/dry-run.js";
 import { valueAt, withValuesOf } from "../plan/fields.js";
 import { findTwins, planRemoval } from "../plan/ownership.js";
+import { optionChange, type Safeguard } from "../plan/saved-plan.js";
 import type { AnyResource } from "../plugins.js";
 import type { ResourceChange } from "../results.js";
 import { willWrite } from "../run/call.js";
-import type { Declared, Run } from "../run/run.js";
+import { type Declared, type Run, warn } from "../run/run.js";
 import type { Declaration } from "../scope.js";
 import { type Instance, instancesOf, isFinished } from "../state/records.js";
 import { applyChange } from "./change.js";
@@ -139,7 +140,7 @@ export function converge(
     input: identical ? current.input : input,
     adopt: options?.adopt ?? false,
   };
-  storeOptions(run, declared, declaration);
+  storeOptions(run, pass, declared, declaration);
 
   const preview = (decision: Decision) =>
     previewChange(run, pass, declared, decision, { declared: declaration.input, assumed: position.assumed });
@@ -220,7 +221,7 @@ function keep(
   declared: Declared,
   { mark }: Position,
   unreadable: string | undefined,
-): Outcome {
+): Outcome | Promise<Outcome> {
   const { name, record, input } = declared;
   const { address } = name;
   const instance = record.current as Instance;
@@ -241,31 +242,50 @@ function keep(
   const output = snapshot(instance.output, address, "output");
   if (unreadable === undefined) return { output, instance, changed: false };
   pass.unchecked.push({ address, message: unreadable });
-  // A plan must let `up` change the secret that it could not compare.
-  const possible: ResourceChange = {
-    ...name,
-    action: "update",
-    paths: [],
-    fields: [],
-    unchecked: [unreadable],
-  };
-  pass.planHook?.(
-    possible,
-    { declared: input, checked: input, assumed: false },
-    { secrets: run.secrets, assumptions: pass.assumptions },
-  );
-  return {
-    output: pass.assumptions.output(address, { known: output, assumed: output }),
+  const assumed = pass.assumptions.output(address, { known: output, assumed: output });
+  return planUnknownUpdate(run, pass, declared, unreadable).then(() => ({
+    output: assumed,
     instance,
     changed: false,
-  };
+  }));
+}
+
+/** A plan must let `up` change the secret that it could not compare, and nothing else. */
+async function planUnknownUpdate(run: Run, pass: Pass, declared: Declared, why: string): Promise<void> {
+  if (!pass.planHook) return;
+  const { name, record, input } = declared;
+  const change: ResourceChange = { ...name, action: "update", paths: [], fields: [], unchecked: [why] };
+  // The dry run may fail for want of that secret. The files that it would write are still there for later changes.
+  const { digest } = await dryRun({ ...run, writes: [...run.writes] }, declared, {
+    change,
+    removeFirst: [],
+    reuse: record.current,
+  }).catch(() => ({ digest: undefined }));
+  const basis = { declared: input, checked: input, digest, assumed: false };
+  pass.planHook(change, basis, { secrets: run.secrets, assumptions: pass.assumptions });
+}
+
+const LOST_SAFEGUARDS = {
+  protect: "loses its protection, so a later run can delete or replace it",
+  retainOnDelete: "loses retainOnDelete, so it will be deleted when it is no longer declared",
+  adopt: "is adopted, so it will be deleted when it is no longer declared",
+} as const;
+
+function giveUp(run: Run, pass: Pass, { name }: Declared, option: Safeguard): void {
+  pass.planHook?.(...optionChange(name, option), { secrets: run.secrets, assumptions: pass.assumptions });
+  warn(run, name.address, `${name.address} ${LOST_SAFEGUARDS[option]}.`);
 }
 
 /** These options outlive the declaration, since they govern its deletion. */
-function storeOptions(run: Run, { name, record }: Declared, { options, scope }: Declaration): void {
+function storeOptions(run: Run, pass: Pass, declared: Declared, { options, scope }: Declaration): void {
+  const { name, record } = declared;
   const protect = (options?.protect ?? scope.protect) || undefined;
   const retainOnDelete = (options?.retainOnDelete ?? scope.retainOnDelete) || undefined;
   const timeout = options?.timeout === undefined ? undefined : parseDuration(options.timeout);
+  if (record.protect && !protect) giveUp(run, pass, declared, "protect");
+  if (record.retainOnDelete && !retainOnDelete) giveUp(run, pass, declared, "retainOnDelete");
+  if (record.current?.found && isFinished(record.current) && declared.adopt)
+    giveUp(run, pass, declared, "adopt");
   if (record.protect === protect && record.retainOnDelete === retainOnDelete && record.timeout === timeout)
     return;
   Object.assign(record, { protect, retainOnDelete, timeout });

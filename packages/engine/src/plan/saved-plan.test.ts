@@ -104,7 +104,7 @@ test("a replacement does not delete the old thing if the plan retained it", asyn
       notes.note("a", { n }, { retainOnDelete });
   await stack.up(program(1, true));
   await expect(stack.up(program(2, false), { plan: await saved(stack, program(2, true)) })).rejects.toThrow(
-    "Refused to delete",
+    "the plan does not change its option retainOnDelete",
   );
   await stack.up(program(2, false), { plan: await saved(stack, program(2, false)) });
   expect(calls).toEqual(["create a", "create a", "delete a"]);
@@ -122,14 +122,117 @@ test("a value that only equals an assumed one is held to the plan", async () => 
 });
 
 test("a plan that was made without the key lets a secret change, and nothing else", async () => {
-  const { up, store } = setUp({}, { cipher: keyCipher("key") });
+  let digest = "one";
+  const dryRun = async () => ({ digest });
+  const { up, store } = setUp({ dryRun }, { cipher: keyCipher("key") });
   await up({ a: { password: secret("hunter2"), n: 1 } });
   const noKey = () => Promise.reject(new LongshoreError("STATE_NO_KEY", "no key"));
   const next = { password: secret("swordfish"), n: 1 };
   const plan = await saved(
-    setUp({}, { state: store, cipher: { encrypt: noKey, decrypt: noKey } }).stack,
+    setUp({ dryRun }, { state: store, cipher: { encrypt: noKey, decrypt: noKey } }).stack,
     inTurn({ a: next }),
   );
   await expect(up({ a: { ...next, n: 2 } }, { plan })).rejects.toThrow("at n");
+  digest = "two";
+  await expect(up({ a: next }, { plan })).rejects.toThrow("what it is made from has changed");
+  digest = "one";
   expect(summary(await up({ a: next }, { plan }))).toEqual(["update a"]);
+});
+
+test("what a change is made from is pinned although its input has an assumed value", async () => {
+  let files = "reviewed";
+  const { stack, live } = setUp({
+    plan: async () => ({ ip: knownAfterApply() }),
+    dryRun: async ({ upstream }) => (upstream ? { digest: files + upstream } : {}),
+  });
+  const program = async ({ notes }) =>
+    notes.note("b", { upstream: (await notes.note("a", { ip: "10.0.0.7" })).ip });
+  const plan = await saved(stack, program);
+  files = "edited";
+  await expect(stack.up(program, { plan })).rejects.toThrow("what it is made from has changed");
+  expect(live.size).toBe(0);
+  files = "reviewed";
+  expect(summary(await stack.up(program, { plan }))).toEqual(["create a", "create b"]);
+});
+
+test("a string that contains a secret is pinned apart from that secret", async () => {
+  const { stack, up } = setUp();
+  const notes = (image) => ({ login: { user: secret("postgres") }, db: { image } });
+  const plan = await saved(stack, inTurn(notes("postgres:15")));
+  for (const image of ["mysql:8", "postgres:16"])
+    await expect(up(notes(image), { plan })).rejects.toThrow("at image");
+  expect(summary(await up(notes("postgres:15"), { plan }))).toEqual(["create login", "create db"]);
+});
+
+const step = (subject, before, after, action = "update") => ({
+  action,
+  subject,
+  fields: [{ path: "v", before, after }],
+});
+
+test.each([
+  ["overwrites another value", undefined, [step("x", "hotfix", "new")], "change v of x otherwise"],
+  ["writes another value", undefined, [step("x", "old", "other")], "change v of x otherwise"],
+  ["is new", undefined, [step("y", undefined, "new", "create")], "it would also create y"],
+  ["overwrites another value, with a digest", "d", [step("x", "hotfix", "new")], "change v of x otherwise"],
+  ["is a new update, with a digest", "d", [step("y", "old", "new")], "it would also update y"],
+])("a step that %s is refused", async (_, digest, later, message) => {
+  let steps = [step("x", "old", "new")];
+  const { stack, up } = setUp({ dryRun: async () => ({ steps, digest }) });
+  const plan = await saved(stack, inTurn({ a: {} }));
+  steps = later;
+  await expect(up({ a: {} }, { plan })).rejects.toThrow(message);
+});
+
+test("with a digest, steps may have random names and values", async () => {
+  let draws = 0;
+  const steps = () => [step("x", "a\nold\n", `a\n${++draws}\n`), { action: "run", subject: `job-${draws}` }];
+  const { stack, up } = setUp({ dryRun: async () => ({ steps: steps(), digest: "d" }) });
+  expect(summary(await up({ a: {} }, { plan: await saved(stack, inTurn({ a: {} })) }))).toEqual(["create a"]);
+});
+
+test("an earlier change of the run may alter what a later one overwrites", async () => {
+  const { stack, up, live } = setUp({
+    dryRun: async () => ({
+      steps: [live.size > 0 ? step("x", "default", "new") : { action: "create", subject: "x" }],
+    }),
+  });
+  const notes = { install: {}, configure: {} };
+  expect(summary(await up(notes, { plan: await saved(stack, inTurn(notes)) }))).toHaveLength(2);
+});
+
+test.each(["protect", "retainOnDelete"])(
+  "giving up %s is warned of, and needs a plan that does so",
+  async (option) => {
+    const { stack } = setUp();
+    const program =
+      (on) =>
+      ({ notes }) =>
+        notes.note("a", {}, { [option]: on });
+    await stack.up(program(true));
+    await expect(stack.up(program(false), { plan: await saved(stack, program(true)) })).rejects.toThrow(
+      `the plan does not change its option ${option}`,
+    );
+    expect(await stack.resources()).toMatchObject([{ [option]: true }]);
+    const { plan, changes, warnings } = await stack.plan(program(false));
+    expect([changes, warnings]).toEqual([[], [expect.stringContaining("notes.note:a loses")]]);
+    await stack.up(program(false), { plan });
+    expect(await stack.resources()).toMatchObject([{ [option]: false }]);
+  },
+);
+
+test("adopting what the stack already manages is warned of, and needs a plan that does so", async () => {
+  const { stack } = setUp({ find: async () => ({}) });
+  const program =
+    (adopt) =>
+    ({ notes }) =>
+      notes.note("a", {}, { adopt });
+  await stack.up(program(false));
+  await expect(stack.up(program(true), { plan: await saved(stack, program(false)) })).rejects.toThrow(
+    "the plan does not change its option adopt",
+  );
+  const { plan, warnings } = await stack.plan(program(true));
+  expect(warnings).toEqual([expect.stringContaining("notes.note:a is adopted")]);
+  await stack.up(program(true), { plan });
+  expect((await stack.preview(program(true))).warnings).toBeUndefined();
 });

@@ -1,7 +1,8 @@
 // A plan that is saved by a preview and holds a later `up` to it.
 import { is, isSecret, LongshoreError } from "@longshore/core";
 import { groupBy, sameValue, sha256 } from "@longshore/core/internal";
-import type { ResourceChange } from "../results.js";
+import type { ResourceName } from "../address.js";
+import type { ChangeStep, FieldChange, ResourceChange } from "../results.js";
 import type { StackSecrets } from "../run/secrets.js";
 import type { Assumptions } from "./assumptions.js";
 import { leavesOf } from "./fields.js";
@@ -19,7 +20,7 @@ export interface Plan {
 export interface PlannedChange extends ResourceChange {
   /** Opaque. What the change must have in `up`, beyond what it shows. */
   readonly pins?: {
-    /** For each path of the input, a digest of its value. Null for a secret. */
+    /** For each path of the input, a digest of its value with secrets masked. Null for a secret. */
     readonly input: Readonly<Record<string, string | null>>;
     /** The paths that hold an assumed value. The input is then pinned as declared, since `check` may derive more from it. */
     readonly assumed?: readonly string[];
@@ -57,33 +58,56 @@ function digestOf(leaf: unknown): string {
 const maskedLeaves = (input: unknown, { secrets }: PlanContext) =>
   Array.from(leavesOf(input), ([path, leaf]) => [secrets.redactor().text(path), leaf] as const);
 
+/** A string that contains a secret is pinned with the secret masked. */
+function pinOf(leaf: unknown, { secrets }: PlanContext): string | null {
+  if (isSecret(leaf)) return null;
+  if (!secrets.leaks(leaf)) return digestOf(leaf);
+  return typeof leaf === "string" ? digestOf(secrets.redactor().text(leaf)) : null;
+}
+
+/** The change that stands in a plan for giving up a safeguard. `up` only stores it, so a preview does not list it. */
+export function optionChange(name: ResourceName, option: Safeguard): [ResourceChange, Basis] {
+  const change = { ...name, action: "update", paths: [OPTIONS + option], fields: [] } as const;
+  return [change, { declared: undefined, checked: undefined, assumed: false }];
+}
+
+/** The resource options whose change lets a later run delete more. */
+export type Safeguard = "protect" | "retainOnDelete" | "adopt";
+
+const OPTIONS = "(options).";
+const optionOf = ({ paths }: ResourceChange) =>
+  paths.find((path) => path.startsWith(OPTIONS))?.slice(OPTIONS.length);
+
 /** A hook that collects the changes of a preview into `changes`. */
 export const recordInto =
   (changes: PlannedChange[]): PlanHook =>
   (change, { declared, checked, digest, assumed }, context) => {
     const leaves = maskedLeaves(assumed ? declared : checked, context);
-    const isHidden = (leaf: unknown) => isSecret(leaf) || context.secrets.leaks(leaf);
-    const input = Object.fromEntries(
-      leaves.map(([path, leaf]) => [path, isHidden(leaf) ? null : digestOf(leaf)]),
-    );
+    const input = Object.fromEntries(leaves.map(([path, leaf]) => [path, pinOf(leaf, context)]));
     const assumedPaths = () =>
       leaves.flatMap(([path, leaf]) => (context.assumptions.covers(leaf) ? path : []));
     changes.push({
       ...change,
-      pins: { input, ...(assumed ? { assumed: assumedPaths() } : digest !== undefined && { digest }) },
+      pins: { input, ...(assumed && { assumed: assumedPaths() }), ...(digest !== undefined && { digest }) },
     });
   };
 
-/** A hook that refuses each change that `plan` lacks or shows otherwise. */
-export function holdTo(plan: Plan): PlanHook {
+/**
+ * A hook that refuses each change that `plan` lacks or shows otherwise. The preview that comes before `up` sees the
+ * world as the plan did and assumes what it assumed, so it is held to more than `up`, whose own changes alter both.
+ */
+export function holdTo(plan: Plan, pass: "preview" | "up"): PlanHook {
   const byAddress = groupBy(plan.changes, ({ address }) => address);
   return (change, basis, context) => {
+    const option = optionOf(change);
     // Forgetting leaves in place what a planned deletion would have removed.
     const differences = (byAddress.get(change.address) ?? [])
       .filter(({ action }) => action === change.action || (action === "delete" && change.action === "forget"))
-      .map((planned) => differenceOf(planned, change, basis, context));
+      .filter((planned) => optionOf(planned) === option)
+      .map((planned) => differenceOf(planned, change, basis, { ...context, pass }));
     if (differences.includes(undefined)) return;
-    const [difference = "the plan does not have that change"] = differences;
+    const [difference = `the plan does not ${option ? `change its option ${option}` : "have that change"}`] =
+      differences;
     const message = `Refused to ${change.action} ${change.address}: ${difference}. Make a new plan.`;
     throw new LongshoreError("STACK_PLAN_MISMATCH", message, { subject: change.address });
   };
@@ -93,46 +117,72 @@ function differenceOf(
   planned: PlannedChange,
   actual: ResourceChange,
   basis: Basis,
-  context: PlanContext,
+  context: PlanContext & { pass: "preview" | "up" },
 ): string | undefined {
   const { input = {}, assumed, digest } = planned.pins ?? {};
-  const before = new Map(Object.entries(input));
-  const now = new Map(
-    maskedLeaves(assumed ? basis.declared : basis.checked, context).map(([path, leaf]) => [
-      path,
-      digestOf(leaf),
-    ]),
-  );
-  // The preview before `up` assumes what the plan did, so there a value that only resembles an assumed one is held too.
-  const free = [...before.keys()]
-    .filter((path) => before.get(path) === null)
-    .concat(context.assumptions.made() ? [] : (assumed ?? []));
-  const isFree = (path: string) =>
-    free.some((start) => path === start || path.startsWith(`${start}.`) || path.startsWith(`${start}[`));
-  const changed = [...new Set([...before.keys(), ...now.keys()])].find(
-    (path) => before.get(path) !== now.get(path) && !isFree(path),
-  );
-  if (changed !== undefined) return `its input differs from the plan's at ${changed || "its top"}`;
+  const changed = changedInputs(input, assumed ? basis.declared : basis.checked, context);
+  // While the plan's assumptions are made again, a value that only resembles an assumed one is held too.
+  const free = context.assumptions.made() ? [] : (assumed ?? []);
+  const unexpected = changed.find((path) => !isUnder(path, free));
+  if (unexpected !== undefined) return `its input differs from the plan's at ${unexpected || "its top"}`;
   if (actual.reason === "adopted" && planned.reason === "exists") return "the plan does not take it over";
 
   const loss = actual.steps?.find(
-    ({ action, subject }) =>
-      (action === "delete" || action === "replace") &&
-      !planned.steps?.some((step) => step.action === action && step.subject === subject),
+    (step) => (step.action === "delete" || step.action === "replace") && !counterpartIn(planned, step),
   );
   if (loss) return `it would also ${loss.action} ${loss.subject}`;
-  if (assumed || basis.assumed) return undefined;
+
+  // All else follows from the input, so it may differ where an assumed value has turned out otherwise.
+  const mayDiffer = changed.length > 0 || free.some((path) => input[path] === null);
+  if (mayDiffer || (basis.assumed && !assumed)) return undefined;
   if (digest !== undefined && digest !== basis.digest)
     return "what it is made from has changed since the plan";
   if (planned.unchecked ?? actual.unchecked) return undefined;
+  if (assumed && !(context.pass === "preview" && basis.assumed)) return undefined;
   const field = actual.fields.find((field) => !planned.fields.some((other) => sameValue(field, other)));
-  return field && `it would change ${field.path} otherwise than the plan shows`;
+  if (field) return `it would change ${field.path} otherwise than the plan shows`;
+  return context.pass === "preview" ? differenceInSteps(planned, actual, digest !== undefined) : undefined;
+}
+
+/** The paths at which an input is not what was pinned. Secrets are not pinned. */
+function changedInputs(pins: Readonly<Record<string, string | null>>, input: unknown, context: PlanContext) {
+  const [before, now] = [new Map(Object.entries(pins)), new Map(maskedLeaves(input, context))];
+  const secrets = [...before.keys()].filter((path) => before.get(path) === null);
+  // The plan may have met a string before the secret that is in it.
+  const matches = (pin: string | null | undefined, leaf: unknown) =>
+    pin === digestOf(leaf) || pin === pinOf(leaf, context);
+  return [...new Set([...before.keys(), ...now.keys()])].filter(
+    (path) => !(now.has(path) && matches(before.get(path), now.get(path))) && !isUnder(path, secrets),
+  );
+}
+
+const isUnder = (path: string, parents: readonly string[]) =>
+  parents.some((parent) => path === parent || path.startsWith(`${parent}.`) || path.startsWith(`${parent}[`));
+
+const counterpartIn = ({ steps }: ResourceChange, { action, subject }: ChangeStep) =>
+  steps?.find((step) => step.action === action && step.subject === subject);
+
+/**
+ * A digest vouches for what is written, which may have random names and values in it. So with one, only what would be
+ * overwritten is compared.
+ */
+function differenceInSteps(planned: ResourceChange, actual: ResourceChange, hasDigest: boolean) {
+  const compared = (field: FieldChange) =>
+    hasDigest ? [field.path, field.before, field.diff?.match(/^-.*/gm)] : field;
+  for (const step of actual.steps ?? []) {
+    if (hasDigest && step.action !== "update") continue;
+    const shown = counterpartIn(planned, step)?.fields.map(compared);
+    if (!shown) return `it would also ${step.action} ${step.subject}`;
+    const field = step.fields.find((field) => !shown.some((other) => sameValue(compared(field), other)));
+    if (field) return `it would change ${field.path} of ${step.subject} otherwise than the plan shows`;
+  }
+  return undefined;
 }
 
 const validChange = is.refined<Record<string, unknown>>(
   is.anyObject,
-  ({ address, action, fields }) =>
-    (typeof address !== "string" || typeof action !== "string" || !Array.isArray(fields)) &&
+  ({ address, action, paths, fields }) =>
+    (typeof address !== "string" || typeof action !== "string" || ![paths, fields].every(Array.isArray)) &&
     "expected a change",
 );
 
