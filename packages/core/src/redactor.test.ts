@@ -21,6 +21,20 @@ describe("text", () => {
     );
   });
 
+  test.for([
+    ["encodeURIComponent", encodeURIComponent("a b&c!d/é~:")],
+    ["URLSearchParams", new URLSearchParams({ p: "a b&c!d/é~:" }).toString().slice(2)],
+    ["URL", Object.assign(new URL("pg://db"), { password: "a b&c!d/é~:" }).password],
+    ["Go's urlquery", "a+b%26c%21d%2F%C3%A9~%3A"],
+    ["Go's userinfo", "a%20b&c%21d%2F%C3%A9~%3A"],
+    ["Go's PathEscape", "a%20b&c%21d%2F%C3%A9~:"],
+    ["Go's JSON", "a b\\u0026c!d/é~:"],
+    ["Python's quote", "a%20b%26c%21d/%C3%A9~%3A"],
+    ["Python's JSON", "a b&c!d/\\u00e9~:"],
+  ])("a secret is masked as %s writes it", ([, encoded]) => {
+    expect(knowing("a b&c!d/é~:").text(`<${encoded}>`)).toBe("<[secret]>");
+  });
+
   test("no part of overlapping secrets is left, and a mask is not masked again", () => {
     expect(knowing("abcdefg", "cdefghi").text("<abcdefghi>")).toBe("<[secret]>");
     expect(knowing("hunter2", "secret", "").text("hunter2 secret")).toBe("[secret] [secret]");

@@ -34,9 +34,7 @@ export function createSecretSearch(): SecretSearch {
     if (value === "" || values.has(value)) return;
     values.add(value);
     const bytes = Buffer.from(value);
-    const json = JSON.stringify(value).slice(1, -1);
-    // Through its bytes, since encodeURIComponent throws on half of a surrogate pair.
-    [value, json, encodeURIComponent(bytes.toString()), ...base64Encodings(bytes)].forEach(index);
+    [value, ...jsonEncodings(value), ...urlEncodings(bytes), ...base64Encodings(bytes)].forEach(index);
     // Programs drop the newline that ends a file, and indent or prefix each line of a key.
     addString(value.trim());
     if (value.includes("\n")) for (const line of value.split("\n")) index(line.trim());
@@ -93,7 +91,7 @@ export function markerTest(marker: string): (value: unknown) => boolean {
     const search = createSecretSearch();
     search.add(marker);
     return new RegExp(
-      Array.from(search.encodings, (encoding) => encoding.replace(/[[\]()+]/g, "\\$&")).join("|"),
+      Array.from(search.encodings, (encoding) => encoding.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"),
     );
   }
   return (value) =>
@@ -103,6 +101,35 @@ export function markerTest(marker: string): (value: unknown) => boolean {
 }
 
 const WRAPPED_BASE64 = /(?<![\w+/-])(?:[\w+/-]{40,}\r?\n[ \t]*)+[\w+/=-]*/g;
+
+/** As JavaScript writes a string, as Go does, which also escapes HTML, and as Python does, which writes only ASCII. */
+function jsonEncodings(value: string): string[] {
+  const json = JSON.stringify(value).slice(1, -1);
+  const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return [json, json.replace(/[<>&\u2028\u2029]/g, escape), json.replace(/[^ -~]/g, escape)];
+}
+
+/** URL encoders differ in the punctuation that they leave as it is. Those that leave a space write it as `+`. */
+const URL_UNESCAPED = [
+  "~!'()*", // encodeURIComponent
+  "~", // RFC 3986
+  "~ ", // Go's urlquery
+  "~$&+,;=", // A password in Go's URL, and so in Sprig's urlJoin
+  "~$&+:=@", // Go's PathEscape
+  "~!$%&'()*+,", // A password in JavaScript's URL
+  "* ", // URLSearchParams
+  "~/", // Python's quote, and so Jinja's urlencode
+];
+
+function urlEncodings(bytes: Buffer): string[] {
+  const text = bytes.toString("latin1");
+  return URL_UNESCAPED.map((unescaped) =>
+    text.replace(/[^\w.-]/g, (byte) => {
+      if (unescaped.includes(byte)) return byte === " " ? "+" : byte;
+      return `%${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`;
+    }),
+  );
+}
 
 /** Base64 of the bytes alone, and the characters that they fix at each of the three alignments inside longer data. */
 function base64Encodings(bytes: Buffer): string[] {

@@ -36,10 +36,7 @@ const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16
 
 function redact(message: string, secrets: unknown[]): string {
   if (secrets.length === 0) return message;
-  const values = leaves(secrets);
-  // Go's JSON also escapes `<`, `>` and `&`.
-  const asGoJson = values.map((value) => JSON.stringify(value).slice(1, -1).replace(/[<>&]/g, escaped));
-  const { text } = createRedactor(secret([values, asGoJson]));
+  const { text } = createRedactor(secret(leaves(secrets)));
   // A refused patch is echoed merged with the stored object, whose data we never saw.
   const masked = text(message.replace(ECHOED_OBJECT, `$1${MASK}`));
   // The redactor masks a short secret only as a whole string.
