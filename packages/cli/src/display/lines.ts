@@ -37,7 +37,16 @@ export function changeLines(paint: Paint, change: ResourceChange, elapsed?: numb
   return [head, ...paintDetails(paint, change)];
 }
 
-export function driftLines(paint: Paint, { address, status, fields }: Drift): string[] {
+/** An item of an output's `drift`, where a resource names the parts that differ. */
+const isDriftedPart = ({ path }: Drift["fields"][number]) => /^drift\[\d+\]$/.test(path);
+
+/** With `listParts` false, a change is about to show the parts that have drifted. */
+export function driftLines(paint: Paint, drift: Drift, listParts: boolean): string[] {
+  const { address, status } = drift;
+  const parts = (listParts ? drift.fields.filter(isDriftedPart) : []).flatMap(({ after }) =>
+    after === undefined ? [] : { path: after.startsWith('"') ? (JSON.parse(after) as string) : after },
+  );
+  const fields = [...parts, ...drift.fields.filter((field) => !isDriftedPart(field))];
   const word = status === "gone" ? paint("! gone", "red") : paint("! drifted", "yellow");
   return [`${word} ${paint(address)}`, ...paintDetails(paint, { fields })];
 }

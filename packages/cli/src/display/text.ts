@@ -11,8 +11,15 @@ import { isScreen, painter } from "./style.js";
 // How often a log gets a line for a transfer that goes on.
 const TRANSFER_LINE_MS = 5000;
 
+interface TextOptions {
+  verbose: boolean;
+  forPipe: boolean;
+  /** The command goes on to plan or make the changes that undo the drift that it finds. */
+  repairsDrift?: boolean;
+}
+
 /** For people: live on a terminal, and plain lines anywhere else. With `forPipe`, standard output gets only the result, unaltered. */
-export function textDisplay({ verbose, forPipe }: { verbose: boolean; forPipe: boolean }): Display {
+export function textDisplay({ verbose, forPipe, repairsDrift = false }: TextOptions): Display {
   const pipe = forPipe ? reserveStdout() : undefined;
   const { stdin, stdout, stderr } = process;
   const [paint, paintError] = [painter(stdout), painter(stderr)];
@@ -56,7 +63,7 @@ export function textDisplay({ verbose, forPipe }: { verbose: boolean; forPipe: b
       case "stack.finished":
         return changeLines(paint, event.change, event.elapsed);
       case "stack.drifted":
-        return driftLines(paint, event.drift);
+        return driftLines(paint, event.drift, !repairsDrift);
       case "stack.failed":
         return [`${paint("x failed", "red")} ${paint(event.subject)}`];
       case "stack.started":

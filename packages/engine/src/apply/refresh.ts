@@ -1,7 +1,7 @@
 import { changedPaths, holdsPlaceholder } from "@longshore/core";
 import { snapshot, throwIfAborted } from "@longshore/core/internal";
 import { parseAddress } from "../address.js";
-import { describeFields, fieldsAt } from "../plan/fields.js";
+import { describeFields, fieldsAt, valueAt } from "../plan/fields.js";
 import type { Drift } from "../results.js";
 import { call } from "../run/call.js";
 import { fail, type Run, type Subject } from "../run/run.js";
@@ -54,8 +54,12 @@ async function readLive(run: Run, subject: Subject, instance: Instance): Promise
   run.secrets.add(live);
   const fields = await describeFields(fieldsAt(paths, expected, live), run.secrets.redactor());
   const drift: Drift = { ...name, status, paths: fields.map(({ path }) => path), fields };
-  const message =
-    status === "gone" ? `${address} is gone` : `${address} has drifted: ${drift.paths.join(", ")}`;
+  // An output's `drift` names the parts that differ, which says more than its own path does.
+  const names = paths.map((path) => {
+    const part = /^drift\[\d+\]$/.test(path) && valueAt(live, path);
+    return run.secrets.redactor().text(typeof part === "string" ? part : path);
+  });
+  const message = status === "gone" ? `${address} is gone` : `${address} has drifted: ${names.join(", ")}`;
   run.emit?.({ type: "stack.drifted", subject: address, message, drift });
   return drift;
 }
