@@ -4,11 +4,12 @@ import { dirname, isAbsolute, join, relative, sep } from "node:path";
 import { parseHelmignore } from "./helmignore.js";
 import { type Budget, invalidChart } from "./limits.js";
 import { createPacer } from "./pacer.js";
+import { isStackFile, isStackFolder } from "./stack-files.js";
 import type { ChartFiles } from "./types.js";
 
 /**
- * The files of a chart's folder that its `.helmignore` leaves in. A link is followed if it stays inside the chart's
- * Git work tree or, without one, the chart's parent folder.
+ * The files of a chart's folder that its `.helmignore` leaves in, without a stack's state and plans. A link is followed
+ * if it stays inside the chart's Git work tree or, without one, the chart's parent folder.
  */
 export async function readFolder(root: string, budget: Budget, signal?: AbortSignal): Promise<ChartFiles> {
   const names = readdirSync(root);
@@ -28,6 +29,7 @@ export async function readFolder(root: string, budget: Budget, signal?: AbortSig
       const { name } = entry;
       // A linked folder may be a repository or a submodule.
       if (linked && isGitFolder(name)) continue;
+      if (entry.isDirectory() && isStackFolder(name)) continue;
       const path = folder + name;
       // An editor's lock is a link to nowhere, and must not matter where it is ignored.
       const ignoredFile = ignored(path, false);
@@ -38,8 +40,10 @@ export async function readFolder(root: string, budget: Budget, signal?: AbortSig
       if (entry.isSymbolicLink()) checkLink(root, path);
       if (!info.isDirectory() && !info.isFile()) throw invalidChart(root, `${path} is not a regular file.`);
       budget.spend(info.isFile() ? info.size : 0);
-      if (info.isFile()) files.set(path, readFileSync(location));
-      else await walk(`${path}/`, [...parents, real], linked || entry.isSymbolicLink());
+      if (info.isFile()) {
+        const data = readFileSync(location);
+        if (!isStackFile(name, data)) files.set(path, data);
+      } else await walk(`${path}/`, [...parents, real], linked || entry.isSymbolicLink());
     }
   }
 

@@ -71,6 +71,20 @@ describe("a folder", () => {
     expect((await loadChart(other)).digest).not.toBe(digest);
   });
 
+  it("leaves out a stack's state, locks and plans, under any name", async () => {
+    const kept = { "files/a.json": '{"version":1,"stack":"web"}', "files/a.jsonl": "{}", "files/a.lock": "" };
+    const folder = await scratchFolder({
+      ...web,
+      ...kept,
+      ".longshore/notes": "",
+      "state/shop.jsonl": '{"version":1,"entries":[]}\n',
+      "state/shop.lock/1/1.json": "{}",
+      "next.plan": JSON.stringify({ version: 1, stack: "shop", changes: [{ address: "a.b:c" }] }, null, 2),
+      "backup.json": JSON.stringify({ version: 1, stack: "shop", entries: {} }),
+    });
+    expect(await pathsOf(folder)).toEqual(Object.keys({ ...web, ...kept }).sort());
+  });
+
   it("follows a link, but not in a circle", async () => {
     const root = await scratchFolder({ ...under("web", web), "shared/a.txt": "a" });
     await symlink("../shared", join(root, "web/files"));
