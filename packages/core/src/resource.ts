@@ -46,6 +46,11 @@ export interface ResourceContext extends CheckContext {
    * `create` gets it as `checkpoint`, and saving it again costs no write.
    */
   readonly proposeCheckpoint?: (value: unknown) => void;
+  /**
+   * Makes each `secret()` in a tree known to the rest of the run, for secrets that are in no input or output, such as a
+   * generated password. They are then masked, and encrypted if another resource brings them into state.
+   */
+  readonly addSecrets?: (tree: unknown) => void;
   /** Reports progress. */
   readonly emit: (event: LongshoreEvent) => void;
   /** What the stack's plugins contribute to a point, in the order of the plugins. */

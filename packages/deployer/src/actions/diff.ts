@@ -9,6 +9,7 @@ import {
   mapValues,
 } from "@longshore/core/internal";
 import { keyOf, kindKey, type Manifest, refOf } from "@longshore/kube";
+import { secretValueKeys } from "../charts/public-words.js";
 import { allObjects, collectPaths, type FieldPaths, objectName } from "../charts/rendering.js";
 import { toManifest } from "../helm/release.js";
 import { deletionBy } from "../helm/hooks.js";
@@ -18,7 +19,7 @@ import type { Decision } from "../objects/decide.js";
 import { diffFields } from "../objects/diff.js";
 import { throwAll } from "../objects/errors.js";
 import { definedKind, isCrd, isSecretKind } from "../objects/kinds.js";
-import { redactableSecretData } from "../objects/secrets.js";
+import { maskKeys, maskPath, redactableSecretData } from "../objects/secrets.js";
 import { digestOf } from "../objects/target.js";
 import type { ObjectChange, ObjectDiff, ReleaseDiff, RenderedRelease } from "../spec/results.js";
 import { hasSource } from "../spec/settings.js";
@@ -49,9 +50,9 @@ export async function diff(
     if (!revision)
       return { name, namespace, changed: false, revision: store.record.latest?.revision ?? 0, changes: [] };
     const earlier = await store.readLiveRevisions(revision.entry);
-    const secretFields = collectPaths(
-      [revision, ...earlier].flatMap(({ content }) => Object.entries(secretAnalysis(content).secretFields)),
-    );
+    const analyses = [revision, ...earlier].map(({ content }) => secretAnalysis(content));
+    const secretFields = collectPaths(analyses.flatMap((one) => Object.entries(one.secretFields)));
+    const secretKeys = new Set(analyses.flatMap((one) => one.secretKeys ?? []));
 
     const plan = await planRevision(run, revision, previousLookup(run, revision, earlier));
     const hooks = await planHelmHooks(run, revision);
@@ -62,10 +63,10 @@ export async function diff(
       ...(await pruned(run, plan)),
     ];
     const changes = [
-      ...(await dryRun(run, plan, secretFields)),
+      ...(await dryRun(run, plan, secretFields, secretKeys)),
       ...deletions.map((change) => ({ ...change, fields: [] })),
     ];
-    const lostValues = await findLostValues(run, revision);
+    const lostValues = await findLostValues(run, revision, secretKeys);
     return {
       name,
       namespace,
@@ -108,7 +109,7 @@ async function resolveRevision(
 
 /** A revision's objects without the data of Secrets, and without anything derived from a `secret()`. */
 function maskedObjects({ redactor }: Pick<Run, "redactor">, { content }: Revision): SourcedObject[] {
-  const { secretFields } = secretAnalysis(content);
+  const { secretFields, secretKeys } = secretAnalysis(content);
   const objects = allObjects(content.rendering);
   redactor.add(secret(redactableSecretData(objects.map(({ object }) => object))));
   return objects.map(({ object, origin }) => {
@@ -122,7 +123,8 @@ function maskedObjects({ redactor }: Pick<Run, "redactor">, { content }: Revisio
       if (isRecord(value)) return mapValues(value, (item, key) => mask(item, joinPath(path, key), hidden));
       return (inSecret ? !/^(apiVersion|kind|metadata\.name(space)?)$/.test(path) : hidden) ? MASK : value;
     }
-    return { object: redactor.data(paths.size > 0 ? (mask(object, "", false) as Manifest) : object), origin };
+    const masked = paths.size > 0 ? mask(object, "", false) : object;
+    return { object: redactor.data(maskKeys(masked, new Set(secretKeys)) as Manifest), origin };
   });
 }
 
@@ -132,9 +134,8 @@ function publicDigest(run: Pick<Run, "redactor">, { chart }: Source, revision: R
   const isRepeatable = recording && [recording.random, recording.clock, recording.lookup].every(isEmpty);
   // What a transform does shows only in the objects, which can be pinned if the next render gives the same.
   const objects = !chart || (original && isRepeatable) ? maskedObjects(run, revision) : [];
-  return digestOf(
-    canonicalJson([chart?.chart.digest, chart?.values.tree, objects.map(({ object }) => object)]),
-  );
+  const values = chart && maskKeys(chart.values.tree, new Set(secretValueKeys(chart)));
+  return digestOf(canonicalJson([chart?.filesDigest, values, objects.map(({ object }) => object)]));
 }
 
 const isEmpty = (draws: object) => Object.keys(draws).length === 0;
@@ -142,11 +143,12 @@ const isEmpty = (draws: object) => Object.keys(draws).length === 0;
 async function findLostValues(
   { redactor, store }: Pick<Run, "redactor" | "store">,
   { helmRelease }: Revision,
+  secretKeys: ReadonlySet<string>,
 ): Promise<string[]> {
   const deployed = helmRelease && (await store.readHelmRelease(store.record.deployed));
   return diffValues(deployed?.config ?? {}, helmRelease?.config ?? {}, { expand: true })
     .filter(({ after }) => after === undefined)
-    .map(({ path }) => redactor.text(path));
+    .map(({ path }) => redactor.text(maskPath(path, secretKeys)));
 }
 
 const hookRef = (object: Manifest) => ({
@@ -158,6 +160,7 @@ async function dryRun(
   { kube, redactor }: Pick<Run, "kube" | "redactor">,
   { decisions, owner }: Plan,
   secretFields: FieldPaths,
+  secretKeys: ReadonlySet<string>,
 ): Promise<ObjectDiff[]> {
   const redefined = new Set(
     decisions
@@ -181,7 +184,9 @@ async function dryRun(
     const secretPaths = new Set(secretFields[objectName(object)]);
     /** Without the server's answer, only the fields that would be sent can be compared. */
     const fields = (after?: Manifest) =>
-      before ? diffFields(before, after ?? object, { redactor, secretPaths, partial: !after }) : [];
+      before
+        ? diffFields(before, after ?? object, { redactor, secretPaths, secretKeys, partial: !after })
+        : [];
     try {
       const { action, live, unchecked } = await applyObject(kube, decision, owner, true);
       return {

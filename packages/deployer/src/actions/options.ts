@@ -81,6 +81,8 @@ export interface DeployerConfig extends DeployerOptions {
   readonly holder: string;
   readonly clock: Clock;
   readonly stack?: StackRules;
+  /** Tells the stack that the deployer runs in of the secrets that a chart has generated or derived. */
+  readonly addSecrets?: (tree: unknown) => void;
   /** This deployer's runs that may change a release, oldest first. */
   readonly running: Set<{ subject: string; stop: (reason: LongshoreError) => void; ended: Promise<void> }>;
 }

@@ -2,6 +2,7 @@ import { LongshoreError, secret } from "@longshore/core";
 import { canonicalJson } from "@longshore/core/internal";
 import { keyOf, type Manifest, refOf } from "@longshore/kube";
 import { ignoreRenderFailure, type PreparedChart, type RenderedChart } from "../charts/prepare.js";
+import { confidentialStrings } from "../charts/public-words.js";
 import { contentDigest, type Recording, type Rendering } from "../charts/rendering.js";
 import {
   asRecorded,
@@ -11,14 +12,14 @@ import {
   rerender,
   storableRecording,
 } from "../charts/rerender.js";
-import { findByContent, maskRenderError, secretStrings, traceSecrets } from "../charts/trace-secrets.js";
+import { findByContent, givenSecrets, maskRenderError, traceSecrets } from "../charts/trace-secrets.js";
 import { chartName, newHelmRelease } from "../helm/release.js";
 import { isNamespace } from "../objects/kinds.js";
 import type { HistoryEntry } from "../storage/record.js";
 import type { Analysis, Revision, RevisionContent } from "../storage/revision.js";
 import { isReleaseStorage } from "./prune.js";
 import type { Run } from "./run.js";
-import { applyAfterRender, applyTransform, type Source } from "./source.js";
+import { applyAfterRender, applyTransform, isSourceOf, type Source } from "./source.js";
 
 /** What a source rendered to, before the caller's functions. */
 interface Rendered {
@@ -51,7 +52,7 @@ export async function chooseRevision(
   };
 
   const earlier =
-    latest?.source === source.digest && !force ? await renderLatest(run, source, latest) : undefined;
+    latest && isSourceOf(source, latest) && !force ? await renderLatest(run, source, latest) : undefined;
   if (latest && earlier?.rendering) {
     const result = await postRender(earlier.rendering, earlier.analysis);
     if (!result) return undefined;
@@ -111,7 +112,8 @@ export async function matchesLastSuccess(run: Run, load: () => Promise<Source>):
   const { latest, state } = run.store.record;
   if (state.phase !== "Succeeded") return false;
   const source = await load();
-  if (latest?.source !== source.digest || latest.capabilities !== source.chart?.capabilities) return false;
+  if (!latest || !isSourceOf(source, latest) || latest.capabilities !== source.chart?.capabilities)
+    return false;
   if (canonicalJson(state.settings) !== canonicalJson(source.settings)) return false;
   const transformed = state.lastSuccess?.transformed;
   if (!source.transform) return transformed === undefined;
@@ -123,7 +125,7 @@ export async function matchesLastSuccess(run: Run, load: () => Promise<Source>):
 }
 
 /** Applies the transform and then the `afterRender` hooks. They are called once for the same objects. */
-function postRenderer(run: Run, { settings, transform, secrets }: Source) {
+function postRenderer(run: Run, { settings, transform, secrets, chart }: Source) {
   async function edit(original: Rendering) {
     const first = await applyTransform(run, original, transform);
     const second = await applyAfterRender(run, first.rendering);
@@ -136,6 +138,7 @@ function postRenderer(run: Run, { settings, transform, secrets }: Source) {
     analysis: Analysis,
   ): Promise<Pick<Revision, "content" | "transformed"> | undefined> => {
     run.redactor.add(secret(analysis.secrets));
+    if (chart) run.config.addSecrets?.(secret(confidentialStrings(chart, original, analysis.secrets)));
     const digest = contentDigest(original);
     if (!edits.has(digest)) edits.set(digest, edit(original));
     const { first, second } = (await edits.get(digest)) ?? {};
@@ -183,7 +186,7 @@ async function renderLatest(run: Run, source: Source, entry: HistoryEntry): Prom
     : undefined;
   const analysis = repeat
     ? await analyse(chart, repeat, run.release.namespace)
-    : findByContent(stored, secretStrings(chart.values.layers));
+    : findByContent(stored, givenSecrets(chart));
   // Notes with other random values than the stored ones would mislead.
   return {
     rendering: now,

@@ -1,9 +1,10 @@
 import { createRedactor } from "@longshore/core";
 import type { Manifest } from "@longshore/kube";
 import { expect, test } from "vitest";
+import { scratchFolder } from "../../test/scratch-files.js";
 import { objectName } from "../charts/rendering.js";
 import type { Transform } from "../spec/spec.js";
-import { applyTransform } from "./source.js";
+import { applyTransform, isSourceOf, loadSource } from "./source.js";
 
 const configMap = (name: string, value = name): Manifest => ({
   apiVersion: "v1",
@@ -33,4 +34,27 @@ test.for<[string, Transform]>([
     [before]: ["data.value"],
     [after]: ["data.value"],
   });
+});
+
+test("a chart is still the source of a revision whose digest covers its README, as in Longshore 0.1", async () => {
+  const chart = await scratchFolder({
+    "Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}",
+    "README.md": "Web",
+  });
+  const cluster = {
+    version: () => Promise.resolve({ gitVersion: "v1.36.0" }),
+    resources: () => Promise.resolve([]),
+  };
+  const release = { name: "web", namespace: "shop" };
+  const kube = { signal: new AbortController().signal };
+  const run = {
+    config: { cluster },
+    release,
+    kube,
+    deadline: { checkpoint: () => 0 },
+    redactor: createRedactor(),
+  };
+  const load = (size: number) => loadSource(run as never, { ...release, chart, values: { size } });
+  const stored = { source: "2_R_0SgZMq4MAn9oTLhk8J" } as never;
+  expect([isSourceOf(await load(1), stored), isSourceOf(await load(2), stored)]).toEqual([true, false]);
 });

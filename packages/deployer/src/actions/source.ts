@@ -24,6 +24,7 @@ import { redactableSecretData, secretPathsOf } from "../objects/secrets.js";
 import { digestOf } from "../objects/target.js";
 import { settingsOf, wantsHelmRecord } from "../spec/settings.js";
 import type { ReleaseSettings, ReleaseSpec, Transform } from "../spec/spec.js";
+import type { HistoryEntry } from "../storage/record.js";
 import type { Run } from "./run.js";
 
 /** A spec whose files have been read. */
@@ -75,8 +76,18 @@ export async function loadSource(
   // The caller's provider may ignore the signal.
   const chart = await abortable(prepareChart(request, { ...config, signal, onEvent: kube.emit }), signal);
   redactor.add(chart.values.layers);
-  const analysis = digestOf(canonicalJson([chart.replays, secretPathsOf(chart.values.tree).sort()]));
-  return { ...common, digest: digestOf(`${chart.digest} ${helmRecord}`), analysis, chart };
+  const { tree, wrappedKeys } = chart.values;
+  const analysis = digestOf(
+    canonicalJson([chart.replays, secretPathsOf(tree).sort(), ...[...wrappedKeys].sort()]),
+  );
+  return { ...common, digest: sourceDigest(chart.digest, helmRecord), analysis, chart };
+}
+
+const sourceDigest = (chart: string, helmRecord: boolean) => digestOf(`${chart} ${helmRecord}`);
+
+/** Whether a revision was rendered from this source. */
+export function isSourceOf({ digest, chart, helmRecord }: Source, { source }: HistoryEntry): boolean {
+  return source === digest || (!!chart && source === sourceDigest(chart.formerDigest(), helmRecord));
 }
 
 /** Where manifests have a `secret()`. Every field of a manifest that is a secret as a whole is secret. */

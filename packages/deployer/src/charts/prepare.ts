@@ -2,11 +2,13 @@ import { abortable, createRedactor, isLongshoreError, LongshoreError, messageOf 
 import { canonicalJson, throwIfAborted } from "@longshore/core/internal";
 import type { ChartSource, SourceOptions, Values } from "@longshore/helm";
 import {
+  digestFiles,
   type FetchOptions,
   type LoadedChart,
   loadChart,
   loadValues,
   type MergedValues,
+  renderedFiles,
 } from "@longshore/helm/internal";
 import type { ApiResource, Cluster } from "@longshore/kube";
 import type { StoredChart } from "../helm/release.js";
@@ -39,8 +41,12 @@ export interface ChartRequest {
 export interface PreparedChart {
   chart: LoadedChart;
   values: MergedValues;
-  /** Of all that the caller gave. It covers secret values: never show it. */
+  /** Of the chart's files that a template can read. */
+  filesDigest: string;
+  /** Of those files and all else that the caller gave. It covers secret values: never show it. */
   digest: string;
+  /** The same over every file of the chart, which is what Longshore 0.1 stored. */
+  formerDigest(): string;
   /** A digest of the cluster's version and kinds, if the chart may read them. */
   capabilities?: string;
   /** The chart may call `lookup`, so equal digests do not prove an equal render. */
@@ -161,18 +167,14 @@ export async function prepareChart(
     };
   }
 
-  const inputs = {
-    chart: chart.digest,
-    values: given.plain,
-    name,
-    namespace,
-    skipSchemaValidation,
-    skipCrds,
-  };
+  const inputs = { values: given.plain, name, namespace, skipSchemaValidation, skipCrds };
+  const filesDigest = digestFiles(renderedFiles(files, given.plain));
   return {
     chart,
     values: given,
-    digest: digestOf(canonicalJson(inputs)),
+    filesDigest,
+    digest: digestOf(canonicalJson({ ...inputs, chart: filesDigest })),
+    formerDigest: () => digestOf(canonicalJson({ ...inputs, chart: chart.digest })),
     capabilities: reads.capabilities ? digestOf(capabilities) : undefined,
     looksUp: reads.lookup,
     replays: !renderer,

@@ -20,6 +20,7 @@ import {
   type ReleaseFlags,
   type RenderedChart,
 } from "./prepare.js";
+import { secretValueKeys } from "./public-words.js";
 import {
   allObjects,
   collectPaths,
@@ -36,6 +37,8 @@ export interface SecretAnalysis {
   secretFields: FieldPaths;
   /** Paths into the rendering's `context`. */
   secretValues: readonly string[];
+  /** The keys of mappings that are a secret, or are made from one. */
+  secretKeys?: readonly string[];
   /** The chart's notes, if a secret changes them. */
   maskedNotes?: string;
 }
@@ -64,14 +67,29 @@ export function findByContent(rendering: Rendering, secrets: readonly string[]):
   const secretFields = collectPaths(
     allObjects(rendering).map(({ object }) => [objectName(object), paths(object)]),
   );
-  return { secrets, secretFields, secretValues: paths(rendering.context) };
+  // The quotes keep a short secret from matching a whole key, such as `name`.
+  const secretKeys = [...keysIn(allObjects(rendering).map(({ object }) => object))].filter((key) =>
+    contains(`"${key}"`),
+  );
+  return { secrets, secretFields, secretValues: paths(rendering.context), secretKeys };
+}
+
+function keysIn(tree: unknown, keys = new Set<string>()): Set<string> {
+  if (isRecord(tree)) for (const key of Object.keys(tree)) keys.add(key);
+  if (isRecord(tree) || Array.isArray(tree)) for (const item of Object.values(tree)) keysIn(item, keys);
+  return keys;
+}
+
+/** The secrets in a chart's values, with the keys that are secret and long enough to be masked wherever they appear. */
+export function givenSecrets(chart: PreparedChart): string[] {
+  const keys = secretValueKeys(chart).filter(({ length }) => length >= MIN_PART_LENGTH);
+  return [...secretStrings(chart.values.layers), ...keys];
 }
 
 /** Where a chart's output holds the secrets of its values, anything made from them, or data of a Secret that it looked up. */
 export async function traceSecrets(chart: PreparedChart, real: RenderedChart): Promise<SecretAnalysis> {
-  const { tree, layers } = chart.values;
-  const secrets = [...secretStrings(layers), ...lookedUpSecrets(real)];
-  const given = secretPathsOf({ Values: tree });
+  const secrets = [...givenSecrets(chart), ...lookedUpSecrets(real)];
+  const given = secretPathsOf({ Values: chart.values.tree });
   if (given.length === 0 && lookedUpValues(real).length === 0)
     return { secrets, secretFields: {}, secretValues: [] };
 
@@ -83,18 +101,24 @@ export async function traceSecrets(chart: PreparedChart, real: RenderedChart): P
     // The chart refuses every stand-in, so any field may depend on a secret.
     const whole = allObjects(real).map(({ object }) => [objectName(object), [""]] as const);
     const secretFields = collectPaths([...Object.entries(found.secretFields), ...whole]);
-    return { secrets, secretFields, secretValues, maskedNotes: real.notes && MASK };
+    return { ...found, secretFields, secretValues, maskedNotes: real.notes && MASK };
   }
 
   const derived = new Set<string>();
+  const secretKeys = new Set<string>();
   function compare(value: unknown, standIn: unknown, path = ""): string[] {
     if (sameValue(value, standIn)) return [];
     if (Array.isArray(value) && value.length > 0)
       return value.flatMap((item, index) => compare(item, own(standIn, index), joinPath(path, index)));
-    if (isRecord(value))
+    if (isRecord(value)) {
+      for (const key of renamedKeys(value, standIn)) {
+        secretKeys.add(key);
+        if (key.length >= MIN_PART_LENGTH) derived.add(key);
+      }
       return Object.entries(value).flatMap(([key, item]) =>
         compare(item, own(standIn, key), joinPath(path, key)),
       );
+    }
     if (typeof value === "string") {
       const { parts } = maskDifferences(value, typeof standIn === "string" ? standIn : "");
       for (const part of parts) if (part.length >= MIN_PART_LENGTH) derived.add(part);
@@ -120,8 +144,15 @@ export async function traceSecrets(chart: PreparedChart, real: RenderedChart): P
     secrets: [...new Set([...secrets, ...derived])],
     secretFields: collectPaths(fields),
     secretValues,
+    ...(secretKeys.size > 0 && { secretKeys: [...secretKeys] }),
     ...(real.notes !== other.notes && { maskedNotes: maskDifferences(real.notes, other.notes).masked }),
   };
+}
+
+/** The keys in whose place the render with stand-ins has others. A key that only comes or goes is the chart's own. */
+function renamedKeys(value: Record<string, unknown>, standIn: unknown): string[] {
+  if (!isRecord(standIn) || Object.keys(standIn).every((key) => Object.hasOwn(value, key))) return [];
+  return Object.keys(value).filter((key) => !Object.hasOwn(standIn, key));
 }
 
 /** The values of looked-up Secrets that the output contains. */
@@ -140,7 +171,7 @@ async function renderWithStandIns(
   real: RenderedChart,
 ): Promise<RenderedChart | undefined> {
   const given = new Set<Leaf>();
-  withStandIns(chart.values.tree, (leaf) => {
+  valuesWithStandIns(chart, (leaf) => {
     given.add(leaf);
     return leaf;
   });
@@ -198,7 +229,7 @@ export async function maskRenderError(
 function standInOptions(chart: PreparedChart, replace: Replace) {
   const view: View = (kind, key, found) =>
     kind === "lookup" ? replaceSecretData(key, found, replace) : found;
-  return { values: withStandIns(chart.values.tree, replace) as Record<string, unknown>, view };
+  return { values: valuesWithStandIns(chart, replace), view };
 }
 
 /** The decoded data of every Secret that a render looked up. */
@@ -227,4 +258,18 @@ function replaceSecretData(key: string, found: Json, replace: Replace): Json {
     return isRecord(object.data) ? { ...object, data: mapValues(object.data, replaceValue) } : object;
   }
   return visit(found) as Json;
+}
+
+/** The chart's values with each secret replaced, and each key that is one. */
+function valuesWithStandIns(chart: PreparedChart, replace: Replace): Record<string, unknown> {
+  const values = withStandIns(chart.values.tree, replace);
+  const secretKeys = new Set(secretValueKeys(chart));
+  function rename(value: unknown): unknown {
+    if (Array.isArray(value)) return value.map(rename);
+    if (!isPlainObject(value)) return value;
+    return Object.fromEntries(
+      Object.entries(value).map(([key, item]) => [secretKeys.has(key) ? replace(key) : key, rename(item)]),
+    );
+  }
+  return rename(values) as Record<string, unknown>;
 }

@@ -6,7 +6,7 @@ import {
   messageOf,
   type Redactor,
 } from "@longshore/core";
-import { isRecord, joinPath, MASK, mapValues } from "@longshore/core/internal";
+import { isRecord, joinPath, MASK, mapValues, parseFieldPath } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
 import { isSecretKind } from "./kinds.js";
 
@@ -26,7 +26,7 @@ export function secretDataOf(object: Manifest): string[] {
 }
 
 /** Secrets also hold ports, user names and words such as `true`, which must stay readable in other objects' messages. */
-const MIN_REDACTED_LENGTH = 6;
+export const MIN_REDACTED_LENGTH = 6;
 
 /** The values of the Secrets among `objects` that are long enough to redact everywhere. */
 export function redactableSecretData(objects: readonly Manifest[]): string[] {
@@ -42,6 +42,27 @@ export function secretPathsOf(
   if (test(tree)) return [path];
   const entries = Array.isArray(tree) ? [...tree.entries()] : Object.entries(isPlainObject(tree) ? tree : {});
   return entries.flatMap(([key, value]) => secretPathsOf(value, test, joinPath(path, key)));
+}
+
+/** A field path with each of `secretKeys` in it masked. */
+export function maskPath(path: string, secretKeys: ReadonlySet<string>): string {
+  const steps = secretKeys.size > 0 ? (parseFieldPath(path) as (string | number)[] | undefined) : undefined;
+  const masked = steps?.map((step) => (typeof step === "string" && secretKeys.has(step) ? MASK : step));
+  return masked?.reduce<string>(joinPath, "") ?? path;
+}
+
+/** A copy of a tree with each of `secretKeys` masked. Several in one mapping are numbered. */
+export function maskKeys(tree: unknown, secretKeys: ReadonlySet<string>): unknown {
+  if (Array.isArray(tree)) return tree.map((item) => maskKeys(item, secretKeys));
+  if (!isRecord(tree) || isSecret(tree)) return tree;
+  let count = 0;
+  const nextMask = () => (++count === 1 ? MASK : `${MASK} ${count}`);
+  return Object.fromEntries(
+    Object.entries(tree).map(([key, item]) => [
+      secretKeys.has(key) ? nextMask() : key,
+      maskKeys(item, secretKeys),
+    ]),
+  );
 }
 
 /** A copy of an event with secrets masked, and without the data of any Secret that it carries. */

@@ -289,6 +289,7 @@ export async function open(
   const ref = { name, namespace };
   const deployer = deployerWith({
     ...createConfig(await deployerOptions(plugin, context)),
+    addSecrets: context.addSecrets,
     stack: {
       whyNeeded: dependentsLookup(plugin, context, ref),
       checkRecreation: input && guardRelease(input, context),

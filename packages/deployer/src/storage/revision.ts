@@ -36,6 +36,8 @@ export interface Revision {
 
 /** Where a revision holds secrets: as that was stored, or else as a search for them finds. */
 export function secretAnalysis(content: RevisionContent): SecretAnalysis {
-  const { secrets, secretFields, secretValues = [], rendering } = content;
-  return secretFields ? { secrets, secretFields, secretValues } : findByContent(rendering, secrets);
+  const { secrets, secretFields, secretValues = [], secretKeys, rendering } = content;
+  return secretFields
+    ? { secrets, secretFields, secretValues, secretKeys }
+    : findByContent(rendering, secrets);
 }

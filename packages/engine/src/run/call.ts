@@ -48,6 +48,7 @@ export async function call<T>(
     extensions: run.plugins.extensions,
     siblings: () => siblingsOf(run, name.plugin, instance),
     willWrite: (path) => willWrite(run, path),
+    addSecrets: run.secrets.add,
     emit(emitted) {
       if (!run.emit) return;
       const event = run.secrets.redactor().data(emitted);

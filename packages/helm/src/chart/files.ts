@@ -14,6 +14,8 @@ export interface LoadedChart {
 }
 
 const PACKAGED_SUBCHART = /^(?:charts\/[^/]+\/)*charts\/[^/_.][^/]*\.tgz$/;
+const RENDERED_FILE =
+  /^(charts\/[^/]+\/)*(templates\/|crds\/|(Chart|requirements)\.(yaml|lock)$|values\.(yaml|schema\.json)$)/;
 const MAX_NESTING = 32;
 
 /** Checks a chart's files and unpacks its subcharts. */
@@ -29,8 +31,21 @@ export async function openChart(given: ChartFiles, budget: Budget): Promise<Load
   };
 }
 
+/**
+ * The files that can change what a chart renders to. The others, such as a README, are only reached through `.Files`,
+ * which a template or, by `tpl`, a value must name.
+ */
+export function renderedFiles(files: ChartFiles, values: unknown): ChartFiles {
+  const own = [...files].filter(([path]) => RENDERED_FILE.test(path));
+  const texts = own
+    .filter(([path]) => !/^(charts\/[^/]+\/)*crds\//.test(path))
+    .map(([, data]) => Buffer.from(data.buffer, data.byteOffset, data.length).toString("latin1"));
+  const readsFiles = [...texts, JSON.stringify(values)].some((text) => /[."`]Files\b/.test(text));
+  return readsFiles ? files : new Map(own);
+}
+
 /** Releases store this, to tell whether their chart has changed. */
-function digestFiles(files: ChartFiles): string {
+export function digestFiles(files: ChartFiles): string {
   const hash = createHash("sha256");
   for (const [path, data] of files) hash.update(`${path}\0${data.length}\0`).update(data);
   return `sha256:${hash.digest("hex")}`;

@@ -46,6 +46,8 @@ export interface MergedValues {
   tree: Tree;
   /** Each layer in that form. A redactor needs them all, since an overridden secret is still one. */
   layers: Tree[];
+  /** The keys of the objects that were given inside a `secret()`. Not those of YAML text, which SOPS leaves in the clear. */
+  wrappedKeys: ReadonlySet<string>;
   /** Wraps the secrets again in a tree that Helm derived from `plain`. */
   conceal(values: Tree): Tree;
 }
@@ -71,6 +73,7 @@ export async function loadValues(values: Values = [], signal?: AbortSignal): Pro
     plain,
     tree,
     layers,
+    wrappedKeys: new Set(wrappedKeys(sources, false)),
     conceal: (derived) => conceal(derived, tree, new Set(secretStrings(layers, false))) as Tree,
   };
 }
@@ -149,6 +152,13 @@ function secretStrings(value: unknown, hidden: boolean): string[] {
   if (typeof value === "string") return hidden && value !== "" ? [value] : [];
   const children = Array.isArray(value) || isPlainObject(value) ? Object.values(value) : [];
   return children.flatMap((child) => secretStrings(child, hidden));
+}
+
+function wrappedKeys(value: unknown, hidden: boolean): string[] {
+  if (isSecret(value)) return wrappedKeys(value.reveal(), true);
+  if (Array.isArray(value)) return value.flatMap((item) => wrappedKeys(item, hidden));
+  if (!isPlainObject(value)) return [];
+  return [...(hidden ? Object.keys(value) : []), ...wrappedKeys(Object.values(value), hidden)];
 }
 
 const isTree = (value: unknown): value is Tree => isPlainObject(value) && !isSecret(value);

@@ -1,0 +1,112 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { secret } from "@longshore/core";
+import { createStack, fileState, keyCipher } from "@longshore/engine";
+import { describe, expect, it, type TestContext } from "vitest";
+import { chartYaml, configMap } from "../../test/helm.js";
+import { CONFIG, cluster, type Program, shared } from "../../test/plugin-stack.js";
+import { scratchFolder, writeFiles } from "../../test/scratch-files.js";
+import { kubernetes } from "./index.js";
+
+const LOGIN = `{{ $password := randAlphaNum 12 | printf "GEN%s" }}
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+stringData: {username: postgres, host: "{{ .Release.Name }}.{{ .Release.Namespace }}", password: {{ $password }} }
+---
+`;
+
+/** A project whose folder is a chart with one template, and holds its state. */
+async function project(context: TestContext, template: string) {
+  const namespace = await shared.createNamespace("plugin");
+  const chart = await scratchFolder(
+    { "Chart.yaml": chartYaml("web"), "templates/a.yaml": template },
+    context,
+  );
+  const stack = createStack({
+    name: "shop",
+    plugins: [kubernetes({ cluster })],
+    state: fileState(join(chart, "state")),
+    cipher: keyCipher("a key that is long enough for this test"),
+  });
+  const release =
+    (values = {}): Program =>
+    async ({ kubernetes }) =>
+      void (await kubernetes.release("web", { namespace, chart, values }));
+  return { namespace, chart, stack, release, state: () => readFile(join(chart, "state/shop.jsonl"), "utf8") };
+}
+
+describe.concurrent("a chart in a stack", { timeout: 240_000 }, () => {
+  it("keeps what it generates or derives out of state, whoever exports it", async (context) => {
+    const data = { generated: "$password", derived: ".Values.password | upper", user: '"postgres"' };
+    const { namespace, chart, stack, state } = await project(context, LOGIN + configMap("a", data));
+    const from = { ...CONFIG, namespace, name: "a" };
+    const exports = { all: { from, path: ".data" } };
+    const { outputs } = await stack.up(async ({ kubernetes }) => {
+      const values = { password: secret("hunter22") };
+      await kubernetes.release("web", {
+        namespace,
+        chart,
+        values,
+        exports: { one: { from, path: ".data.generated" } },
+      });
+      const { all } = (await kubernetes.wait("it", { objects: [from], exports })).exports;
+      return { all, host: `web.${namespace}` };
+    });
+    expect(outputs.all).toMatchObject({ generated: expect.stringMatching(/^GEN/), derived: "HUNTER22" });
+    expect(await state()).not.toMatch(/GEN\w{12}"|HUNTER22/);
+    expect(await state()).toContain('"user":"postgres"');
+    expect(await state()).toContain(`"host":"web.${namespace}"`);
+  });
+
+  it("shows no key that is a secret or is made from one, and every other", async (context) => {
+    const template = `${configMap("a", { password: ".Values.auth.password" })}
+  {{ .Values.pin | upper }}: a
+{{- range $key, $role := .Values.tokens }}
+  {{ $key }}: {{ $role }}
+  x-{{ $key | upper }}: a
+{{- end }}
+{{ toYaml .Values.auth | replace "password" "auth-password" | indent 2 }}`;
+    const { stack, release } = await project(context, template);
+    const program = (n: number) =>
+      release({
+        pin: secret(`qz${n}`),
+        tokens: secret({ [`apikey${n}`]: "admin" }),
+        auth: secret({ password: `hunter2${n}` }),
+      });
+    await stack.up(program(1));
+    const shown = [await stack.plan(program(2)), await stack.command("render", { program: program(2) })];
+    for (const text of shown.map((result) => JSON.stringify(result))) {
+      expect(text).not.toMatch(/apikey|QZ\d|hunter/i);
+      expect(text).toContain("auth-password");
+    }
+  });
+
+  it("shows the changes of a value that holds a word from a Secret", async (context) => {
+    const image = 'print "postgres:" .Values.tag';
+    const { stack, release } = await project(context, LOGIN + configMap("a", { image }));
+    await stack.up(release({ tag: 15 }));
+    const { changes } = await stack.preview(release({ tag: 16 }));
+    expect(changes[0]?.steps?.flatMap(({ fields }) => fields)).toContainEqual({
+      path: "data.image",
+      before: '"[secret]:15"',
+      after: '"[secret]:16"',
+    });
+  });
+
+  it.for([
+    ["no template reads", "", 0],
+    ["a template reads", configMap("a", { text: '.Files.Get "README.md"' }), 1],
+  ] as const)(
+    "is not changed by state or a plan in its folder, with a file that %s",
+    async ([, rest, count], context) => {
+      const { chart, stack, release } = await project(context, LOGIN + rest);
+      await stack.up(release());
+      const { plan } = await stack.plan(release());
+      await writeFiles(chart, { "plan.json": JSON.stringify(plan) });
+      expect((await stack.up(release(), { plan })).changes).toEqual([]);
+      await writeFiles(chart, { "README.md": "New" });
+      expect((await stack.preview(release())).changes).toHaveLength(count);
+    },
+  );
+});
