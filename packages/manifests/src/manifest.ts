@@ -19,7 +19,7 @@ export type ManifestFunction<Kinds extends Kind> = <
   object: { apiVersion: ApiVersion; kind: Name } & NoInfer<
     ManifestInput<Extract<Kinds, { apiVersion: ApiVersion; kind: Name }>>
   >,
-) => NoInfer<Extract<Kinds, { apiVersion: ApiVersion; kind: Name }>>;
+) => Extract<Kinds, { apiVersion: ApiVersion; kind: Name }>;
 
 /** Has the compiler check a manifest of one of Kubernetes' own kinds. At run time it returns its argument. */
 export const manifest: ManifestFunction<KubernetesManifest> = (object) => object as never;

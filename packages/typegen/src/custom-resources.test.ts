@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
+import { createCompiler } from "../test/compiler.js";
 import { crd, crdVersion, createProject } from "../test/project.js";
 import { generateCrds } from "./generate.js";
 
 const project = createProject();
+const { refused } = createCompiler(project);
 const string = { type: "string" };
 const spec = {
   type: "object",
@@ -61,7 +63,7 @@ test("each served version of a CRD has a type, which manifestWith takes", async 
     'import type { AExampleOrgV1Secret, CustomResource, V1Shop } from "./types.js";',
     "export const manifest = manifestWith<CustomResource>();",
   ];
-  expect(project.refused(text, [...head, ...valid, ...invalid])).toEqual(invalid);
+  expect(refused(text, [...head, ...valid, ...invalid])).toEqual(invalid);
 });
 
 test("a group selects itself and its subgroups", async () => {

@@ -1,10 +1,12 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
+import { createCompiler } from "../test/compiler.js";
 import { chartYaml, createProject } from "../test/project.js";
 import { generateValues } from "./generate.js";
 
 const project = createProject();
+const { refused } = createCompiler(project);
 let charts = 0;
 
 /** Generates a chart's type, and checks that exactly the `invalid` values fail to compile. */
@@ -13,7 +15,7 @@ async function check(files, valid: string[], invalid: string[]) {
   const { text } = await generateValues(chart, {});
   const line = (values: string) => `(${values}) satisfies Values;`;
   const head = 'import { secret } from "longshore/core"; import type { Values } from "./types.js";';
-  expect(project.refused(text, [head, ...valid.map(line), ...invalid.map(line)])).toEqual(invalid.map(line));
+  expect(refused(text, [head, ...valid.map(line), ...invalid.map(line)])).toEqual(invalid.map(line));
 }
 
 const [string, integer] = [{ type: "string" }, { type: "integer" }];
