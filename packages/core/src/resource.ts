@@ -71,6 +71,8 @@ export interface Sibling {
   readonly leaving: boolean;
   /** It existed before the stack and was not adopted, so it stays in place even if it is `leaving`. */
   readonly found?: boolean;
+  /** Only in `dryRunDelete`: the program declares it, but it is new and not a target of this run, so state lacks it. */
+  readonly untargeted?: boolean;
 }
 
 /** What state holds of a resource. */
@@ -156,6 +158,16 @@ export interface Resource<Input, Checked, Output> {
     prior: Prior<Checked, Output> | undefined,
     context: ResourceContext,
   ): Promise<DryRun>;
+  /**
+   * What `delete` would remove and what it would leave, or without an `output`, `discard`. Must write nothing. A preview
+   * shows it, and a saved plan holds `up` to it. Throw `STACK_REFUSED` to refuse the deletion.
+   */
+  dryRunDelete?(input: Checked, context: ResourceContext, output?: Output): Promise<DryRun>;
+  /**
+   * For a kind that keeps its own proof of the parts that it made: whether there is any. If not, it is forgotten in
+   * place of being deleted. Must answer without I/O.
+   */
+  owns?(prior: Prior<Checked, Output>): boolean;
   /** The outputs that a preview can know, with `knownAfterApply()` for strings that it cannot. Must write nothing. */
   plan?(input: Checked, context: ResourceContext): Promise<Partial<Output>>;
 }

@@ -61,6 +61,8 @@ const OPTIONAL_METHODS = [
   "discard",
   "read",
   "dryRun",
+  "dryRunDelete",
+  "owns",
   "plan",
 ];
 

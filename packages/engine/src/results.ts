@@ -30,7 +30,7 @@ export interface ResourceChange extends ResourceName {
    * stack is not proven to have made it (`unproven`), or if another resource has it now (`shared`).
    */
   readonly reason?: Change["reason"] | "unproven" | "shared";
-  /** In a preview: what the resource's `dryRun` found. */
+  /** In a preview: what the resource's `dryRun` or `dryRunDelete` found. */
   readonly steps?: readonly ChangeStep[];
   /** In a preview: what to know before agreeing to it. */
   readonly warnings?: readonly string[];

@@ -102,13 +102,17 @@ export function refusingNewer<Input, Stored extends Versioned, Output>(
 ): Resource<Input, Stored, Output> {
   const checked = (prior: Prior<Stored, Output>) => ({ ...prior, input: supported(prior.input) });
   // eslint-disable-next-line @typescript-eslint/unbound-method -- none of ours uses `this`
-  const { diff, update, read, discard, delete: remove } = resource;
+  const { diff, update, read, discard, delete: remove, dryRunDelete, owns } = resource;
   return {
     ...resource,
     ...(diff && { diff: (input, prior, context) => diff(input, checked(prior), context) }),
     ...(update && { update: (input, prior, context) => update(input, checked(prior), context) }),
     ...(read && { read: (prior, context) => read(checked(prior), context) }),
     ...(remove && { delete: (prior, context) => remove(checked(prior), context) }),
+    ...(dryRunDelete && {
+      dryRunDelete: (input, context, output) => dryRunDelete(supported(input), context, output),
+    }),
+    ...(owns && { owns: (prior) => owns(checked(prior)) }),
     ...(discard && { discard: (input, context) => discard(supported(input), context) }),
   };
 }

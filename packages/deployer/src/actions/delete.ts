@@ -1,14 +1,29 @@
 import { ignoreCodes } from "@longshore/core/internal";
-import { type LiveObject, refOf } from "@longshore/kube";
+import { keyOf, type LiveObject, refOf } from "@longshore/kube";
 import { removeStaleTempFolders } from "../charts/temp-folder.js";
 import { awaitGone } from "../objects/delete.js";
-import type { RunResult } from "../spec/results.js";
+import type { ObjectChange, ReleaseDiff, RunResult } from "../spec/results.js";
 import type { DeletionOptions, ReleaseRef } from "../spec/spec.js";
 import { assertHelmIsIdle } from "../storage/helm-import.js";
-import { deleteHookObjects, deleteHookPods, runHelmHooks } from "./helm-hooks.js";
-import { checkRef, type DeleteOptions, type DeployerConfig, targetCluster } from "./options.js";
-import { carryOutDeletion, planDeletion } from "./prune.js";
-import { beginAttempt, finishRun, isResponsible, mayBegin, type Run, withLock } from "./run.js";
+import {
+  deletedByHooks,
+  deleteHookObjects,
+  deleteHookPods,
+  hookRef,
+  planHookEvents,
+  planHookObjectDeletion,
+  type RevisionHooks,
+  runHelmHooks,
+} from "./helm-hooks.js";
+import {
+  type CallOptions,
+  checkRef,
+  type DeleteOptions,
+  type DeployerConfig,
+  targetCluster,
+} from "./options.js";
+import { carryOutDeletion, planDeletion, plannedChanges } from "./prune.js";
+import { beginAttempt, finishRun, isResponsible, mayBegin, type Run, readOnly, withLock } from "./run.js";
 
 /** {@link Deployer.delete} */
 export async function deleteRelease(
@@ -61,21 +76,45 @@ export async function deleteRelease(
   });
 }
 
-/** Deletes a release's objects and Helm's record. Returns the release's own namespace if that is to be deleted too. */
-export async function uninstall(run: Run, options: DeletionOptions): Promise<LiveObject | undefined> {
-  const { deadline, store } = run;
-  const { record } = store;
-  const { latest } = record;
-  deadline.checkpoint("record");
+/** What {@link deleteRelease} would delete and leave, and the hooks that it would run. It writes nothing. */
+export function diffDeletion(
+  config: DeployerConfig,
+  release: ReleaseRef,
+  options: CallOptions,
+): Promise<{ changes: ObjectChange[]; hooks: NonNullable<ReleaseDiff["hooks"]> }> {
+  return readOnly(config, { operation: "diff", release, options }, async (run) => {
+    await run.store.load();
+    const { inventory, state } = run.store.record;
+    const hooks = await planHookEvents(run, await latestHooks(run), ["pre-delete", "post-delete"]);
+    const plan = await planDeletion(run, [...inventory.values()], state.settings);
+    const changes = [
+      ...deletedByHooks(hooks),
+      ...(await planHookObjectDeletion(run)),
+      ...(await plannedChanges(run, plan)),
+      ...(plan.namespace ? [{ ...refOf(plan.namespace), action: "deleted" as const }] : []),
+    ];
+    return {
+      changes: [...new Map(changes.map((change) => [keyOf(change), change])).values()],
+      hooks: hooks.map(hookRef),
+    };
+  });
+}
+
+async function latestHooks({ store }: Pick<Run, "store">): Promise<RevisionHooks> {
+  const { latest, state } = store.record;
   const stored =
     latest?.chart === undefined
       ? undefined
       : ((await store.readRevision(latest))?.rendering ?? (await store.readHelmRelease(latest)));
-  const chart = {
-    hooks: stored?.hooks ?? [],
-    revision: latest?.revision ?? 0,
-    settings: record.state.settings,
-  };
+  return { hooks: stored?.hooks ?? [], revision: latest?.revision ?? 0, settings: state.settings };
+}
+
+/** Deletes a release's objects and Helm's record. Returns the release's own namespace if that is to be deleted too. */
+export async function uninstall(run: Run, options: DeletionOptions): Promise<LiveObject | undefined> {
+  const { deadline, store } = run;
+  const { record } = store;
+  deadline.checkpoint("record");
+  const chart = await latestHooks(run);
   record.beginDelete();
   await store.save("InitDelete");
   await runHelmHooks(run, chart, "pre-delete");

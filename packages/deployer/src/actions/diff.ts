@@ -8,11 +8,10 @@ import {
   mapConcurrent,
   mapValues,
 } from "@longshore/core/internal";
-import { keyOf, kindKey, type Manifest, refOf } from "@longshore/kube";
+import { kindKey, type Manifest } from "@longshore/kube";
 import { secretValueKeys } from "../charts/public-words.js";
 import { allObjects, collectPaths, type FieldPaths, objectName } from "../charts/rendering.js";
 import { toManifest } from "../helm/release.js";
-import { deletionBy } from "../helm/hooks.js";
 import type { SourcedObject } from "../manifests/index.js";
 import { applyObject } from "../objects/apply.js";
 import type { Decision } from "../objects/decide.js";
@@ -21,17 +20,17 @@ import { throwAll } from "../objects/errors.js";
 import { definedKind, isCrd, isSecretKind } from "../objects/kinds.js";
 import { maskKeys, maskPath, redactableSecretData } from "../objects/secrets.js";
 import { digestOf } from "../objects/target.js";
-import type { ObjectChange, ObjectDiff, ReleaseDiff, RenderedRelease } from "../spec/results.js";
+import type { ObjectDiff, ReleaseDiff, RenderedRelease } from "../spec/results.js";
 import { hasSource } from "../spec/settings.js";
 import type { ReleaseSpec } from "../spec/spec.js";
 import { latestRevision } from "../storage/record.js";
 import { type Revision, secretAnalysis } from "../storage/revision.js";
 import { isChange } from "./deploy.js";
-import { planHelmHooks } from "./helm-hooks.js";
+import { deletedByHooks, hookRef, planHelmHooks } from "./helm-hooks.js";
 import { type CallOptions, checkSpec, type DeployerConfig } from "./options.js";
 import { isWrite, type Plan, planRevision } from "./plan.js";
 import { previousLookup } from "./previous.js";
-import { planPrune, unownedMatches } from "./prune.js";
+import { plannedChanges, planPrune } from "./prune.js";
 import { chooseRevision } from "./render.js";
 import { type Run, readOnly } from "./run.js";
 import { loadSource, type Source } from "./source.js";
@@ -57,11 +56,8 @@ export async function diff(
     const plan = await planRevision(run, revision, previousLookup(run, revision, earlier));
     const hooks = await planHelmHooks(run, revision);
     run.deadline.checkpoint("dry run");
-    const byHooks = hooks.flatMap(({ event, decision }) => deletionBy(decision, event) ?? []);
-    const deletions = [
-      ...new Map(byHooks.map((change) => [keyOf(change), change])).values(),
-      ...(await pruned(run, plan)),
-    ];
+    const prune = await planPrune(run, plan);
+    const deletions = [...deletedByHooks(hooks), ...(prune ? await plannedChanges(run, prune) : [])];
     const changes = [
       ...(await dryRun(run, plan, secretFields, secretKeys)),
       ...deletions.map((change) => ({ ...change, fields: [] })),
@@ -74,7 +70,7 @@ export async function diff(
       revision: revision.entry.revision,
       changes,
       ...(hooks.length > 0 && {
-        hooks: hooks.map(({ event, decision: { object } }) => ({ ...hookRef(object), event })),
+        hooks: hooks.map(hookRef),
       }),
       ...(lostValues.length > 0 && { lostValues }),
       ...(source && { digest: publicDigest(run, source, revision) }),
@@ -151,11 +147,6 @@ async function findLostValues(
     .map(({ path }) => redactor.text(maskPath(path, secretKeys)));
 }
 
-const hookRef = (object: Manifest) => ({
-  ...refOf(object),
-  name: object.metadata.name ?? object.metadata.generateName ?? "",
-});
-
 async function dryRun(
   { kube, redactor }: Pick<Run, "kube" | "redactor">,
   { decisions, owner }: Plan,
@@ -207,12 +198,4 @@ async function dryRun(
   });
   throwAll(errors);
   return changes;
-}
-
-async function pruned(run: Run, plan: Plan): Promise<ObjectChange[]> {
-  const prune = await planPrune(run, plan);
-  if (!prune) return [];
-  const unowned = await Promise.all(prune.steps.map(({ group }) => unownedMatches(run, prune, group)));
-  const deleted = [...prune.steps.flatMap(({ entries }) => entries), ...unowned.flat()];
-  return [...deleted.map((object) => ({ ...refOf(object), action: "deleted" as const })), ...prune.orphaned];
 }

@@ -1,8 +1,9 @@
 import { secret } from "@longshore/core";
-import { describeObject, keyOf, type LiveObject } from "@longshore/kube";
+import { describeObject, keyOf, type LiveObject, refOf } from "@longshore/kube";
 import { releaseOwner } from "../helm/ownership.js";
 import type { HelmRelease } from "../helm/release.js";
 import {
+  deletionBy,
   type HelmHook,
   type HookDecision,
   type HookEntry,
@@ -18,8 +19,9 @@ import { deleteObjects, planRemoval } from "../objects/delete.js";
 import { bulleted, withTimeoutAdvice } from "../objects/errors.js";
 import { redactableSecretData } from "../objects/secrets.js";
 import { optionsFor } from "../spec/settings.js";
-import type { HelmHookEvent } from "../spec/results.js";
+import type { HelmHookEvent, ObjectChange } from "../spec/results.js";
 import type { ReleaseSettings } from "../spec/spec.js";
+import type { ReleaseRecord } from "../storage/record.js";
 import type { Revision } from "../storage/revision.js";
 import type { Run } from "./run.js";
 
@@ -53,20 +55,47 @@ function hookRelease(
   return { namespace: release.namespace, owner, settings, revision, deployed, entries: record.hookObjects };
 }
 
+/** One object of a hook that is due. */
+export interface PlannedHook {
+  event: HelmHookEvent;
+  decision: HookDecision;
+}
+
+type PlanContext = Pick<Run, "options" | "release" | "kube" | "redactor" | "store">;
+
 /** What the hooks of a revision would do. It writes nothing, and throws if one would replace another owner's object. */
-export async function planHelmHooks(
-  run: Pick<Run, "options" | "release" | "kube" | "redactor" | "store">,
-  { entry, content }: Revision,
-): Promise<{ event: HelmHookEvent; decision: HookDecision }[]> {
+export async function planHelmHooks(run: PlanContext, { entry, content }: Revision): Promise<PlannedHook[]> {
   if (entry.status === "deployed") return [];
   const chart = { hooks: content.rendering.hooks, revision: entry.revision, settings: content.settings };
+  return planHookEvents(run, chart, [`pre-${entry.kind}`, `post-${entry.kind}`]);
+}
+
+/** As {@link planHelmHooks}, for any events. */
+export async function planHookEvents(
+  run: PlanContext,
+  chart: RevisionHooks,
+  events: readonly HelmHookEvent[],
+): Promise<PlannedHook[]> {
   const release = hookRelease(run, chart);
-  const planned = ([`pre-${entry.kind}`, `post-${entry.kind}`] as const).map(async (event) => {
+  const planned = events.map(async (event) => {
     const hooks = dueHooks(run, chart, event);
     const decisions = await Promise.all(hooks.map((hook) => planHook(run.kube, release, hook)));
     return decisions.flat().flatMap((decision) => (decision.step === "skip" ? [] : { event, decision }));
   });
   return (await Promise.all(planned)).flat();
+}
+
+/** A hook as a diff lists it. */
+export const hookRef = ({ event, decision: { object } }: PlannedHook) => ({
+  ...refOf(object),
+  name: object.metadata.name ?? object.metadata.generateName ?? "",
+  event,
+});
+
+/** The existing objects that hooks would delete or recreate, each once. */
+export function deletedByHooks(hooks: readonly PlannedHook[]): ObjectChange[] {
+  const changes = hooks.flatMap(({ event, decision }) => deletionBy(decision, event) ?? []);
+  return [...new Map(changes.map((change) => [keyOf(change), change])).values()];
 }
 
 /** Runs the hooks of one event, unless an interrupted run has completed them. Returns whether it ran any. */
@@ -122,23 +151,49 @@ export const deleteHookPods = (run: DeleteContext) => deleteTracked(run, runsToC
  */
 export async function deleteHookObjects(run: DeleteContext): Promise<void> {
   const { record } = run.store;
-  await deleteTracked(run, (entry) => entry.temporary === true || !record.deployed);
-  const left = [...record.hookObjects.values()].filter(
-    (entry) => !entry.found && !record.inventory.has(keyOf(entry)),
-  );
+  await deleteTracked(run, (entry) => goesWithRelease(record, entry));
+  const left = madeByHooks(record);
   if (left.length === 0) return;
   const message = `The hooks of ${run.release.subject} created objects that stay, as they do with helm. Remove them with kubectl delete if they are not needed:${bulleted(left.map(describeObject))}`;
   run.progress.report({ type: "release.leftover", message, level: "warning" });
 }
 
-async function deleteTracked(
-  { release, kube, progress, store: { record } }: DeleteContext,
+const goesWithRelease = (record: ReleaseRecord, entry: HookEntry) =>
+  entry.temporary === true || !record.deployed;
+
+const madeByHooks = (record: ReleaseRecord) =>
+  [...record.hookObjects.values()].filter((entry) => !entry.found && !record.inventory.has(keyOf(entry)));
+
+/** What {@link deleteHookPods} and {@link deleteHookObjects} would delete and leave. It writes nothing. */
+export async function planHookObjectDeletion(run: DeleteContext): Promise<ObjectChange[]> {
+  const { record } = run.store;
+  const goes = (entry: HookEntry) => runsToCompletion(entry) || goesWithRelease(record, entry);
+  const { steps } = await planTracked(run, goes);
+  const reason = "a hook created it";
+  return [
+    ...steps.flatMap(({ entries }) =>
+      entries.map((entry) => ({ ...refOf(entry), action: "deleted" as const, reason })),
+    ),
+    ...madeByHooks(record).flatMap((entry) =>
+      goes(entry) ? [] : { ...refOf(entry), action: "orphaned" as const, reason },
+    ),
+  ];
+}
+
+function planTracked(
+  { release, kube, store: { record } }: DeleteContext,
   selects: (entry: HookEntry) => boolean,
-): Promise<void> {
+) {
   const entries = [...record.hookObjects.values()].filter(
     (entry) => selects(entry) && optionsFor(record.state.settings, entry).policy !== "keep",
   );
-  const { gone, steps, live } = await planRemoval(kube, entries, hookOwner(releaseOwner(release, true)), {});
+  return planRemoval(kube, entries, hookOwner(releaseOwner(release, true)), {});
+}
+
+async function deleteTracked(run: DeleteContext, selects: (entry: HookEntry) => boolean): Promise<void> {
+  const { kube, progress } = run;
+  const { record } = run.store;
+  const { gone, steps, live } = await planTracked(run, selects);
   for (const entry of gone) record.untrackHookObject(entry);
   for (const step of steps) {
     const objects = step.entries.map((entry) => ({ live: live.get(keyOf(entry)) as LiveObject }));

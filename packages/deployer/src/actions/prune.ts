@@ -4,6 +4,7 @@ import { deleteObjects, findAll, planRemoval, type Removal, warnOfNeeded } from 
 import { definedKind, isCrd, isNamespace } from "../objects/kinds.js";
 import { cascades } from "../objects/order.js";
 import type { InventoryEntry } from "../objects/target.js";
+import type { ObjectChange } from "../spec/results.js";
 import type { DeletionGroup, DeletionOptions } from "../spec/spec.js";
 import { RECORD_LABEL } from "../storage/lease.js";
 import type { ReleaseRecord } from "../storage/record.js";
@@ -91,6 +92,16 @@ export async function planDeletion(
   return { ...removal, namespace, inUse };
 }
 
+/** What {@link carryOutDeletion} would report. */
+export async function plannedChanges(
+  run: Pick<Run, "config" | "kube" | "release">,
+  plan: DeletionPlan,
+): Promise<ObjectChange[]> {
+  const unowned = await Promise.all(plan.steps.map(({ group }) => unownedMatches(run, plan, group)));
+  const deleted = [...plan.steps.flatMap(({ entries }) => entries), ...unowned.flat()];
+  return [...deleted.map((object) => ({ ...refOf(object), action: "deleted" as const })), ...plan.orphaned];
+}
+
 /** Deletes group by group. An entry leaves the inventory only when its object is gone, or is no longer ours to delete. */
 export async function carryOutDeletion(
   run: Run,
@@ -131,7 +142,7 @@ export async function carryOutDeletion(
 }
 
 /** The objects that a group with `all` deletes although the release does not own them. */
-export async function unownedMatches(
+async function unownedMatches(
   { config, kube, release }: Pick<Run, "config" | "kube" | "release">,
   plan: DeletionPlan,
   group: DeletionGroup | undefined,

@@ -26,6 +26,8 @@ export interface PluginContext {
   readonly transforms: Map<string, Transform>;
   /** The stacks whose current preview has tried a change. */
   readonly previewed: Set<string>;
+  /** The existing objects that the changes of a current preview would write, each as `STACK KEY`. */
+  readonly takenOver: Set<string>;
   connect(): Promise<Cluster>;
 }
 

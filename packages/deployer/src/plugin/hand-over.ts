@@ -17,14 +17,9 @@ export async function handOverShared(
   ownerId: string,
   refs: readonly ObjectRef[],
 ): Promise<void> {
-  const keys = new Set(refs.map(keyOf));
-  for (const sibling of context.siblings?.() ?? []) {
-    const { policy, overrides = [] } = sibling.input as ReleaseSpec;
-    const hasFallback = [policy, ...overrides.map((override) => override.policy)].includes("fallback");
-    if (sibling.leaving || !sibling.output || !hasFallback) continue;
-    const { heir, declared } = await declarationsOf(plugin, context, sibling);
+  for (const { id, heir, declared } of await findHeirs(plugin, context, refs)) {
     await withOperation(plugin, context, {}, async (operation) => {
-      for (const ref of declared.filter((one) => keys.has(keyOf(one)))) {
+      for (const ref of declared) {
         const live = await operation.cluster.get(ref, { signal: operation.signal });
         if (!live || heir.ownerOf(live)?.id !== ownerId) continue;
         await applyObject(
@@ -33,11 +28,29 @@ export async function handOverShared(
           heir,
         );
         const subject = describeObject(ref);
-        const message = `${subject} is not deleted, since "${sibling.id}" declares it too.`;
+        const message = `${subject} is not deleted, since "${id}" declares it too.`;
         operation.emit({ type: "release.skipped", subject, message, level: "warning" });
       }
     });
   }
+}
+
+/** The remaining resources with the policy `fallback`, each with those of `refs` that it declares. */
+export async function findHeirs(
+  plugin: PluginContext,
+  context: ResourceContext,
+  refs: readonly ObjectRef[],
+): Promise<{ id: string; heir: Owner; declared: ObjectRef[] }[]> {
+  const keys = new Set(refs.map(keyOf));
+  const heirs = [];
+  for (const sibling of context.siblings?.() ?? []) {
+    const { policy, overrides = [] } = sibling.input as ReleaseSpec;
+    const hasFallback = [policy, ...overrides.map((override) => override.policy)].includes("fallback");
+    if (sibling.leaving || !sibling.output || !hasFallback) continue;
+    const { heir, declared } = await declarationsOf(plugin, context, sibling);
+    heirs.push({ id: sibling.id, heir, declared: declared.filter((ref) => keys.has(keyOf(ref))) });
+  }
+  return heirs;
 }
 
 async function declarationsOf(

@@ -54,7 +54,14 @@ import {
 } from "./context.js";
 import { exportIssues, readExports, rereadExports } from "./exports.js";
 import { handOverShared } from "./hand-over.js";
-import { dryRunOf, plannedExports, tryDryRun, whyPremature } from "./preview.js";
+import {
+  dryRunOf,
+  dryRunOfDeletion,
+  noteTakeovers,
+  plannedExports,
+  tryDryRun,
+  whyPremature,
+} from "./preview.js";
 import { wrapSecretData } from "./secrets.js";
 
 /** One object, and how it is applied. */
@@ -115,6 +122,9 @@ interface Checkpoint extends Pick<ObjectOutput, "ref" | "owner" | "cluster"> {
   /** When `find` saw no such object. */
   absentAt?: number;
 }
+
+/** Without a UID, the ownership annotation tells the object that was made from a later one of the same name. */
+type Made = Checkpoint & { uid?: string };
 
 /** For how long `create` relies on that, and does not read again. An approval may come between the two. */
 const ABSENCE_FRESH_FOR = 1000;
@@ -206,14 +216,11 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
       return { ...location, ...applied, exports, drift: [] };
     });
 
-  /** Without a UID, the ownership annotation tells the object that was made from a later one of the same name. */
-  const remove = (input: ObjectInput, context: ResourceContext, made: Checkpoint & { uid?: string }) =>
+  const remove = (input: ObjectInput, context: ResourceContext, made: Made) =>
     withOperation(plugin, context, input, async (operation) => {
       await checkCluster(plugin, made.cluster, context.id, operation.signal);
-      const owner = resourceOwner(made.owner);
-      await handOverShared(plugin, context, owner.id, [made.ref]);
-      const entry = { ...made.ref, uid: made.uid, ...(input.policy === "keep" && { keep: true as const }) };
-      const { orphaned, needed, live } = await planRemoval(operation, [entry], owner, input);
+      await handOverShared(plugin, context, resourceOwner(made.owner).id, [made.ref]);
+      const { orphaned, needed, live } = await planObjectRemoval(operation, input, made);
       for (const change of needed) warnOfNeeded(operation, change, change.reason);
       for (const change of orphaned) report(operation, change);
       if (orphaned.length > 0) return;
@@ -309,7 +316,7 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
       }),
 
     async delete({ input, output }, context) {
-      const made = checkpointOf(context) ?? (output.uid === undefined ? undefined : output);
+      const made = madeBy(context, output);
       if (made) await remove(input, context, made);
     },
 
@@ -321,10 +328,24 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
 
     dryRun: (input, prior, context) =>
       tryDryRun(plugin, context, input, () =>
-        withOperation(plugin, context, input, async (operation) =>
-          dryRunOf([await changeOf(operation, await resolve(operation, input, context, prior), prior)]),
-        ),
+        withOperation(plugin, context, input, async (operation) => {
+          const change = await changeOf(operation, await resolve(operation, input, context, prior), prior);
+          noteTakeovers(plugin, context, [change]);
+          return dryRunOf([change]);
+        }),
       ),
+
+    dryRunDelete: (input, context, output) =>
+      withOperation(plugin, context, input, async (operation) => {
+        const made = madeBy(context, output);
+        if (!made) return {};
+        await checkCluster(plugin, made.cluster, context.id, operation.signal);
+        const { orphaned, steps } = await planObjectRemoval(operation, input, made);
+        const deleted = steps.flatMap(({ entries }) =>
+          entries.map((entry) => ({ ...refOf(entry), action: "deleted" as const })),
+        );
+        return dryRunOfDeletion(plugin, context, [...deleted, ...orphaned]);
+      }),
 
     plan: (input, context) =>
       withOperation(plugin, context, input, async (operation) => {
@@ -351,6 +372,14 @@ const parentIn = (
 ): ObjectParent | undefined => extensions(objectParents).find((parent) => parent.server === server);
 
 const checkpointOf = ({ checkpoint }: ResourceContext) => checkpoint as Checkpoint | undefined;
+
+const madeBy = (context: ResourceContext, output: ObjectOutput | undefined): Made | undefined =>
+  checkpointOf(context) ?? (output?.uid === undefined ? undefined : output);
+
+function planObjectRemoval(operation: Operation, input: ObjectInput, { ref, uid, owner }: Made) {
+  const entry = { ...ref, uid, ...(input.policy === "keep" && { keep: true as const }) };
+  return planRemoval(operation, [entry], resourceOwner(owner), input);
+}
 
 async function decideOn(
   operation: Operation,

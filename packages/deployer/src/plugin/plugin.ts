@@ -61,6 +61,7 @@ export function kubernetes<const Name extends string = "kubernetes">(
     connect,
     transforms: new Map(),
     previewed: new Set(),
+    takenOver: new Set(),
   };
   return {
     name,
@@ -95,6 +96,7 @@ export function kubernetes<const Name extends string = "kubernetes">(
     connect,
     async close() {
       plugin.previewed.clear();
+      plugin.takenOver.clear();
       const closing = opened;
       opened = undefined;
       await (await closing?.catch(() => undefined))?.close();
@@ -132,6 +134,7 @@ const METHODS = [
   "discard",
   "read",
   "dryRun",
+  "dryRunDelete",
   "plan",
 ] as const;
 

@@ -1,9 +1,9 @@
 import { holdsPlaceholder } from "@longshore/core";
 import { createStack, memoryState } from "@longshore/engine";
-import { connectCluster } from "@longshore/kube";
+import { connectCluster, type Manifest } from "@longshore/kube";
 import { describe, expect, it } from "vitest";
 import { chartYaml, configMap, helm3 } from "../../test/helm.js";
-import { widgets } from "../../test/objects.js";
+import { chartFiles, widgets } from "../../test/objects.js";
 import { actions, CONFIG, cluster, config, type Program, setUp, shared } from "../../test/plugin-stack.js";
 import { scratchFolder } from "../../test/scratch-files.js";
 import { kubernetes } from "./index.js";
@@ -25,6 +25,63 @@ describe.concurrent("a preview", () => {
       { action: "create", steps: [{ action: "create", subject: `ConfigMap ${namespace}/db` }] },
       { action: "create", assumed: true, unchecked: [expect.stringContaining("placeholder")] },
     ]);
+  });
+
+  it("lists what a release's deletion deletes, keeps and runs, and holds up to that", async (context) => {
+    const { stack, namespace, ref, dataOf } = await setUp();
+    const marked = (name: string, annotations: object) =>
+      ({ ...CONFIG, metadata: { name, annotations } }) as Manifest;
+    const objects = [
+      config("goes"),
+      config("moves", { a: "1" }),
+      marked("kept", { "helm.sh/resource-policy": "keep" }),
+      marked("setup", { "helm.sh/hook": "pre-install" }),
+      marked("backup", { "helm.sh/hook": "pre-delete", "helm.sh/hook-delete-policy": "hook-succeeded" }),
+    ];
+    const chart = await scratchFolder(chartFiles(objects), context);
+    await stack.up(({ kubernetes }) => kubernetes.release("web", { chart }));
+    const next: Program = ({ kubernetes }) =>
+      kubernetes.object("moves", { manifest: config("moves", { a: "1" }), takeOwnership: true });
+    const { plan } = await stack.plan(next);
+    const [, deletion] = plan.changes;
+    expect(deletion?.steps?.map(({ action, subject }) => `${action} ${subject}`)).toEqual([
+      `delete ConfigMap ${namespace}/goes`,
+      `run pre-delete hook ConfigMap ${namespace}/backup`,
+    ]);
+    expect(deletion?.warnings).toEqual([
+      `ConfigMap ${namespace}/setup is not deleted: a hook created it`,
+      `ConfigMap ${namespace}/moves is not deleted: an earlier change takes it over`,
+      `ConfigMap ${namespace}/kept is not deleted: its helm.sh/resource-policy is keep`,
+    ]);
+
+    const keep = (value: string | null) =>
+      cluster.patch(ref("kept"), { metadata: { annotations: { "helm.sh/resource-policy": value } } });
+    await keep(null);
+    await expect(stack.up(next, { plan })).rejects.toThrow(`would also delete ConfigMap ${namespace}/kept`);
+    await keep("keep");
+    await stack.up(next, { plan });
+    expect([await cluster.get(ref("goes")), await dataOf("moves")]).toEqual([undefined, { a: "1" }]);
+  });
+
+  it("lists what the old half of a replacement deletes", async () => {
+    const { stack, namespace } = await setUp();
+    const named =
+      (name: string): Program =>
+      async ({ kubernetes }) => {
+        await kubernetes.release("web", { name, manifests: config(`${name}-web`) });
+        await kubernetes.object("one", { manifest: config(name) });
+      };
+    await stack.up(named("old"));
+    const { changes } = await stack.preview(named("new"));
+    expect(changes).toMatchObject(
+      ["-web", ""].map((suffix) => ({
+        action: "replace",
+        steps: [
+          { action: "create", subject: `ConfigMap ${namespace}/new${suffix}` },
+          { action: "delete", subject: `ConfigMap ${namespace}/old${suffix}` },
+        ],
+      })),
+    );
   });
 
   it.for<[string, Program]>([

@@ -9,10 +9,11 @@ import {
   type ResourceContext,
   secret,
 } from "@longshore/core";
-import { describeObject } from "@longshore/kube";
+import { describeObject, keyOf } from "@longshore/kube";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
-import type { ObjectDiff } from "../spec/results.js";
+import type { ObjectChange, ObjectDiff, ReleaseDiff } from "../spec/results.js";
 import type { PluginContext } from "./context.js";
+import { findHeirs } from "./hand-over.js";
 
 /** `Deployment shop/web: spec.replicas` for each field that would change, and `…: to be deleted` for any other action. */
 export function pathsOf(changes: readonly ObjectDiff[]): string[] {
@@ -65,6 +66,43 @@ export function dryRunOf(
     return `${first}${others.length > 0 ? ` and ${others.length} more` : ""}: ${reason}`;
   });
   return { steps, warnings, unchecked };
+}
+
+/** A step for each hook that would run. */
+export const hookSteps = (hooks: ReleaseDiff["hooks"] = []) =>
+  hooks.map((hook) => ({ action: "run" as const, subject: `${hook.event} hook ${describeObject(hook)}` }));
+
+/** Notes the existing objects that a change would write, which a later deletion of the preview then leaves. */
+export function noteTakeovers(
+  plugin: PluginContext,
+  context: ResourceContext,
+  changes: readonly ObjectChange[],
+): void {
+  for (const change of changes)
+    if (context.preview && (change.action === "updated" || change.action === "recreated"))
+      plugin.takenOver.add(`${context.stack} ${keyOf(change)}`);
+}
+
+/** A step for each object that a resource's deletion would delete, and a warning for each that would stay. */
+export async function dryRunOfDeletion(
+  plugin: PluginContext,
+  context: ResourceContext,
+  changes: readonly ObjectChange[],
+): Promise<Required<Pick<DryRun, "steps" | "warnings">>> {
+  const heirs = await findHeirs(plugin, context, changes);
+  function whyKept(change: ObjectChange): string | undefined {
+    const key = keyOf(change);
+    if (plugin.takenOver.has(`${context.stack} ${key}`)) return "an earlier change takes it over";
+    if (change.action === "orphaned") return change.reason ?? "";
+    const heir = heirs.find(({ declared }) => declared.some((ref) => keyOf(ref) === key));
+    return heir && `"${heir.id}" declares it too`;
+  }
+  const deleted = changes.filter((change) => whyKept(change) === undefined);
+  const warnings = changes.flatMap((change) => {
+    const reason = whyKept(change);
+    return reason === undefined ? [] : `${describeObject(change)} is not deleted: ${reason}`;
+  });
+  return { steps: dryRunOf(deleted.map((change) => ({ ...change, fields: [] }))).steps, warnings };
 }
 
 /**

@@ -11,8 +11,8 @@ import {
   type ResourceContext,
   type ResourceOptions,
 } from "@longshore/core";
-import { describeObject } from "@longshore/kube";
 import { isInline } from "@longshore/yaml/text";
+import { diffDeletion } from "../actions/delete.js";
 import { createConfig } from "../actions/options.js";
 import { chartSourceIssues, withoutLogin } from "../charts/index.js";
 import { createDeployer, deployerWith } from "../deployer.js";
@@ -35,7 +35,17 @@ import {
 import { dependentsLookup } from "./dependents.js";
 import { rereadExports } from "./exports.js";
 import { handOverShared } from "./hand-over.js";
-import { diffEvent, dryRunOf, pathsOf, plannedExports, tryDryRun, whyPremature } from "./preview.js";
+import {
+  diffEvent,
+  dryRunOf,
+  dryRunOfDeletion,
+  hookSteps,
+  noteTakeovers,
+  pathsOf,
+  plannedExports,
+  tryDryRun,
+  whyPremature,
+} from "./preview.js";
 import { guardRelease } from "./recreation.js";
 import { wrapSecretData, wrapValues } from "./secrets.js";
 
@@ -142,10 +152,7 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
       return;
     }
     const subject = subjectOf(ref);
-    const reason = otherOwner
-      ? `it now belongs to ${otherOwner}`
-      : "it was last deployed outside of this stack";
-    const message = `The ${subject} was not deleted, since ${reason}. To remove it, call a deployer's delete() or helm uninstall.`;
+    const message = `The ${subject} was not deleted, since ${whyNotOurs(otherOwner)}. To remove it, call a deployer's delete() or helm uninstall.`;
     context.emit({ type: "release.skipped", subject, message, level: "warning" });
   }
 
@@ -228,24 +235,36 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
         const { location, deployer, call } = await openForWrite(input, context, prior);
         const unreadable = whyUnreadable(input, context);
         if (unreadable) return { unchecked: [unreadable] };
-        const {
-          changes,
-          hooks = [],
-          lostValues,
-          digest,
-        } = await deployer.diff(specOf(plugin, input, location, context), call);
+        const { changes, hooks, lostValues, digest } = await deployer.diff(
+          specOf(plugin, input, location, context),
+          call,
+        );
         const { steps, warnings, unchecked } = dryRunOf(changes);
-        const runs = hooks.map((hook) => ({
-          action: "run" as const,
-          subject: `${hook.event} hook ${describeObject(hook)}`,
-        }));
+        noteTakeovers(plugin, context, changes);
         const adopts = prior?.output.owner === UNCLAIMED;
         const lost =
           adopts && lostValues
             ? [`The release loses these values, which the input lacks: ${lostValues.join(", ")}`]
             : [];
-        return { steps: [...steps, ...runs], warnings: [...lost, ...warnings], unchecked, digest };
+        return {
+          steps: [...steps, ...hookSteps(hooks)],
+          warnings: [...lost, ...warnings],
+          unchecked,
+          digest,
+        };
       }),
+
+    async dryRunDelete(_input, context, output) {
+      const location = output ?? checkpointOf(context);
+      if (!location) return {};
+      await checkCluster(plugin, location.cluster, context.id, context.signal);
+      const { config, ref, call, otherOwner, unowned } = await open(plugin, location, context);
+      if (otherOwner !== undefined || unowned)
+        return { warnings: [`The ${subjectOf(ref)} is not deleted: ${whyNotOurs(otherOwner)}`] };
+      const { changes, hooks } = await diffDeletion(config, ref, call);
+      const { steps, warnings } = await dryRunOfDeletion(plugin, context, changes);
+      return { steps: [...steps, ...hookSteps(hooks)], warnings };
+    },
 
     async plan(input, context) {
       const output = context.priorOutput as ReleaseOutput | undefined;
@@ -287,19 +306,21 @@ export async function open(
   input?: StoredRelease,
 ) {
   const ref = { name, namespace };
-  const deployer = deployerWith({
+  const config = {
     ...createConfig(await deployerOptions(plugin, context)),
     addSecrets: context.addSecrets,
     stack: {
       whyNeeded: dependentsLookup(plugin, context, ref),
       checkRecreation: input && guardRelease(input, context),
     },
-  });
+  };
+  const deployer = deployerWith(config);
   const call = { signal: context.signal, onEvent: context.emit };
   const status = await deployer.status(ref, { signal: context.signal });
   const labelled = status?.labels[RESOURCE_KEY];
   return {
     deployer,
+    config,
     ref,
     call,
     status,
@@ -309,6 +330,9 @@ export async function open(
     unowned: labelled === undefined && Boolean(status?.revision),
   };
 }
+
+const whyNotOurs = (otherOwner: string | undefined) =>
+  otherOwner ? `it now belongs to ${otherOwner}` : "it was last deployed outside of this stack";
 
 const transformKey = ({ namespace = "", name = "" }: StoredRelease) => `${namespace}/${name}`;
 

@@ -2,6 +2,7 @@
 import { holdsPlaceholder, isLongshoreError, LongshoreError, messageOf, secret } from "@longshore/core";
 import { codeOf, groupBy, runCheck, throwIfAborted } from "@longshore/core/internal";
 import { parseAddress } from "../address.js";
+import { dryRunDelete } from "../plan/dry-run.js";
 import {
   askIdentity,
   findTwins,
@@ -75,13 +76,30 @@ export async function prune(run: Run, pass: Pass): Promise<string[]> {
 }
 
 /** State does not know what a new resource that is not a target stands for, so its declaration is asked. */
-async function refuseIfStillDeclared(run: Run, { skipped }: Pass, unwanted: readonly Thing[]): Promise<void> {
+async function refuseIfStillDeclared(
+  run: Run,
+  { skipped, untargeted }: Pass,
+  unwanted: readonly Thing[],
+): Promise<void> {
   const kinds = new Set(unwanted.map(({ resource }) => resource));
+  const plugins = new Set(
+    unwanted.flatMap(({ name, resource }) => (resource.dryRunDelete ? name.plugin : [])),
+  );
   const declared: Thing[] = [];
   for (const { name, input: given } of skipped) {
     const resource = run.plugins.resource(name);
-    if (!resource?.identity || !kinds.has(resource)) continue;
-    const input = await runCheck(resource, given, name.address);
+    if (!resource?.identity || !(kinds.has(resource) || plugins.has(name.plugin))) continue;
+    let input: unknown;
+    try {
+      input = await runCheck(resource, given, name.address);
+    } catch (error) {
+      // One of another kind may need a file that a resource which is no target would write.
+      if (kinds.has(resource)) throw error;
+      continue;
+    }
+    run.secrets.add(input);
+    untargeted.push({ name, input });
+    if (!kinds.has(resource)) continue;
     const thing: Thing = { name, resource, record: {}, instance: { input, rank: 0, pending: "create" } };
     thing.instance.identity = await askIdentity(run, thing);
     declared.push(thing);
@@ -102,8 +120,15 @@ export async function remove(run: Run, pass: Pass, thing: Thing, removal: Remova
   const change =
     run.preview && assumptions.made() ? { ...removal.change, assumed: true as const } : removal.change;
   const listed = !replaced.has(thing.instance);
-  checkAgainstPlan(run, pass, thing, change);
-  if (listed && run.preview) announce(run, change);
+  const untargeted = pass.untargeted
+    .filter(({ name }) => name.plugin === thing.name.plugin)
+    .map(({ name: { kind, id }, input }) => ({ kind, id, input, leaving: false, untargeted: true }));
+  const isShown = listed && run.preview;
+  const looks =
+    change.action === "delete" && (isShown || pass.planHook !== undefined || untargeted.length > 0);
+  const detailed = looks ? await dryRunDelete(run, thing, change, untargeted) : change;
+  checkAgainstPlan(run, pass, thing, detailed);
+  if (isShown) announce(run, detailed);
   const work = () => carryOut(run, pass, thing, removal);
   await (run.preview ? work() : perform(run, change, thing.instance.input, work, { listed }));
 }

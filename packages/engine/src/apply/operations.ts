@@ -103,6 +103,7 @@ function createPass(run: Run, { planHook, onInput }: PassOptions): Pass {
     declared: new Set(),
     successors: new Map(),
     skipped: [],
+    untargeted: [],
     replaced: new Set(),
     unchecked: [],
     unchanged: 0,

@@ -16,6 +16,8 @@ export interface Pass {
   readonly successors: Map<string, string>;
   /** The declarations that are not targets, and that state does not hold. */
   readonly skipped: { name: ResourceName; input: unknown }[];
+  /** Those of them that a deletion may concern, once they are checked. */
+  readonly untargeted: { name: ResourceName; input: unknown }[];
   /** The old halves of this run's replacements, whose deletions those changes stand for. */
   readonly replaced: Set<Instance>;
   /** What a preview could not compare, for resources that it counts as unchanged. */

@@ -2,8 +2,10 @@
 import { changedPaths, holdsPlaceholder, isLongshoreError, messageOf } from "@longshore/core";
 import { snapshot } from "@longshore/core/internal";
 import { type Decision, decide, takesOver } from "../plan/decide.js";
-import { dryRun, priorFor, withPlaceholders } from "../plan/dry-run.js";
+import { dryRun, dryRunDelete, priorFor, withPlaceholders } from "../plan/dry-run.js";
 import { describeFields, fieldsAt, leavesOf, valueAt, withValuesOf } from "../plan/fields.js";
+import { findTwins, planRemoval } from "../plan/ownership.js";
+import type { ResourceChange } from "../results.js";
 import { call } from "../run/call.js";
 import type { Declared, Run } from "../run/run.js";
 import { type Instance, instancesOf, isFinished } from "../state/records.js";
@@ -68,6 +70,19 @@ const withNote = (decision: Decision, note: string): Decision => ({
   change: { ...decision.change, unchecked: [note] },
 });
 
+/** A replacement stands for the deletion of the old thing too, so it lists what that removes. */
+async function withOldHalf(
+  run: Run,
+  declared: Declared,
+  { replaces: instance }: Decision,
+  change: ResourceChange,
+): Promise<ResourceChange> {
+  if (!instance || !declared.resource.dryRunDelete) return change;
+  const thing = { ...declared, instance };
+  const removal = await planRemoval(run, thing, await findTwins(run));
+  return removal.change.action === "delete" ? dryRunDelete(run, thing, change) : change;
+}
+
 /** Tries a change, lists it, edits the working copy as `up` would, and gives what stands in for the output. */
 export async function previewChange(
   run: Run,
@@ -93,7 +108,7 @@ export async function previewChange(
     assumed: restsOnAssumption || isGuess,
   };
   planHook?.(change, basis, { secrets: run.secrets, assumptions });
-  announce(run, change);
+  announce(run, isGuess ? change : await withOldHalf(run, declared, decision, change));
 
   const priorOutput = priorFor(declared, decision)?.output;
   const stored = priorOutput ?? (decision.replaces ?? instancesOf(record).find(isFinished))?.output;

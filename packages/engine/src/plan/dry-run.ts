@@ -1,5 +1,12 @@
 import { resolve } from "node:path";
-import { holdsPlaceholder, type Prior } from "@longshore/core";
+import {
+  type DryRun,
+  holdsPlaceholder,
+  isLongshoreError,
+  messageOf,
+  type Prior,
+  type Sibling,
+} from "@longshore/core";
 import { snapshot } from "@longshore/core/internal";
 import type { ResourceChange } from "../results.js";
 import { call } from "../run/call.js";
@@ -7,6 +14,7 @@ import type { Declared, Run } from "../run/run.js";
 import { isFinished, priorOf } from "../state/records.js";
 import type { Decision } from "./decide.js";
 import { describeFields, leavesOf } from "./fields.js";
+import type { Thing } from "./ownership.js";
 
 /** What is there now, if a change works on it in place. */
 export function priorFor(
@@ -29,9 +37,35 @@ export async function dryRun(
   const result = await call(run, declared, { instance: decision.reuse }, (context) =>
     resource.dryRun?.(snapshot(input, name.address, "input"), priorFor(declared, decision), context),
   );
-  const { steps = [], warnings = [], unchecked = [], writes = [], digest } = result ?? {};
-  if (run.preview) run.writes.push(...writes.map((path) => resolve(path)));
+  if (run.preview) run.writes.push(...(result?.writes ?? []).map((path) => resolve(path)));
+  return { change: await withFindings(run, decision.change, result), digest: result?.digest };
+}
 
+/** Adds to a change what the resource's `dryRunDelete` finds for a thing that the change deletes. */
+export async function dryRunDelete(
+  run: Run,
+  thing: Thing,
+  change: ResourceChange,
+  untargeted: readonly Sibling[] = [],
+): Promise<ResourceChange> {
+  const { resource, instance } = thing;
+  if (!resource.dryRunDelete || instance.drift === "gone") return change;
+  const { input, output } = priorOf(instance);
+  const result = await call(run, thing, { instance, untargeted }, (context) =>
+    resource.dryRunDelete?.(input, context, output),
+  ).catch((error: unknown) => {
+    if (!run.preview || run.signal.aborted || isLongshoreError(error, "STACK_REFUSED")) throw error;
+    // A preview may lack the credentials or the key that `up` has, and the deletion itself is certain without them.
+    return { unchecked: [`what would be deleted is not known: ${messageOf(error)}`] };
+  });
+  return withFindings(run, change, result);
+}
+
+async function withFindings(
+  run: Run,
+  change: ResourceChange,
+  { steps = [], warnings = [], unchecked = [] }: DryRun = {},
+): Promise<ResourceChange> {
   run.secrets.add(steps);
   const redactor = run.secrets.redactor();
   const described = steps.map(async ({ action, subject, fields = [] }) => ({
@@ -39,13 +73,12 @@ export async function dryRun(
     subject: redactor.text(subject),
     fields: await describeFields(fields, redactor),
   }));
-  const change = {
-    ...decision.change,
-    ...(steps.length > 0 && { steps: await Promise.all(described) }),
-    ...(warnings.length > 0 && { warnings: redactor.data(warnings) }),
-    ...(unchecked.length > 0 && { unchecked: redactor.data(unchecked) }),
+  return {
+    ...change,
+    ...(steps.length > 0 && { steps: [...(change.steps ?? []), ...(await Promise.all(described))] }),
+    ...(warnings.length > 0 && { warnings: [...(change.warnings ?? []), ...redactor.data(warnings)] }),
+    ...(unchecked.length > 0 && { unchecked: [...(change.unchecked ?? []), ...redactor.data(unchecked)] }),
   };
-  return { change, digest };
 }
 
 /** Adds the fields of the input that hold a placeholder, which a creation would not show otherwise. */

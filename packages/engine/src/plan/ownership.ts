@@ -59,10 +59,14 @@ export async function findTwins(run: Run, others: readonly Thing[] = []): Promis
 
 /** Whether state holds the proof that the stack made it. A kind without `find` has no means to prove it, and needs none. */
 export function hasProof({ resource, instance }: Thing): boolean {
-  if (isFinished(instance)) return instance.found !== true;
+  if (isFinished(instance)) return instance.found !== true && !ownsNothing({ resource, instance });
   if (!resource.find || instance.found === false) return true;
   return instance.checkpoint !== undefined && resource.discard !== undefined;
 }
+
+/** By the kind's own proof. An unfinished update may have made a part that its output does not have yet. */
+const ownsNothing = ({ resource, instance }: Pick<Thing, "resource" | "instance">): boolean =>
+  isFinished(instance) && instance.checkpoint === undefined && resource.owns?.(priorOf(instance)) === false;
 
 /** Whether the options of its resource keep a thing when the resource goes. */
 export const isRetained = ({ record, instance }: Pick<Thing, "record" | "instance">): boolean =>
@@ -96,9 +100,10 @@ export async function planRemoval(run: Run, thing: Thing, twinsOf: TwinLookup): 
   if (twins.some(hasProof)) return removal("forget", "shared");
 
   const what = identities.get(instance) ?? `the thing of ${name.address}`;
-  const why = instance.found
-    ? `it existed before ${name.address} was created`
-    : `nothing proves that ${name.address} made it`;
+  const why =
+    instance.found || ownsNothing(thing)
+      ? `it existed before ${name.address} was created`
+      : `nothing proves that ${name.address} made it`;
   const remedy =
     'To remove it, delete it by hand, or declare it with the option "adopt", run up, and drop it again';
   return removal("forget", "unproven", `Leaving ${what} in place, since ${why}. ${remedy}.`);

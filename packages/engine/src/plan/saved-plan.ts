@@ -127,6 +127,8 @@ function differenceOf(
   if (unexpected !== undefined) return `its input differs from the plan's at ${unexpected || "its top"}`;
   if (actual.reason === "adopted" && planned.reason === "exists") return "the plan does not take it over";
 
+  // The plan has the whole deletion, and could not look at its parts.
+  if (planned.action === "delete" && planned.unchecked) return undefined;
   const loss = actual.steps?.find(
     (step) => (step.action === "delete" || step.action === "replace") && !counterpartIn(planned, step),
   );

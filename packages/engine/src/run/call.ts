@@ -17,13 +17,15 @@ interface CallOptions
   > {
   /** The stored thing that the call is about, if there is one. */
   instance?: Instance | undefined;
+  /** Siblings that state does not hold. */
+  untargeted?: readonly Sibling[];
 }
 
 /** Calls a method of a resource under its timeout, keeping the stack's secrets out of what it emits and throws. */
 export async function call<T>(
   run: Run,
   subject: Subject | Declared,
-  { instance, interrupted = instance?.pending !== undefined, ...options }: CallOptions,
+  { instance, interrupted = instance?.pending !== undefined, untargeted = [], ...options }: CallOptions,
   method: (context: ResourceContext) => T | Promise<T>,
 ): Promise<T> {
   throwIfAborted(run.signal);
@@ -46,7 +48,7 @@ export async function call<T>(
     protect: record.protect === true,
     checkpoint: snapshot(instance?.checkpoint, name.address, "checkpoint"),
     extensions: run.plugins.extensions,
-    siblings: () => siblingsOf(run, name.plugin, instance),
+    siblings: () => [...siblingsOf(run, name.plugin, instance), ...untargeted],
     willWrite: (path) => willWrite(run, path),
     addSecrets: run.secrets.add,
     emit(emitted) {

@@ -4,6 +4,7 @@ import { posix } from "node:path";
 import {
   abortable,
   changedPaths,
+  holdsPlaceholder,
   isLongshoreError,
   type MaybeSecret,
   type ResourceContext,
@@ -300,29 +301,50 @@ async function removeStaged(call: CopyCall, checkpoint: Checkpoint | undefined):
   });
 }
 
-/** Removes what a resource owns, where it was written, unless it was edited or a resource that stays declares it. */
-async function removeCopy(call: CopyCall, record: CopyRecord): Promise<void> {
-  const { host, input, context } = call;
-  const { location } = record.checkpoint ?? record.output ?? {};
-  if (!location) return;
-  await removeStaged(call, record.checkpoint);
+/** What removing a copy would do. Its entries have real paths, without the leading slash. */
+export interface Removal {
+  root: RemoteFolder;
+  found: Entries;
+  /** Parents come first. A folder goes only if it is empty by then. */
+  removable: Entry[];
+  /** Whether the resource owns or declares a real path. */
+  covers: (path: string) => boolean;
+  left: Survey["left"];
+  /** The files that the resource owns, and that stay because this other one declares them. */
+  shared: Map<string, Neighbour>;
+}
 
+/**
+ * Finds what a resource owns, where it was written, and keeps what was edited or what a resource that stays declares.
+ * It writes nothing.
+ */
+export async function withRemoval<T>(
+  call: CopyCall,
+  record: CopyRecord,
+  location: CopyOutput["location"],
+  work: (removal: Removal) => Promise<T>,
+): Promise<T> {
+  const { host, input, context } = call;
   const owned = ownedPaths(record, host.hostKey);
   const names = Object.keys(record.checkpoint?.contents ?? layout(input).contents);
   const declared = new Set(names.map((path) => absolute(location.folder, path)));
-  await atRealPaths(call, [...owned.keys(), ...declared], async (root, found) => {
-    const others = neighbours(input, host.hostKey, context);
+  const realFolders = await resolvePlanned(call, [...owned.keys()]);
+  return atRealPaths(call, [...owned.keys(), ...declared], async (root, found) => {
+    const others = neighbours(input, host.hostKey, context, realFolders);
     const staying = others.filter(({ leaving }) => !leaving);
     const proven = mergeOwned(owned, ...others.map((other) => other.owned()));
     const left: Survey["left"] = { preexisting: [], edited: [], clone: [], otherHost: [] };
+    const shared = new Map<string, Neighbour>();
 
     const candidates = [...found.values()].filter(({ path, kind }) => {
       const real = `/${path}`;
       const users = staying.filter((other) => other.declares(real) !== undefined);
       if (users.length === 0 && owned.has(real)) return true;
+      const [user] = users;
+      if (user && kind !== "directory" && owned.has(real)) shared.set(real, user);
       if (kind === "directory" || !declared.has(real)) return false;
-      if (users.length > 0 && !users.some(({ sameLogin }) => sameLogin)) left.clone.push(real);
-      if (users.length === 0 && !proven.has(real))
+      if (user && !users.some(({ sameLogin }) => sameLogin)) left.clone.push(real);
+      if (!user && !proven.has(real))
         left[location.hostKey === host.hostKey ? "preexisting" : "otherHost"].push(real);
       return false;
     });
@@ -333,10 +355,40 @@ async function removeCopy(call: CopyCall, record: CopyRecord): Promise<void> {
     // A neighbour that is deleted at the same time may have removed one since it was found.
     const remaining = edited.length > 0 ? await root.stat(withParents(edited)) : found;
     left.edited.push(...edited.filter((path) => remaining.has(path)).map((path) => `/${path}`));
-    warnOfLeft(call, left);
+    const covers = (path: string) => owned.has(path) || declared.has(path);
+    return work({ root, found, removable, covers, left, shared });
+  });
+}
 
+/** Where the folders of unwritten neighbours lead to, for those that may declare one of `paths` through `~` or a symlink. */
+async function resolvePlanned(call: CopyCall, paths: readonly string[]): Promise<Map<string, string>> {
+  const { host, input, context } = call;
+  const names = new Set(paths.map((path) => posix.basename(path)));
+  const real = new Map<string, string>();
+  for (const { planned, leaving } of neighbours(input, host.hostKey, context)) {
+    if (!planned || leaving || real.has(planned.root) || holdsPlaceholder(planned.root)) continue;
+    if (!Object.keys(planned.contents).some((path) => names.has(posix.basename(path)))) continue;
+    const { root } = planned;
+    const resolved = await inFolder(call, root, (folder) =>
+      resolveFolder(folder, host.connection.route.subject, root),
+    ).catch((error: unknown) => {
+      // The neighbour may reach it with a sudo that this resource lacks.
+      if (!isLongshoreError(error, "SSH_REMOTE_FILE")) throw error;
+    });
+    if (resolved) real.set(root, resolved.path);
+  }
+  return real;
+}
+
+async function removeCopy(call: CopyCall, record: CopyRecord): Promise<void> {
+  const { location } = record.checkpoint ?? record.output ?? {};
+  if (!location) return;
+  await removeStaged(call, record.checkpoint);
+  await withRemoval(call, record, location, async ({ root, found, removable, covers, left }) => {
+    warnOfLeft(call, left);
+    const going = new Set(removable.map(({ path }) => path));
     const readOnly = [...new Set(removable.map(({ path }) => parentOf(path)))]
-      .filter((path) => owned.has(`/${path}`) || declared.has(`/${path}`))
+      .filter((path) => covers(`/${path}`))
       .flatMap((path) => found.get(path) ?? [])
       .filter(({ mode }) => (mode & 0o700) !== 0o700);
     const chmod = ({ path, mode }: Entry, extra = 0): Step => ({ op: "chmod", path, mode: mode | extra });
@@ -359,15 +411,15 @@ async function runSteps(folder: RemoteFolder, finish: Step[]): Promise<void> {
   if (finish.length > 0) await folder.apply({ ...nothing, finish }, () => undefined);
 }
 
-const REASONS = {
+export const REASONS = {
   preexisting: "this stack did not create",
   edited: "someone else has changed",
   clone: "another resource declares on a host with the same key, which may be a clone of this one",
   otherHost: "this stack wrote when the host had a different host key, so this may be another machine",
 };
-type Reason = keyof typeof REASONS;
+export type Reason = keyof typeof REASONS;
 
-const MAX_NAMED = 10;
+export const MAX_NAMED = 10;
 
 function warnOfLeft({ host }: CopyCall, left: Record<Reason, string[]>): void {
   const { subject } = host.connection.route;

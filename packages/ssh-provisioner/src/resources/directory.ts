@@ -29,9 +29,19 @@ import {
   remoteContents,
   survey,
 } from "./copies.js";
-import { dryRunCopy, isYetToCome, plannedCopy } from "./dry-run.js";
+import { dryRunCopy, dryRunRemoval, isYetToCome, plannedCopy } from "./dry-run.js";
 import { checkInput, type Hosts, movedPaths, sealConnection, sealSudo } from "./hosts.js";
-import { absolute, FOLDER, isAmong, isDeclared, layout, neighbours, relative } from "./ownership.js";
+import {
+  absolute,
+  awaitsAdoption,
+  FOLDER,
+  isAmong,
+  isDeclared,
+  layout,
+  neighbours,
+  ownsAnything,
+  relative,
+} from "./ownership.js";
 import type {
   SshDirectoryInput,
   SshDirectoryOutput,
@@ -210,6 +220,7 @@ export function directoryResource(hosts: Hosts, copies: Copies): SshDirectoryRes
         ...(input.delete ? (["delete", "exclude"] as const) : []),
       ] as const;
       const paths = keys.flatMap((key) => changedPaths(prior.input[key], input[key], key));
+      if (awaitsAdoption(prior, context)) paths.push("owned");
       const repairs = [
         ...prior.output.drift,
         ...(paths.length > 0 ? [] : await overwritten(contested, input, prior, context)),
@@ -240,6 +251,8 @@ export function directoryResource(hosts: Hosts, copies: Copies): SshDirectoryRes
     create: (input, context) => write(input, undefined, context),
     update: write,
     delete: (prior, context) => copies.remove(prior, context),
+    dryRunDelete: (input, context, output) => dryRunRemoval(hosts, { input, output }, context),
+    owns: ownsAnything,
     discard: (input, context) => copies.remove({ input }, context),
     async read({ input, output }, context) {
       const host = await hosts.reconnect(input, output, context);

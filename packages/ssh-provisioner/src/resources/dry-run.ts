@@ -8,6 +8,7 @@ import {
   holdsPlaceholder,
   isLongshoreError,
   isSecret,
+  LongshoreError,
   reveal,
   secret,
 } from "@longshore/core";
@@ -15,7 +16,17 @@ import { type Entries, type Entry, under } from "../files/entry.js";
 import { type Chunks, type Item, readItem } from "../files/local.js";
 import type { RemoteFolder } from "../files/remote-folder.js";
 import { type Payload, planUpload, resolveOwner } from "../files/upload.js";
-import { type CopyCall, inDestination, survey } from "./copies.js";
+import {
+  type CopyCall,
+  checkpointIn,
+  inDestination,
+  MAX_NAMED,
+  REASONS,
+  type Reason,
+  survey,
+  withRemoval,
+} from "./copies.js";
+import type { Hosts } from "./hosts.js";
 import { absolute, type CopyInput, type CopyRecord } from "./ownership.js";
 import type { CopyOutput } from "./types.js";
 
@@ -99,6 +110,44 @@ export async function dryRunCopy(
       warnings: foreign.length > 0 && isNew ? [warning] : [],
     };
   });
+}
+
+/** The files that deleting a copy would remove, and those that would stay. */
+export async function dryRunRemoval(
+  hosts: Hosts,
+  { input, output }: Omit<CopyRecord, "checkpoint">,
+  context: ResourceContext,
+): Promise<DryRun> {
+  const checkpoint = checkpointIn(context);
+  const { location } = checkpoint ?? output ?? {};
+  const host = location && (await hosts.tryReconnect(input, output ?? checkpoint, context));
+  if (!location || !host) return {};
+  if (typeof host === "string") return { unchecked: [host] };
+  const { subject } = host.connection.route;
+
+  const record = { input, output, checkpoint };
+  const { removable, left, shared } = await withRemoval(
+    { host, input, context },
+    record,
+    location,
+    (removal) => Promise.resolve(removal),
+  );
+  for (const [path, { key, untargeted }] of shared) {
+    if (!untargeted) continue;
+    // Sparing the file would lose the proof that the stack made it, which only a write of the other takes over.
+    const message = `Did not delete ${path} on ${subject}, since the new ${key} now declares it and is not a target. Target both.`;
+    throw new LongshoreError("STACK_REFUSED", message, { subject: context.id });
+  }
+  const kept = { ...left, shared: [...shared.keys()].filter((path) => !left.clone.includes(path)) };
+  const warnings = Object.entries(kept).flatMap(([reason, paths]) => {
+    const which = reason === "shared" ? "another resource declares" : REASONS[reason as Reason];
+    const named =
+      paths.slice(0, MAX_NAMED).join(", ") +
+      (paths.length > MAX_NAMED ? ` and ${paths.length - MAX_NAMED} more` : "");
+    return paths.length > 0 ? `Leaves what ${which}, on ${subject}: ${named}` : [];
+  });
+  const files = removable.filter(({ kind }) => kind !== "directory");
+  return { steps: files.map(({ path }) => ({ action: "delete", subject: `/${path}` })), warnings };
 }
 
 function attributeDiffs(before: Entry, after: Entry): NonNullable<Step["fields"]> {

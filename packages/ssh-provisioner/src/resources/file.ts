@@ -28,8 +28,9 @@ import {
   ownsElsewhere,
   remoteContents,
 } from "./copies.js";
-import { dryRunCopy, isYetToCome, plannedCopy } from "./dry-run.js";
+import { dryRunCopy, dryRunRemoval, isYetToCome, plannedCopy } from "./dry-run.js";
 import { checkInput, type Hosts, movedPaths, sealConnection, sealSudo } from "./hosts.js";
+import { awaitsAdoption, ownsAnything } from "./ownership.js";
 import type { SshFileInput, SshFileOutput, SshFileResource, StoredSshFile } from "./types.js";
 
 type PriorFile = Prior<StoredSshFile, SshFileOutput<MaybeSecret>>;
@@ -146,6 +147,7 @@ export function fileResource(hosts: Hosts, copies: Copies): SshFileResource {
       )
         paths.unshift(input.source === undefined ? "content" : "sha256");
       else if (isSecret(input.sha256) !== isSecret(prior.input.sha256)) paths.unshift("content");
+      if (awaitsAdoption(prior, context)) paths.push("owned");
       return { action: paths.length > 0 ? "update" : "same", paths };
     },
     async dryRun(input, prior, context) {
@@ -169,6 +171,8 @@ export function fileResource(hosts: Hosts, copies: Copies): SshFileResource {
     create: (input, context) => write(input, undefined, context),
     update: write,
     delete: (prior, context) => copies.remove(prior, context),
+    dryRunDelete: (input, context, output) => dryRunRemoval(hosts, { input, output }, context),
+    owns: ownsAnything,
     discard: (input, context) => copies.remove({ input }, context),
     async read({ input, output }, context) {
       const host = await hosts.reconnect(input, output, context);

@@ -42,6 +42,8 @@ export interface Hosts {
     stored: HostOutput | undefined,
     context: ResourceContext,
   ): Promise<ResourceHost | undefined>;
+  /** Like `reconnect`, but a preview resolves to the reason if the host is not known or not up yet. */
+  tryReconnect(...args: Parameters<Hosts["reconnect"]>): Promise<ResourceHost | string | undefined>;
   /** Like `connect`, but a preview resolves to the reason if the host is not known or not up yet. */
   tryConnect(
     input: HostInput & { connection: SshConnection },
@@ -101,8 +103,13 @@ export function createHosts(options: SshPoolOptions): Hosts {
     }
   };
 
-  return {
+  const hosts: Hosts = {
     connect,
+    tryReconnect(input, stored, context) {
+      if (!context.preview) return hosts.reconnect(input, stored, context);
+      const connection = declared.get(sshUrl(input.connection)) ?? input.connection;
+      return hosts.tryConnect({ ...input, connection }, stored, context);
+    },
     async tryConnect({ connection, ...input }, stored, context) {
       const place = [connection, "dest" in input && input.dest, "sudo" in input && input.sudo];
       if (holdsPlaceholder(place)) return "Its host or destination is known only after apply.";
@@ -144,6 +151,7 @@ export function createHosts(options: SshPoolOptions): Hosts {
       notUp.clear();
     },
   };
+  return hosts;
 }
 
 function address(connection: SshConnection) {

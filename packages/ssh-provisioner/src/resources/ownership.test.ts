@@ -85,7 +85,63 @@ describe.concurrent.for([
     await stack.destroy();
     expect(names(root)).toEqual(before);
     expect(warnings.join("\n")).toContain(`rm '${root}/site/equal' '${root}/site/other'`);
-    expect(warnings.join("\n")).toContain(`rm '${root}/other'`);
+    expect(warnings.join("\n")).toMatch(/Leaving ssh:.*\/other#file in place, since it existed before/);
+  });
+
+  test("a dropped file that was there before is forgotten, unless it has been adopted since", async () => {
+    const { stack } = newStack();
+    const root = plant({ file: "x" });
+    const dest = join(root, "file");
+    await stack.up(file(dest));
+    const forget = [{ action: "forget", reason: "unproven" }];
+    expect((await stack.preview(inOrder())).changes).toMatchObject(forget);
+    expect((await stack.up(inOrder())).changes).toMatchObject(forget);
+    expect(names(root)).toEqual(["file"]);
+
+    await stack.up(file(dest));
+    const adopt: Program = ({ ssh }) => ssh.file("file", { connection, dest, content: "x" }, { adopt: true });
+    expect([actions(await stack.up(adopt)), actions(await stack.up(adopt))]).toEqual([["update"], []]);
+    expect(actions(await stack.up(inOrder()))).toEqual(["delete"]);
+    expect(names(root)).toEqual([]);
+  });
+
+  test("the preview of a deletion lists the files that go, and those that stay", async () => {
+    const { stack } = newStack();
+    const dest = plant({ theirs: "x" });
+    await stack.up(directory(dest, plant({ theirs: "x", ours: "x", edited: "x", moved: "x" })));
+    fs.writeFileSync(join(dest, "edited"), "by hand");
+    const next = file(join(dest, "moved"));
+    const { plan } = await stack.plan(next);
+    expect(plan.changes.at(-1)).toMatchObject({
+      action: "delete",
+      steps: [{ action: "delete", subject: join(dest, "ours") }],
+      warnings: [/did not create.*theirs$/, /has changed.*edited$/, /declares.*moved$/].map((text) =>
+        expect.stringMatching(text),
+      ),
+    });
+    await stack.up(next, { plan });
+    expect(names(dest)).toEqual(["edited", "moved", "theirs"]);
+  });
+
+  test("a targeted run does not delete a path that a new resource declares, by whatever name or kind", async () => {
+    const { stack } = newStack();
+    const root = plant({ "real/": "" });
+    fs.symlinkSync("real", join(root, "link"));
+    const dest = join(root, "real/file");
+    await stack.up(file(dest, "x", "old"));
+    const targets = ["ssh.file:old"];
+    for (const declare of [
+      file(dest),
+      file(join(root, "link/file")),
+      directory(join(root, "real"), plant({ file: "x" })),
+    ]) {
+      const next = inOrder(declare);
+      await expect(stack.preview(next, { targets })).rejects.toThrow("Target both");
+      await expect(stack.up(next, { targets })).rejects.toThrow("Target both");
+    }
+    expect(read(dest)).toBe("x");
+    expect(actions(await stack.up(inOrder(file(join(root, "file"))), { targets }))).toEqual(["delete"]);
+    expect(fs.existsSync(dest)).toBe(false);
   });
 
   test("a file that was there before also stays when it leaves the source", async () => {

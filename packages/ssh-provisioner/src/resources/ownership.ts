@@ -97,6 +97,23 @@ export function ownedPaths({ input, output, checkpoint }: CopyRecord, hostKey: s
   return mergeOwned(assumed, recorded(output), recorded(checkpoint));
 }
 
+/** Whether the stack made anything for a copy, be it only a folder. */
+export const ownsAnything = (record: CopyRecord & { output: CopyOutput }): boolean =>
+  ownedPaths(record, record.output.location.hostKey).size > 0;
+
+/** Whether `adopt` has been added to a copy with files that were there before, which the next write takes over. */
+export function awaitsAdoption(
+  record: CopyRecord & { output: CopyOutput },
+  { adopt }: ResourceContext,
+): boolean {
+  if (!adopt) return false;
+  const { hostKey, folder } = record.output.location;
+  const owned = ownedPaths(record, hostKey);
+  return Object.entries(layout(record.input).contents).some(
+    ([path, content]) => content !== FOLDER && !owned.has(absolute(folder, path)),
+  );
+}
+
 /** Tells the copies of one plugin apart. */
 export const resourceKey = (input: CopyInput, id: string): string =>
   `${"files" in input ? "directory" : "file"}:${id}`;
@@ -112,6 +129,10 @@ export interface Neighbour {
   owned(): OwnedPaths;
   /** This run deletes it. */
   leaving: boolean;
+  /** It is new, and no target of this run. */
+  untargeted: boolean;
+  /** Its folder as declared and the paths in that, if it has not been written and so has no real path. */
+  planned: Layout | undefined;
   /** False if only the host key is the same, as it is for another name of the host, and also for a clone. */
   sameLogin: boolean;
 }
@@ -124,10 +145,14 @@ function loginOf(connection: CopyInput["connection"]): string {
   return login;
 }
 
+const withoutUser = (login: string) => login.replace(/(?<=^ssh:\/\/)[^/?]*@/, "");
+
+/** `realFolders` says where the folders of those that are only planned lead to. */
 export function neighbours(
   { connection }: CopyInput,
   hostKey: string,
   context: ResourceContext,
+  realFolders?: ReadonlyMap<string, string>,
 ): Neighbour[] {
   const login = loginOf(connection);
   return (context.siblings?.() ?? []).flatMap((sibling) => {
@@ -137,10 +162,14 @@ export function neighbours(
     const { location: known } = record.checkpoint ?? record.output ?? {};
     const location = known?.hostKey === knownAfterApply() ? undefined : known;
     const sameLogin = loginOf(record.input.connection) === login;
-    if (!sameLogin && location?.hostKey !== hostKey) return [];
     const { root, contents: declared } = layout(record.input);
+    const untargeted = sibling.untargeted === true;
+    const sameHost = untargeted
+      ? root.startsWith("/") && withoutUser(loginOf(record.input.connection)) === withoutUser(login)
+      : location?.hostKey === hostKey;
+    if (!sameLogin && !sameHost) return [];
     const contents = record.checkpoint?.contents ?? declared;
-    const folder = location?.folder ?? posix.normalize(root);
+    const folder = location?.folder ?? realFolders?.get(root) ?? posix.normalize(root);
     let owned: OwnedPaths | undefined;
     return {
       key: resourceKey(record.input, sibling.id),
@@ -151,6 +180,8 @@ export function neighbours(
       },
       owned: () => (owned ??= ownedPaths(location ? record : { input: record.input }, hostKey)),
       leaving: sibling.leaving,
+      untargeted,
+      planned: location ? undefined : layout(record.input),
       sameLogin,
     };
   });
