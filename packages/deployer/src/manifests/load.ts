@@ -17,8 +17,8 @@ export async function loadManifests(
   const loaded = [];
   for (const [index, source] of list.entries()) {
     const file = `manifests[${index}]`;
-    const texts = await readSource(source, file, signal);
-    if (texts) for (const one of texts) loaded.push(parse(one, aliasBudget));
+    const files = await readSource(source, file, signal);
+    if (files) for (const one of files) loaded.push(parse(one, aliasBudget));
     else loaded.push(objectsOf({ value: toPlainJson(reveal(source), file), origin: { file } }));
   }
   const objects = loaded.flat();

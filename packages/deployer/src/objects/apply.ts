@@ -10,7 +10,7 @@ import { differInLargeInteger, sameContent } from "./diff.js";
 import { isCrd, isNamespace } from "./kinds.js";
 import { claimFields, fingerprint, inheritFields, leaveFields, reclaimDropped } from "./managed-fields.js";
 import { mergeObject } from "./merge.js";
-import { secretDataOf } from "./secrets.js";
+import { secretsIn } from "./secrets.js";
 import type { Owner, Previous, Target } from "./target.js";
 
 /** The result of a write. In a dry run, `live` is what the object would be, as far as the server can tell. */
@@ -51,7 +51,7 @@ export async function applyObject(
   } catch (error) {
     if (context.signal.aborted || !isLongshoreError(error)) throw error;
     if (dryRun && isRbacDenial(error)) return predict(write, decision);
-    const secrets = [target.object, decision.live].flatMap((object) => (object ? secretDataOf(object) : []));
+    const secrets = [target.object, decision.live].flatMap((object) => (object ? secretsIn(object) : []));
     const { code, message, subject, retryable, details, cause } = createRedactor(secret(secrets)).error(
       error,
     );
@@ -225,7 +225,7 @@ const rethrowClearest =
 
 function warnOfRefusal({ emit, target }: Write, refusal: LongshoreError): void {
   const subject = describeObject(target.ref);
-  const reason = createRedactor(secret(secretDataOf(target.object))).text(refusal.message);
+  const reason = createRedactor(secret(secretsIn(target.object))).text(refusal.message);
   const message = `${subject} needs a client-side apply, which does not detect conflicts. Correct its manifest: ${reason}`;
   emit({ type: "release.warning", subject, message, level: "warning" });
 }

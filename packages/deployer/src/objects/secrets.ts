@@ -7,22 +7,19 @@ import {
   type Redactor,
 } from "@longshore/core";
 import { isRecord, joinPath, MASK, mapValues, parseFieldPath } from "@longshore/core/internal";
-import type { Manifest } from "@longshore/kube";
+import { type Manifest, secretData } from "@longshore/kube";
 import { isSecretKind } from "./kinds.js";
 
-/** The values of a Secret, as they were written and decoded. Nothing for any other kind. */
-export function secretDataOf(object: Manifest): string[] {
+/** What to mask of a Secret: its values, decoded and as they were written. Nothing for any other kind. */
+export function secretsIn(object: Manifest): string[] {
   if (!isSecretKind(object)) return [];
-  const texts = (field: unknown) =>
-    Object.values(isRecord(field) ? field : {}).flatMap((value) =>
-      typeof value === "string" || typeof value === "number" ? [String(value)] : [],
-    );
-  const data = texts(object.data);
-  return [
-    ...texts(object.stringData),
-    ...data,
-    ...data.map((text) => Buffer.from(text, "base64").toString()),
-  ];
+  // `stringData` would hide a key of `data`, and what is written under `data` may not be base64 at all.
+  const readings = [{ stringData: object.stringData }, { stringData: object.data }, { data: object.data }];
+  return readings.flatMap((fields) =>
+    Array.from(secretData({ apiVersion: "v1", kind: "Secret", ...fields }).values(), (bytes) =>
+      Buffer.from(bytes).toString(),
+    ),
+  );
 }
 
 /** Secrets also hold ports, user names and words such as `true`, which must stay readable in other objects' messages. */
@@ -30,7 +27,7 @@ export const MIN_REDACTED_LENGTH = 6;
 
 /** The values of the Secrets among `objects` that are long enough to redact everywhere. */
 export function redactableSecretData(objects: readonly Manifest[]): string[] {
-  return objects.flatMap(secretDataOf).filter((text) => text.length >= MIN_REDACTED_LENGTH);
+  return objects.flatMap(secretsIn).filter((text) => text.length >= MIN_REDACTED_LENGTH);
 }
 
 /** The field paths at which a tree holds a `secret()`, or a value that passes another `test`. */

@@ -121,10 +121,10 @@ export function entryOf({ ref, options, shared }: Target): InventoryEntry {
 function foldStringData(object: Manifest): Manifest {
   const { stringData, ...rest } = object;
   if (!isSecretKind(object) || !isRecord(stringData)) return object;
-  const texts = Object.entries(stringData).map(([key, text]) => [key, text ?? ""] as const);
+  const entries = Object.entries(stringData).map(([key, text]) => [key, text ?? ""] as const);
   // A value that is not a string is left for the server to refuse.
-  if (!texts.every((entry): entry is [string, string] => typeof entry[1] === "string")) return object;
-  const encoded = texts.map(([key, text]) => [key, Buffer.from(text).toString("base64")] as const);
+  if (!entries.every((entry): entry is [string, string] => typeof entry[1] === "string")) return object;
+  const encoded = entries.map(([key, text]) => [key, Buffer.from(text).toString("base64")] as const);
   return { ...rest, data: { ...(rest.data as object | undefined), ...Object.fromEntries(encoded) } };
 }
 

@@ -141,10 +141,10 @@ export function mergeValues(base: Tree, over: Tree): Tree {
 }
 
 /** Helm copies globals and imports to other places, so a secret is known by its text as well as by its place. */
-function conceal(value: unknown, given: unknown, texts: ReadonlySet<string>): unknown {
-  if (isSecret(given) || (typeof value === "string" && texts.has(value))) return secret(value);
-  if (Array.isArray(value)) return value.map((item, index) => conceal(item, own(given, index), texts));
-  return isRecord(value) ? mapValues(value, (item, key) => conceal(item, own(given, key), texts)) : value;
+function conceal(value: unknown, given: unknown, secrets: ReadonlySet<string>): unknown {
+  if (isSecret(given) || (typeof value === "string" && secrets.has(value))) return secret(value);
+  if (Array.isArray(value)) return value.map((item, index) => conceal(item, own(given, index), secrets));
+  return isRecord(value) ? mapValues(value, (item, key) => conceal(item, own(given, key), secrets)) : value;
 }
 
 function secretStrings(value: unknown, hidden: boolean): string[] {

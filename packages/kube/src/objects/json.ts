@@ -14,7 +14,7 @@ export function secretData(
   const decode = (field: unknown, encoding: BufferEncoding) =>
     Object.entries(isRecord(field) ? field : {}).flatMap(([key, item]) => {
       const value = reveal(item);
-      const isScalar = typeof value === "string" || typeof value === "number";
+      const isScalar = typeof value === "string" || typeof value === "number" || typeof value === "bigint";
       return isScalar ? [[key, Buffer.from(String(value), encoding)] as const] : [];
     });
   return new Map([...decode(object.data, "base64"), ...decode(object.stringData, "utf8")]);
