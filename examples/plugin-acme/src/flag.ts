@@ -15,7 +15,7 @@ export function flagResource(folder: string) {
   const pathOf = (name: string) => join(folder, name);
   const outputOf = ({ name, percent }: Flag) => ({ path: pathOf(name), percent });
 
-  // Writing and removing can both be repeated, which is all that a killed run asks of a resource.
+  // Writing and removing are both safe to repeat, as they must be after a run was killed.
   async function write(flag: Flag, mode: "w" | "wx") {
     await mkdir(folder, { recursive: true });
     await writeFile(pathOf(flag.name), `${flag.percent}\n`, { flag: mode });
@@ -27,7 +27,7 @@ export function flagResource(folder: string) {
     check: schema,
     async create(flag, { interrupted }) {
       try {
-        // Only after an interruption may a file that is already there be this resource's own.
+        // After an interrupted attempt, an existing file is the one that attempt wrote. Otherwise it is not ours.
         return await write(flag, interrupted ? "w" : "wx");
       } catch (error) {
         if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
@@ -38,7 +38,7 @@ export function flagResource(folder: string) {
       }
     },
     update: (flag) => write(flag, "w"),
-    // The name says where the flag is, so another name is another flag.
+    // The name is the file's name, so changing it replaces the flag.
     diff: (flag, { input }) => ({
       action: flag.name !== input.name ? "replace" : flag.percent !== input.percent ? "update" : "same",
     }),

@@ -1,4 +1,4 @@
-// One plugin for a company's platform: a resource of its own, and additions to three other packages.
+// One plugin for a company's platform: a resource, a readiness rule, a deployer hook and a registry login.
 import { definePlugin, type MaybeSecret } from "longshore";
 import { deployerHooks } from "longshore/deployer";
 import { defineRule, type KubeObject, readinessRules } from "longshore/readiness";
