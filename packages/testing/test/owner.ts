@@ -3,9 +3,21 @@ import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { pathToFileURL } from "node:url";
 import { waitUntil } from "@longshore/waiter";
+import * as esbuild from "esbuild";
 
-const BUILD = new URL("../dist/", import.meta.url);
+const BUILD = join(import.meta.dirname, "../dist/index.js");
+
+/**
+ * Writes the build as one file in `folder`, for a process that gives up root. Such a process cannot load a lazy
+ * module from a checkout that only root may read.
+ */
+export async function bundleInto(folder: string): Promise<string> {
+  const outfile = join(folder, "testing.mjs");
+  await esbuild.build({ entryPoints: [BUILD], outfile, bundle: true, platform: "node", format: "esm" });
+  return outfile;
+}
 
 /** The ways in which a process that has started servers may end. */
 export const ENDINGS = ["stop", "exit", "crash", "Ctrl-C", "kill -9"] as const;
@@ -14,12 +26,14 @@ export const ENDINGS = ["stop", "exit", "crash", "Ctrl-C", "kill -9"] as const;
  * Runs `body` in a process of its own, on the build, with `folder` for its temporary files. The body has the
  * package as `testing`, and returns the servers that it started and whatever it has to tell.
  */
-export async function startOwner<Told>(folder: string, body: string, env: NodeJS.ProcessEnv = {}) {
-  const chunks = readdirSync(BUILD).filter((file) => file.endsWith(".js"));
+export async function startOwner<Told>(
+  folder: string,
+  body: string,
+  env: NodeJS.ProcessEnv = {},
+  build = BUILD,
+) {
   const source = `
-    import * as testing from "${new URL("index.js", BUILD).href}";
-    // Now, in case the body gives up the right to read them.
-    for (const chunk of ${JSON.stringify(chunks)}) await import("${BUILD.href}" + chunk);
+    import * as testing from "${pathToFileURL(build).href}";
     const { servers, told } = await (async () => { ${body} })();
     process.stdin.once("data", async (ending) => {
       if (String(ending) === "crash") throw new Error("The test crashed.");

@@ -1,7 +1,7 @@
 import { chmodSync, copyFileSync, linkSync, mkdirSync, readdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect } from "vitest";
-import { startOwner } from "../../test/owner.js";
+import { bundleInto, startOwner } from "../../test/owner.js";
 import { isReady, podsIn } from "../../test/pods.js";
 import { failure, test } from "../../test/scratch.js";
 import { findProgram, sharedCluster, startCluster } from "../index.js";
@@ -23,7 +23,8 @@ describe.concurrent("a dedicated cluster", { timeout: 180_000 }, () => {
       if (process.getuid() === 0) for (const set of ["setgid", "setuid"]) process[set](${NOBODY});
       const cluster = await testing.startCluster();
       return { servers: [cluster], told: cluster };`;
-    const owner = await own(startOwner<{ server: string }>(temporary, body, { LONGSHORE_BIN: bin }));
+    const build = await bundleInto(folder);
+    const owner = await own(startOwner<{ server: string }>(temporary, body, { LONGSHORE_BIN: bin }, build));
 
     const uid = process.getuid?.() || NOBODY;
     expect(owner.traces().processes).toEqual(
