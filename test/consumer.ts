@@ -104,6 +104,7 @@ export async function compile(project, source, options) {
     lib: ["es2023", "dom"],
     types: ["node"],
     declaration: true,
+    skipDefaultLibCheck: true,
     rootDir: ".",
     outDir: "../out",
     ...options,

@@ -31,9 +31,15 @@ jobs:
       - run: npm run build
       # Opens a pull request with the next versions, or publishes once that has been merged.
       - uses: changesets/action@v1
+        id: changesets
         with:
           version: pnpm run release:version
           publish: pnpm exec changeset publish
         env:
           GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
           NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
+      - name: Attach the tarball to the release of longshore
+        if: steps.changesets.outputs.published == 'true'
+        run: gh release upload "longshore@$(node --print 'require("./package.json").version')" "$(npm run --silent tarball)"
+        env:
+          GH_TOKEN: ${{ secrets.GITHUB_TOKEN }}
