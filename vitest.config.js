@@ -1,21 +1,31 @@
 import { join } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
-import { packages } from "./scripts/packages.js";
+import { packages, root } from "./scripts/packages.js";
 
-/** Tests run the sources. A process that a test spawns runs the build. */
+/**
+ * `npm test` has just built, so a package that a test imports by name is its build, which Node loads much faster
+ * than vitest loads sources. Coverage and a bare `vitest` use the sources throughout.
+ */
+const [folder, extension] = process.env.npm_lifecycle_event === "test" ? ["dist", "js"] : ["src", "ts"];
 const alias = packages.flatMap(({ dir, entries }) =>
   entries.map(({ specifier, file }) => ({
     find: new RegExp(`^${specifier}$`),
-    replacement: join(dir, "src", `${file}.ts`),
+    replacement: join(dir, folder, `${file}.${extension}`),
   })),
 );
 
-/** The install from git takes minutes, so it starts first and does not run alone at the end. */
-class InstallFirst extends BaseSequencer {
+const SLOWEST_FIRST = ["package", "cluster", "node", "local"];
+
+/**
+ * Starts slow files first, so that none runs alone at the end. A fresh checkout has no timings, and vitest goes by
+ * size, but the files outside packages/ are small and slow.
+ */
+class SlowFirst extends BaseSequencer {
   async sort(files) {
-    const isInstall = (file) => Number(file.project.name === "package");
-    return (await super.sort(files)).sort((a, b) => isInstall(b) - isInstall(a));
+    const byProject = ({ project }) => SLOWEST_FIRST.indexOf(project.name);
+    const byPlace = ({ moduleId }) => Number(moduleId.startsWith(join(root, "packages")));
+    return (await super.sort(files)).sort((a, b) => byProject(a) - byProject(b) || byPlace(a) - byPlace(b));
   }
 }
 
@@ -26,8 +36,9 @@ export default defineConfig({
   test: {
     testTimeout: 120_000,
     hookTimeout: 180_000,
-    maxWorkers: 3,
-    sequence: { sequencer: InstallFirst },
+    maxWorkers: 4,
+    server: { deps: { external: [/\/packages\/[^/]+\/dist\//] } },
+    sequence: { sequencer: SlowFirst },
     coverage: {
       include: ["packages/*/src/**/*.ts"],
       exclude: ["**/*.test-d.ts", "packages/longshore/**"],

@@ -5,7 +5,7 @@ const parts = publicPackages.map(({ name }) => name);
 const load = async (path) => ({ ...(await import(path)) });
 
 test.for(parts)("longshore/%s has all that its package exports", async (name) => {
-  expect(await load(`./${name}.ts`)).toEqual(await load(`../../${name}/src/index.ts`));
+  expect(await load(`./${name}.ts`)).toEqual(await load(`@longshore/${name}`));
 });
 
 test("longshore itself has core and engine", async () => {
