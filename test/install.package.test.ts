@@ -154,13 +154,13 @@ const LIBRARY = `
   export const fieldsOf = (input: ReleaseInput) => ({ ...input });
   export const optionsOf = (options: Parameters<typeof kubernetes>[0]) => ({ ...options });`;
 
-async function expectDeclarations(project, options) {
+async function expectDeclarations(project, options, core = "longshore/core") {
   await writeFiles(project, { "library/index.ts": LIBRARY });
   await compile(project, "library", { ...options, skipLibCheck: true, outDir: "../library-out" });
   const declarations = readFileSync(join(project, "library-out/index.d.ts"), "utf8");
   const imported = new Set([...declarations.matchAll(/import\("(.+?)"\)/g)].map(([, name]) => name));
-  expect(imported).toContain("longshore/core");
-  expect(subpaths).toEqual(expect.arrayContaining([...imported]));
+  expect(imported).toContain(core);
+  expect([...subpaths, core]).toEqual(expect.arrayContaining([...imported]));
 }
 const BUNDLER = { module: "esnext", moduleResolution: "bundler" };
 
@@ -248,7 +248,7 @@ describe.concurrent("outside the checkout, and with no helm on the PATH, all wor
     await pnpm(project, "install", "--prefer-offline");
     await expectUmbrella(project);
     await expectPlugins(project);
-    await expectDeclarations(project, BUNDLER);
+    await expectDeclarations(project, BUNDLER, "@longshore/core");
     expect(await runDemo(project)).toMatch(DONE);
     expect(await runBundled(project)).toMatch(DONE);
   });
