@@ -37,12 +37,12 @@ export async function runCliWith(
   setTimeout(() => process.exit(), LINGER_MS).unref();
 }
 
-function displayFor({ command, json, format, refresh, verbose = false }: Invocation): Display {
+function displayFor({ command, json, format, verbose = false }: Invocation): Display {
   if (json) return jsonDisplay();
   if (format === "markdown") return markdownDisplay();
   return textDisplay({
     verbose,
-    repairsDrift: refresh,
+    repairsDrift: command !== "refresh",
     forPipe: (command === "export" || command === "plugin") && !process.stdout.isTTY,
   });
 }
