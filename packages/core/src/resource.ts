@@ -24,6 +24,8 @@ export interface ResourceContext extends CheckContext {
   readonly interrupted: boolean;
   /** Nothing is being changed, so a server that is not up yet is not worth waiting for. */
   readonly preview?: boolean;
+  /** The same object in every call of one run, and in no other. Key a `WeakMap` with it to keep what earlier dry runs found. */
+  readonly runKey?: object;
   /** The resource was declared with `adopt`: take over a thing that exists, and do not refuse it. */
   readonly adopt?: boolean;
   /** It has `protect` or `retainOnDelete`, so nothing else, such as a garbage collector, may be set to delete it. */
@@ -105,6 +107,8 @@ export interface DryRun {
   warnings?: readonly string[];
   /** What could not be checked, and why. */
   unchecked?: readonly string[];
+  /** It rests on a guess at what an earlier change does, so the preview is partial. Say why in `unchecked`. */
+  assumed?: boolean;
   /** Stands for what the change depends on besides its input, such as a chart's files. A saved plan pins it, so it must not derive from a secret. */
   digest?: string;
   /** The local files and folders that it would write. */

@@ -73,8 +73,12 @@ export async function loadSource(
     skipSchemaValidation,
     skipCrds: spec.crds === "skip",
   };
+  const cluster = kube.stack?.earlier?.forCharts(kube.cluster) ?? kube.cluster;
   // The caller's provider may ignore the signal.
-  const chart = await abortable(prepareChart(request, { ...config, signal, onEvent: kube.emit }), signal);
+  const chart = await abortable(
+    prepareChart(request, { ...config, cluster, signal, onEvent: kube.emit }),
+    signal,
+  );
   redactor.add(chart.values.layers);
   const { tree, wrappedKeys } = chart.values;
   const analysis = digestOf(

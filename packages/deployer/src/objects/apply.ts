@@ -43,14 +43,29 @@ export async function applyObject(
   if (decision.step === "none") return { action: "unchanged", live: decision.live };
   const previous = decision.step === "update" ? decision.previous : undefined;
   const write = { ...context, target, owner, previous, dryRun };
+  const earlier = dryRun ? context.stack?.earlier : undefined;
+  // The manifest stands in for the result if the dry run is refused.
+  earlier?.noteDryRun(decision, owner, target.object);
+  const applied =
+    decision.step !== "create" && earlier?.affects(target.ref)
+      ? await predict(write, decision, "an earlier change writes it too")
+      : await send(write, decision);
+  if (applied.action !== "recreated")
+    earlier?.noteDryRun(decision, owner, applied.action === "unchanged" ? undefined : applied.live);
+  return applied;
+}
+
+async function send(write: Write, decision: Exclude<Decision, { step: "skip" }>): Promise<Applied> {
+  const { target, dryRun, signal } = write;
   try {
     if (decision.step === "adopt") return { action: "updated", live: await relabel(write, decision.live) };
     if (decision.step !== "create") return await update(write, decision.live, decision.foreign);
-    if (decision.live && !dryRun) await awaitGone(context, [decision.live]);
+    if (decision.live && !dryRun) await awaitGone(write, [decision.live]);
     return { action: "created", live: await create(write) };
   } catch (error) {
-    if (context.signal.aborted || !isLongshoreError(error)) throw error;
-    if (dryRun && isRbacDenial(error)) return predict(write, decision);
+    if (signal.aborted || !isLongshoreError(error)) throw error;
+    const reason = dryRun && whyInconclusive(write, error);
+    if (reason) return predict(write, decision, reason);
     const secrets = [target.object, decision.live].flatMap((object) => (object ? secretsIn(object) : []));
     const { code, message, subject, retryable, details, cause } = createRedactor(secret(secrets)).error(
       error,
@@ -64,14 +79,28 @@ export async function applyObject(
   }
 }
 
+/** Why the refusal of a dry run says nothing about the real write, if so. */
+function whyInconclusive({ stack, target: { ref } }: Write, error: LongshoreError): string | undefined {
+  if (isRbacDenial(error)) return "the dry run needs permission to write it";
+  if (error.code !== "KUBE_INVALID" && error.code !== "KUBE_UNKNOWN_KIND") return undefined;
+  if (stack?.earlier?.defines(ref)) return "an earlier change writes its CRD";
+  // The server has judged the creation as an update of the object that is still there.
+  const isStale = stack?.earlier?.affects(ref) && immutableFieldsOf(error).length > 0;
+  return isStale ? "an earlier change deletes the object that has its name" : undefined;
+}
+
 /** Quotas and admission policies answer 403 too, and would refuse the real write as well. */
 const isRbacDenial = ({ code, message }: LongshoreError) =>
   code === "KUBE_FORBIDDEN" && / cannot \w+ resource |attempting to grant RBAC permissions/.test(message);
 
 /** The result of a write without asking the server, and so without its defaults, validation and admission. */
-async function predict(write: Write, decision: Exclude<Decision, { step: "skip" }>): Promise<Applied> {
+async function predict(
+  write: Write,
+  decision: Exclude<Decision, { step: "skip" }>,
+  reason: string,
+): Promise<Applied> {
   const { target, owner } = write;
-  const unchecked = "the dry run needs permission to write it, so it was compared on the client";
+  const unchecked = `${reason}, so it was compared on the client`;
   if (decision.step === "create") return { action: "created", live: target.object as LiveObject, unchecked };
   if (decision.step === "adopt") return { action: "updated", live: decision.live, unchecked };
   const takeover = decision.foreign && !target.shared;

@@ -15,6 +15,7 @@ import type { ObjectContext } from "../objects/context.js";
 import { withObjectContext } from "../objects/operation.js";
 import type { Transform } from "../spec/spec.js";
 import { dependentsLookup } from "./dependents.js";
+import { forecastOf } from "./forecast.js";
 import { guardObject } from "./recreation.js";
 
 /** What the resources of one plugin share. */
@@ -24,18 +25,15 @@ export interface PluginContext {
   readonly settings: Omit<DeployerOptions, "cluster">;
   /** State cannot hold a function, so each declared release leaves its transform here, under its name. */
   readonly transforms: Map<string, Transform>;
-  /** The stacks whose current preview has tried a change. */
-  readonly previewed: Set<string>;
-  /** The existing objects that the changes of a current preview would write, each as `STACK KEY`. */
-  readonly takenOver: Set<string>;
   connect(): Promise<Cluster>;
 }
 
 /** The plugin's options, followed by what the stack's plugins contribute. */
 export async function deployerOptions(
   plugin: PluginContext,
-  { extensions }: ResourceContext,
+  context: ResourceContext,
 ): Promise<DeployerOptions> {
+  const { extensions } = context;
   const { settings } = plugin;
   const [cluster, { registryCredentials }] = await Promise.all([
     plugin.connect(),
@@ -43,7 +41,7 @@ export async function deployerOptions(
   ]);
   return {
     ...settings,
-    cluster,
+    cluster: forecastOf(context)?.overlay(cluster) ?? cluster,
     hooks: [...[settings.hooks ?? []].flat(), ...extensions(deployerHooks)],
     rules: [...(settings.rules ?? []), ...extensions(readinessRules)],
     chartProviders: [...(settings.chartProviders ?? []), ...extensions(chartProviders)],
@@ -80,7 +78,9 @@ export async function withOperation<T>(
   body: (operation: Operation) => Promise<T>,
 ): Promise<T> {
   const env = createConfig({ ...plugin.settings, cluster: await plugin.connect() });
-  const { cluster, clock, concurrency, targets } = env;
+  const { clock, concurrency, targets } = env;
+  const earlier = forecastOf(context);
+  const cluster = earlier?.overlay(env.cluster) ?? env.cluster;
   const redactor = createRedactor(input);
   return withObjectContext(
     {
@@ -88,7 +88,7 @@ export async function withOperation<T>(
       clock,
       concurrency,
       redactor,
-      stack: { whyNeeded: dependentsLookup(plugin, context), checkRecreation: guardObject(context) },
+      stack: { whyNeeded: dependentsLookup(plugin, context), checkRecreation: guardObject(context), earlier },
       rules: [...env.rules, ...context.extensions(readinessRules)],
       subject: `"${context.id}"`,
       timeout: input.timeout ?? env.timeout,

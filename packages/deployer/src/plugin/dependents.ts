@@ -1,9 +1,10 @@
 // Deleting a Namespace or a CRD deletes every object in it or of its kind, which may be another resource's.
 import type { ResourceContext, Sibling } from "@longshore/core";
-import { type Cluster, describeObject, kindKey, type ObjectRef } from "@longshore/kube";
+import { type Cluster, describeObject, keyOf, kindKey, type ObjectRef } from "@longshore/kube";
 import { createDeployer } from "../deployer.js";
 import type { StackRules } from "../objects/context.js";
 import { definedKind, isCrd } from "../objects/kinds.js";
+import { forecastOf } from "./forecast.js";
 
 interface ReleaseName {
   name: string;
@@ -16,7 +17,8 @@ interface Dependent {
   id: string;
   subject: string;
   namespace: string | undefined;
-  /** The {@link kindKey} of an object. */
+  /** The {@link keyOf} and the {@link kindKey} of an object. */
+  key?: string;
   kind?: string;
 }
 
@@ -35,7 +37,13 @@ export function dependentsLookup(
       if (sibling.kind === "release") return ofRelease(cluster, sibling, self, signal);
       return sibling.kind === "object" ? ofObject(sibling) : [];
     });
-    return (await Promise.all(all)).flat();
+    const stored = (await Promise.all(all)).flat();
+    // In a preview, state and the release records lack what the earlier changes would do.
+    const outcomes = forecastOf(context)?.outcomes;
+    return [
+      ...stored.filter(({ key }) => key === undefined || !outcomes?.has(key)),
+      ...[...(outcomes?.values() ?? [])].flatMap(({ id, ref, object }) => (object ? dependent(id, ref) : [])),
+    ];
   }
 
   return async (live, signal) => {
@@ -50,6 +58,7 @@ const dependent = (id: string, ref: ObjectRef): Dependent => ({
   id,
   subject: describeObject(ref),
   namespace: ref.namespace,
+  key: keyOf(ref),
   kind: kindKey(ref),
 });
 
@@ -61,17 +70,20 @@ function ofObject({ id, output, checkpoint, leaving }: Sibling): Dependent[] {
 
 async function ofRelease(
   cluster: Cluster,
-  { id, output, checkpoint }: Sibling,
+  { id, input, output, checkpoint }: Sibling,
   self: ReleaseName | undefined,
   signal: AbortSignal,
 ): Promise<Dependent[]> {
-  const location = (output ?? checkpoint) as ReleaseName | undefined;
-  if (!location || (location.name === self?.name && location.namespace === self.namespace)) return [];
-  const { name, namespace } = location;
-  const status = await createDeployer({ cluster }).status({ name, namespace }, { signal });
-  if (!status) return [];
+  const location = output ?? checkpoint;
+  const { name = id.replaceAll("/", "-"), namespace = cluster.namespace } = (location ??
+    input) as Partial<ReleaseName>;
+  if (name === self?.name && namespace === self.namespace) return [];
+  // Without a location it is yet to be installed.
+  const status = location
+    ? await createDeployer({ cluster }).status({ name, namespace }, { signal })
+    : undefined;
   return [
-    ...status.objects.map((ref) => dependent(id, ref)),
+    ...(status?.objects ?? []).map((ref) => dependent(id, ref)),
     { id, subject: `release ${namespace}/${name}`, namespace },
   ];
 }

@@ -54,14 +54,7 @@ import {
 } from "./context.js";
 import { exportIssues, readExports, rereadExports } from "./exports.js";
 import { handOverShared } from "./hand-over.js";
-import {
-  dryRunOf,
-  dryRunOfDeletion,
-  noteTakeovers,
-  plannedExports,
-  tryDryRun,
-  whyPremature,
-} from "./preview.js";
+import { dryRunOf, dryRunOfDeletion, plannedExports, tryDryRun, whyPremature } from "./preview.js";
 import { wrapSecretData } from "./secrets.js";
 
 /** One object, and how it is applied. */
@@ -280,7 +273,7 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
         const resolved = await resolve(operation, input, context, prior);
         if (resolved.target.key !== keyOf(prior.output.ref)) return { action: "replace", paths };
         const change = await changeOf(operation, resolved, prior).catch((error: unknown) => {
-          if (whyPremature(plugin, context, input, error) === undefined) throw error;
+          if (whyPremature(context, input, error) === undefined) throw error;
         });
         if (!change || change.action === "created") paths.push("uid");
         else paths.push(...driftOf(change).map((path) => `manifest.${path}`));
@@ -327,12 +320,10 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
     },
 
     dryRun: (input, prior, context) =>
-      tryDryRun(plugin, context, input, () =>
-        withOperation(plugin, context, input, async (operation) => {
-          const change = await changeOf(operation, await resolve(operation, input, context, prior), prior);
-          noteTakeovers(plugin, context, [change]);
-          return dryRunOf([change]);
-        }),
+      tryDryRun(context, input, () =>
+        withOperation(plugin, context, input, async (operation) =>
+          dryRunOf([await changeOf(operation, await resolve(operation, input, context, prior), prior)]),
+        ),
       ),
 
     dryRunDelete: (input, context, output) =>

@@ -60,8 +60,6 @@ export function kubernetes<const Name extends string = "kubernetes">(
     settings,
     connect,
     transforms: new Map(),
-    previewed: new Set(),
-    takenOver: new Set(),
   };
   return {
     name,
@@ -76,7 +74,7 @@ export function kubernetes<const Name extends string = "kubernetes">(
       },
       wait: lazily(
         async () => (await load()).waitResource(plugin),
-        ["check", "create", "diff", "update", "plan"],
+        ["check", "create", "diff", "update", "dryRun", "plan"],
       ),
     },
     contributes: COMMANDS.map((command) =>
@@ -95,8 +93,6 @@ export function kubernetes<const Name extends string = "kubernetes">(
     ),
     connect,
     async close() {
-      plugin.previewed.clear();
-      plugin.takenOver.clear();
       const closing = opened;
       opened = undefined;
       await (await closing?.catch(() => undefined))?.close();

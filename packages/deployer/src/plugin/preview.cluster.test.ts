@@ -50,7 +50,7 @@ describe.concurrent("a preview", () => {
     ]);
     expect(deletion?.warnings).toEqual([
       `ConfigMap ${namespace}/setup is not deleted: a hook created it`,
-      `ConfigMap ${namespace}/moves is not deleted: an earlier change takes it over`,
+      `ConfigMap ${namespace}/moves is not deleted: it now belongs to resource shop/kubernetes.object:moves`,
       `ConfigMap ${namespace}/kept is not deleted: its helm.sh/resource-policy is keep`,
     ]);
 

@@ -9,11 +9,13 @@ import {
   type ResourceContext,
   secret,
 } from "@longshore/core";
+import { own } from "@longshore/core/internal";
 import { describeObject, keyOf } from "@longshore/kube";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { ObjectChange, ObjectDiff, ReleaseDiff } from "../spec/results.js";
 import type { PluginContext } from "./context.js";
 import { findHeirs } from "./hand-over.js";
+import { forecastOf } from "./forecast.js";
 
 /** `Deployment shop/web: spec.replicas` for each field that would change, and `…: to be deleted` for any other action. */
 export function pathsOf(changes: readonly ObjectDiff[]): string[] {
@@ -72,17 +74,6 @@ export function dryRunOf(
 export const hookSteps = (hooks: ReleaseDiff["hooks"] = []) =>
   hooks.map((hook) => ({ action: "run" as const, subject: `${hook.event} hook ${describeObject(hook)}` }));
 
-/** Notes the existing objects that a change would write, which a later deletion of the preview then leaves. */
-export function noteTakeovers(
-  plugin: PluginContext,
-  context: ResourceContext,
-  changes: readonly ObjectChange[],
-): void {
-  for (const change of changes)
-    if (context.preview && (change.action === "updated" || change.action === "recreated"))
-      plugin.takenOver.add(`${context.stack} ${keyOf(change)}`);
-}
-
 /** A step for each object that a resource's deletion would delete, and a warning for each that would stay. */
 export async function dryRunOfDeletion(
   plugin: PluginContext,
@@ -92,7 +83,6 @@ export async function dryRunOfDeletion(
   const heirs = await findHeirs(plugin, context, changes);
   function whyKept(change: ObjectChange): string | undefined {
     const key = keyOf(change);
-    if (plugin.takenOver.has(`${context.stack} ${key}`)) return "an earlier change takes it over";
     if (change.action === "orphaned") return change.reason ?? "";
     const heir = heirs.find(({ declared }) => declared.some((ref) => keyOf(ref) === key));
     return heir && `"${heir.id}" declares it too`;
@@ -106,24 +96,33 @@ export async function dryRunOfDeletion(
 }
 
 /**
- * Why an error in a preview need not happen in `up`, if so: the input has values that are not known yet, or it needs a
- * namespace or a custom kind, which an earlier change of the same preview may bring.
+ * Why an error in a preview need not happen in `up`, if so: the input has values that are not known yet, or an
+ * earlier change of the same preview may bring a namespace, a custom kind or what the chart looks up.
  */
-export function whyPremature(
-  plugin: PluginContext,
-  context: ResourceContext,
-  input: unknown,
-  error: unknown,
-): string | undefined {
+export function whyPremature(context: ResourceContext, input: unknown, error: unknown): string | undefined {
   if (!context.preview || context.signal.aborted) return undefined;
   if (holdsPlaceholder(input) && !isIndependentOfValues(input, error))
     return `its input is not known yet. With placeholders: ${messageOf(error)}`;
+  const forecast = forecastOf(context);
+  if (!forecast?.hasChanges) return undefined;
+  if (isLongshoreError(error, "CHART_RENDER_FAILED")) {
+    if (
+      forecast.lookupMissed &&
+      /nil pointer|index of (untyped )?nil|can't evaluate field/.test(error.message)
+    )
+      forecast.doubts.add("the chart looks up an object that does not exist yet");
+    if (forecast.doubts.size > 0) return `the chart does not render yet: ${error.message}`;
+  }
+  if (isLongshoreError(error, "RELEASE_NOT_OWNER") && forecast.isUntried(own(error.details, "owner"))) {
+    forecast.doubts.add("an earlier change, which could not be checked, may prune an object that it needs");
+    return error.message;
+  }
   const mayAppear =
     isLongshoreError(error, "KUBE_NOT_FOUND") ||
     (isLongshoreError(error, "KUBE_FORBIDDEN") && /not found|was found/.test(error.message)) ||
     // The group of a custom kind has a dot.
     (isLongshoreError(error, "KUBE_UNKNOWN_KIND") && /\w\.[\w-]+\/v\d/.test(error.message));
-  if (!mayAppear || !plugin.previewed.has(context.stack)) return undefined;
+  if (!mayAppear) return undefined;
   return `an earlier change may bring what it needs. Now: ${messageOf(error)}`;
 }
 
@@ -140,20 +139,23 @@ function isIndependentOfValues(input: unknown, error: unknown): boolean {
 
 const VALUE_ERRORS = ["CHART_RENDER_FAILED", "CHART_VALUES_INVALID"];
 
-/** Runs a dry run, and reports a premature failure as not checked. */
+/** Runs a dry run and adds it to the preview's forecast. A premature failure is reported as not checked. */
 export async function tryDryRun(
-  plugin: PluginContext,
   context: ResourceContext,
   input: unknown,
   dryRun: () => Promise<DryRun>,
 ): Promise<DryRun> {
-  const result = await dryRun().catch((error: unknown) => {
-    const reason = whyPremature(plugin, context, input, error);
+  const result = await dryRun().catch((error: unknown): DryRun => {
+    const reason = whyPremature(context, input, error);
     if (reason === undefined) throw error;
     return { unchecked: [reason] };
   });
-  plugin.previewed.add(context.stack);
-  return result;
+  const forecast = forecastOf(context);
+  if (forecast?.mayTakeOver && result.steps?.some(({ action }) => action === "delete"))
+    forecast.doubts.add("an earlier change, which could not be checked, may take over what it prunes");
+  forecast?.commit();
+  if (!forecast?.doubts.size) return result;
+  return { ...result, assumed: true, unchecked: [...forecast.doubts, ...(result.unchecked ?? [])] };
 }
 
 /** Placeholders for the exports that have no stored value. Nothing if all have one, since the engine assumes those. */

@@ -34,13 +34,13 @@ import {
 } from "./context.js";
 import { dependentsLookup } from "./dependents.js";
 import { rereadExports } from "./exports.js";
+import { forecastOf } from "./forecast.js";
 import { handOverShared } from "./hand-over.js";
 import {
   diffEvent,
   dryRunOf,
   dryRunOfDeletion,
   hookSteps,
-  noteTakeovers,
   pathsOf,
   plannedExports,
   tryDryRun,
@@ -198,8 +198,9 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
           context.emit(diffEvent(change));
         const upToDate = !changed && status?.phase === "Succeeded" && revision === prior.output.revision;
         if (!upToDate && paths.length === 0) paths.push("revision");
+        if (paths.length === 0 && forecastOf(context)?.doubts.size) paths.push(MAY_CHANGE);
       } catch (error) {
-        if (whyPremature(plugin, context, input, error) === undefined) throw error;
+        if (whyPremature(context, input, error) === undefined) throw error;
         paths.push(NOT_COMPARED);
       }
       return { action: paths.length > 0 ? "update" : "same", paths };
@@ -231,16 +232,29 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
     },
 
     dryRun: (input, prior, context) =>
-      tryDryRun(plugin, context, input, async () => {
-        const { location, deployer, call } = await openForWrite(input, context, prior);
+      tryDryRun(context, input, async () => {
+        const { location, deployer, call, status } = await openForWrite(input, context, prior);
+        const forecast = forecastOf(context);
+        const spec = specOf(plugin, input, location, context);
+        const noteUntried = () => forecast?.noteUntried(releaseOwner(location, false).id, takesOverAny(spec));
         const unreadable = whyUnreadable(input, context);
-        if (unreadable) return { unchecked: [unreadable] };
-        const { changes, hooks, lostValues, digest } = await deployer.diff(
-          specOf(plugin, input, location, context),
-          call,
+        if (unreadable) {
+          noteUntried();
+          return { unchecked: [unreadable] };
+        }
+        const { changes, hooks, lostValues, digest } = await deployer
+          .diff(spec, call)
+          .catch((error: unknown) => {
+            noteUntried();
+            throw error;
+          });
+        // What a hook deletes has a reason, and may be back by the end of the run.
+        forecast?.noteDeleted(
+          changes.filter(({ action, reason }) => action === "deleted" && reason === undefined),
         );
+        if (!status && input.createNamespace !== false)
+          await forecast?.noteNamespace(await plugin.connect(), location.namespace, context.signal);
         const { steps, warnings, unchecked } = dryRunOf(changes);
-        noteTakeovers(plugin, context, changes);
         const adopts = prior?.output.owner === UNCLAIMED;
         const lost =
           adopts && lostValues
@@ -312,6 +326,7 @@ export async function open(
     stack: {
       whyNeeded: dependentsLookup(plugin, context, ref),
       checkRecreation: input && guardRelease(input, context),
+      earlier: forecastOf(context),
     },
   };
   const deployer = deployerWith(config);
@@ -354,11 +369,15 @@ export function specOf(
   };
 }
 
+const takesOverAny = (spec: ReleaseSpec) =>
+  [spec, ...(spec.overrides ?? [])].some(({ takeOwnership }) => takeOwnership);
+
 const isWrite = (event: DeployerEvent) =>
   event.type === "release.helmHook" ||
   (event.type === "release.object" && !["skipped", "unchanged"].includes(event.change.action));
 
 const NOT_COMPARED = "objects: not compared yet, so any may be pruned";
+const MAY_CHANGE = "objects: may change with what the chart reads from the cluster";
 
 /** Why a preview must not read the chart, values or manifests yet, if so. */
 function whyUnreadable(

@@ -16,7 +16,8 @@ import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { ObjectCheck } from "../spec/spec.js";
 import { exportIssues, readExports, rereadExports, targetValidator } from "./exports.js";
 import { type PluginContext, type Operation, withOperation } from "./context.js";
-import { plannedExports } from "./preview.js";
+import { forecastOf } from "./forecast.js";
+import { plannedExports, tryDryRun } from "./preview.js";
 
 /** What must hold before a program goes on. The objects' default namespace is the cluster's. */
 export interface WaitInput<Exports extends ExportSpecs = ExportSpecs> extends ObjectCheck {
@@ -84,13 +85,22 @@ export function waitResource(plugin: PluginContext): WaitResource {
       return input;
     },
     create: wait,
+    dryRun: (input, _prior, context) =>
+      tryDryRun(context, input, async () => {
+        const sources = await changingExports(plugin, input, context);
+        for (const path of sources)
+          forecastOf(context)?.doubts.add(`${path} reads an object that an earlier change writes`);
+        return {};
+      }),
     plan: (input, context) => Promise.resolve(plannedExports(input.exports, context)),
     update: (input, _prior, context) => wait(input, context),
 
     async diff(input, { input: before, output }, context) {
       const paths = changedPaths(before, input);
+      if (!input.once) paths.push(...(await changingExports(plugin, input, context)));
       if (paths.length === 0 && !input.once) {
-        await withOperation(plugin, context, input, async (operation) => {
+        // It reads the real cluster, since the objects of a preview's forecast never become ready.
+        await withOperation(plugin, { ...context, runKey: undefined }, input, async (operation) => {
           const outcome = await watch({ ...operation, emit: () => undefined }, input, 0);
           if (outcome.error) paths.push("until");
           else
@@ -105,6 +115,23 @@ export function waitResource(plugin: PluginContext): WaitResource {
       return { action: paths.length > 0 ? "update" : "same", paths };
     },
   };
+}
+
+/** In a preview: the paths of the exports that read an object which an earlier change writes. */
+async function changingExports(
+  plugin: PluginContext,
+  { exports = {} }: WaitInput,
+  context: ResourceContext,
+): Promise<string[]> {
+  const forecast = forecastOf(context);
+  if (!forecast?.hasChanges) return [];
+  const { namespace: fallback } = await plugin.connect();
+  return Object.entries(exports).flatMap(([key, { from, target }]) => {
+    if (!from || target !== undefined) return [];
+    // Discovery is not needed if the object is tried both as namespaced and as cluster-scoped.
+    const scopes = [from.namespace ?? fallback, undefined];
+    return scopes.some((namespace) => forecast.affects({ ...from, namespace })) ? `exports.${key}` : [];
+  });
 }
 
 function watch(operation: Operation, input: WaitInput, timeout: number): Promise<WaitOutcome> {

@@ -75,6 +75,7 @@ export async function inSession<T>(
     options.redactor?.add(codec.secrets);
     const settings = {
       stack: name,
+      key: {},
       preview,
       keepGoing,
       concurrency,

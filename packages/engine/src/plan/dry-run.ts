@@ -64,7 +64,7 @@ export async function dryRunDelete(
 async function withFindings(
   run: Run,
   change: ResourceChange,
-  { steps = [], warnings = [], unchecked = [] }: DryRun = {},
+  { steps = [], warnings = [], unchecked = [], assumed }: DryRun = {},
 ): Promise<ResourceChange> {
   run.secrets.add(steps);
   const redactor = run.secrets.redactor();
@@ -75,6 +75,7 @@ async function withFindings(
   }));
   return {
     ...change,
+    ...(assumed && { assumed }),
     ...(steps.length > 0 && { steps: [...(change.steps ?? []), ...(await Promise.all(described))] }),
     ...(warnings.length > 0 && { warnings: [...(change.warnings ?? []), ...redactor.data(warnings)] }),
     ...(unchecked.length > 0 && { unchecked: [...(change.unchecked ?? []), ...redactor.data(unchecked)] }),

@@ -43,6 +43,7 @@ export async function call<T>(
     signal,
     interrupted,
     preview: run.preview,
+    runKey: run.key,
     adopt: "adopt" in subject && subject.adopt,
     retained: record.protect === true || record.retainOnDelete === true,
     protect: record.protect === true,
