@@ -74,13 +74,18 @@ const withNote = (decision: Decision, note: string): Decision => ({
 async function withOldHalf(
   run: Run,
   declared: Declared,
-  { replaces: instance }: Decision,
+  { replaces: instance, removeFirst }: Decision,
   change: ResourceChange,
 ): Promise<ResourceChange> {
   if (!instance || !declared.resource.dryRunDelete) return change;
   const thing = { ...declared, instance };
   const removal = await planRemoval(run, thing, await findTwins(run));
-  return removal.change.action === "delete" ? dryRunDelete(run, thing, change) : change;
+  if (removal.change.action !== "delete") return change;
+  if (!removeFirst.includes(instance)) return dryRunDelete(run, thing, change);
+  // The steps are listed in the order in which they are taken.
+  const { steps: creation = [], ...rest } = change;
+  const deletion = await dryRunDelete(run, thing, rest);
+  return creation.length > 0 ? { ...deletion, steps: [...(deletion.steps ?? []), ...creation] } : deletion;
 }
 
 /** Tries a change, lists it, edits the working copy as `up` would, and gives what stands in for the output. */

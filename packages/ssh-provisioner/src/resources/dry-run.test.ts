@@ -81,6 +81,39 @@ describe.concurrent("a preview", () => {
     ]);
   });
 
+  test("lists the delete commands that a replacement or a removal runs, and none for a rename", async () => {
+    const stack = newStack();
+    const program =
+      (id: string, command: string): Program =>
+      ({ ssh }) =>
+        ssh.exec(id, { connection, commands: [command], delete: [["echo", "undo", secret("hunter2")]] });
+    const stepsOf = async (next: Program) =>
+      (await stack.preview(next)).changes.flatMap(({ steps = [] }) => steps.map(({ subject }) => subject));
+    const undo = "delete command: echo undo [secret]";
+    await stack.up(program("it", "echo 1"));
+    expect(await stepsOf(program("it", "echo 2"))).toEqual([undo, "echo 2"]);
+    expect(await stepsOf(() => undefined)).toEqual([undo]);
+    expect(await stepsOf(program("renamed", "echo 1"))).toEqual(["echo 1"]);
+
+    const { plan } = await stack.plan(program("it", "echo 2"));
+    expect(JSON.stringify(plan)).toContain(undo);
+    expect((await stack.up(program("it", "echo 2"), { plan })).changes).toMatchObject([
+      { action: "replace" },
+    ]);
+  });
+
+  test("warns that the delete commands of an unfinished run are skipped", async () => {
+    const stack = newStack();
+    await failure(
+      stack.up(({ ssh }) => ssh.exec("it", { connection, commands: ["false"], delete: ["true"] })),
+    );
+    const [change] = (await stack.preview(() => undefined)).changes;
+    expect([change?.steps, change?.warnings]).toEqual([
+      undefined,
+      [expect.stringContaining("never finished")],
+    ]);
+  });
+
   test("shows the reload that a drift repair will trigger", async () => {
     const [stack, root] = [newStack(), scratch()];
     const program: Program = async ({ ssh }) => {

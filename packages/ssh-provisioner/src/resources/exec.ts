@@ -91,9 +91,13 @@ function hasSuccessor(input: StoredSshExec, context: ResourceContext): boolean {
       other.kind === "exec" &&
       other.id !== context.id &&
       !other.leaving &&
+      !other.untargeted &&
       changedPaths(effect(other.input as StoredSshExec), effect(input)).length === 0,
   );
 }
+
+const neverFinished = (id: string) =>
+  `The commands of ${id} never finished, so its delete commands are not run. Undo by hand what they did.`;
 
 export function execResource(hosts: Hosts): SshExecResource {
   return {
@@ -129,6 +133,17 @@ export function execResource(hosts: Hosts): SshExecResource {
         steps: list.map((command) => ({ action: "run", subject: describeCommand(command) })),
       });
     },
+    dryRunDelete(input, context, output) {
+      if (!input.delete?.length) return Promise.resolve({});
+      if (!output) return Promise.resolve({ warnings: [neverFinished(context.id)] });
+      const list = hasSuccessor(input, context) ? [] : input.delete;
+      return Promise.resolve({
+        steps: list.map((command) => ({
+          action: "run",
+          subject: `delete command: ${describeCommand(command)}`,
+        })),
+      });
+    },
     plan({ commands, secretOutput, exitCodes, expectDisconnect }, { priorOutput }) {
       if (priorOutput !== undefined) return Promise.resolve({});
       const text = secretOutput ? secret(knownAfterApply()) : knownAfterApply();
@@ -157,10 +172,8 @@ export function execResource(hosts: Hosts): SshExecResource {
     },
     // `delete` is not safe to run: `createdb` may have failed because the database is someone else's.
     discard(input, { id, emit }) {
-      if (input.delete?.length) {
-        const message = `The commands of ${id} never finished, so its delete commands are not run. Undo by hand what they did.`;
-        emit({ type: "ssh.warning", level: "warning", subject: id, message });
-      }
+      if (input.delete?.length)
+        emit({ type: "ssh.warning", level: "warning", subject: id, message: neverFinished(id) });
       return Promise.resolve();
     },
   };
