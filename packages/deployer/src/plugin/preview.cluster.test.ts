@@ -63,6 +63,20 @@ describe.concurrent("a preview", () => {
     expect([await cluster.get(ref("goes")), await dataOf("moves")]).toEqual([undefined, { a: "1" }]);
   });
 
+  it("of an object shows a hand-edited key that the manifest drops, which then goes", async () => {
+    const { stack, edit, dataOf } = await setUp();
+    const holding =
+      (data: Record<string, string>): Program =>
+      ({ kubernetes }) =>
+        kubernetes.object("one", { manifest: config("one", data) });
+    await stack.up(holding({ a: "1", b: "1" }));
+    await edit("one", { b: "9", theirs: "9" });
+    const { changes } = await stack.preview(holding({ a: "1" }));
+    expect(changes[0]?.steps).toMatchObject([{ action: "update", fields: [{ path: "data.b" }] }]);
+    await stack.up(holding({ a: "1" }));
+    expect(await dataOf("one")).toEqual({ a: "1", theirs: "9" });
+  });
+
   it("lists what the old half of a replacement deletes", async () => {
     const { stack, namespace } = await setUp();
     const named =

@@ -26,7 +26,7 @@ export async function maskDerivedSecrets(
   const mayQuote =
     isLongshoreError(error, "CHART_RENDER_FAILED") || isLongshoreError(error, "MANIFEST_INVALID");
   if (!mayQuote || !holdsSecret(values)) return error;
-  const { code, subject, retryable, details } = error;
+  const { code, subject, retryable } = error;
   const { reason, chain } = splitChain(error.message);
   const thrown = await renderWithStandIns().catch((cause: unknown) => cause);
   if (isLongshoreError(thrown, "ABORTED") || isLongshoreError(thrown, "TIMEOUT")) return thrown;
@@ -37,7 +37,10 @@ export async function maskDerivedSecrets(
   if (other && sameValue(other.chain, chain)) masked = maskDifferences(reason, other.reason).masked;
   // The cluster failed a lookup, so the message is not the chart's.
   else if (retryable) return error;
-  return new LongshoreError(code, [masked, ...chain].join("\n"), { subject, retryable, details });
+  const message = [masked, ...chain].join("\n");
+  return isLongshoreError(error, "MANIFEST_INVALID")
+    ? new LongshoreError("MANIFEST_INVALID", message, { subject, details: error.details })
+    : new LongshoreError("CHART_RENDER_FAILED", message, { subject, retryable });
 }
 
 const holdsSecret = (value: unknown): boolean =>
