@@ -23,7 +23,15 @@ import {
   targetCluster,
 } from "./options.js";
 import { carryOutDeletion, planDeletion, plannedChanges } from "./prune.js";
-import { beginAttempt, finishRun, isResponsible, mayBegin, type Run, readOnly, withLock } from "./run.js";
+import {
+  beginAttempt,
+  finishRun,
+  isResponsible,
+  mayBegin,
+  type ReleaseRun,
+  readOnly,
+  withLock,
+} from "./run.js";
 
 /** {@link Deployer.delete} */
 export async function deleteRelease(
@@ -100,7 +108,7 @@ export function diffDeletion(
   });
 }
 
-async function latestHooks({ store }: Pick<Run, "store">): Promise<RevisionHooks> {
+async function latestHooks({ store }: Pick<ReleaseRun, "store">): Promise<RevisionHooks> {
   const { latest, state } = store.record;
   const stored =
     latest?.chart === undefined
@@ -110,7 +118,7 @@ async function latestHooks({ store }: Pick<Run, "store">): Promise<RevisionHooks
 }
 
 /** Deletes a release's objects and Helm's record. Returns the release's own namespace if that is to be deleted too. */
-export async function uninstall(run: Run, options: DeletionOptions): Promise<LiveObject | undefined> {
+export async function uninstall(run: ReleaseRun, options: DeletionOptions): Promise<LiveObject | undefined> {
   const { deadline, store } = run;
   const { record } = store;
   deadline.checkpoint("record");
@@ -132,7 +140,7 @@ export async function uninstall(run: Run, options: DeletionOptions): Promise<Liv
 
 /** Deletes the release's records, or the namespace that holds them. */
 async function eraseRelease(
-  { kube, deadline, progress, store }: Run,
+  { kube, deadline, progress, store }: ReleaseRun,
   namespace: LiveObject | undefined,
 ): Promise<void> {
   deadline.checkpoint("erase");

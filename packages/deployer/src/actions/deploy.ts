@@ -19,7 +19,7 @@ import { targetCluster } from "./options.js";
 import { isWrite, type Plan, planRevision } from "./plan.js";
 import { previousLookup } from "./previous.js";
 import { carryOutDeletion, planPrune, staleEntries } from "./prune.js";
-import { beginAttempt, finishRun, type Run, type WriteRun } from "./run.js";
+import { beginAttempt, finishRun, type ReleaseRun, type WriteRun } from "./run.js";
 import { awaitReady, enabledChecks, runChecks } from "./wait.js";
 import { applyWaves } from "./waves.js";
 
@@ -116,7 +116,10 @@ export async function deploy(run: WriteRun, revision: Revision): Promise<Deploye
 }
 
 /** The result of a reconcile or a rollback. One that was skipped has the exports of the last success. */
-export async function finishDeploy(run: Run, deployed: Deployed | undefined): Promise<ReconcileResult> {
+export async function finishDeploy(
+  run: ReleaseRun,
+  deployed: Deployed | undefined,
+): Promise<ReconcileResult> {
   const { latest, state } = run.store.record;
   return {
     ...(await finishRun(run, deployed ? (deployed.changed ? "changed" : "unchanged") : "skipped")),
@@ -157,7 +160,7 @@ async function ensureNamespace(
 }
 
 async function patchAfterDeployment(
-  { kube, deadline, store }: Pick<Run, "kube" | "deadline" | "store">,
+  { kube, deadline, store }: Pick<ReleaseRun, "kube" | "deadline" | "store">,
   { decisions, owner }: Plan,
 ): Promise<void> {
   const due = decisions.filter(
@@ -185,7 +188,7 @@ async function readValueExports(content: RevisionContent): Promise<StoredExports
 
 /** The exports that read live objects. */
 async function readObjectExports(
-  { config, release, kube, deadline }: Pick<Run, "config" | "release" | "kube" | "deadline">,
+  { config, release, kube, deadline }: Pick<ReleaseRun, "config" | "release" | "kube" | "deadline">,
   content: RevisionContent,
 ): Promise<StoredExports> {
   // The empty path masks a whole object in diffs, and says nothing about where one field came from.

@@ -32,7 +32,7 @@ import { isWrite, type Plan, planRevision } from "./plan.js";
 import { previousLookup } from "./previous.js";
 import { plannedChanges, planPrune } from "./prune.js";
 import { chooseRevision } from "./render.js";
-import { type Run, readOnly } from "./run.js";
+import { type ReleaseRun, readOnly } from "./run.js";
 import { loadSource, type Source } from "./source.js";
 
 /** {@link Deployer.diff} */
@@ -93,7 +93,7 @@ export async function render(
 
 /** The revision that a reconcile of the spec would deploy, or the latest if the spec only names a release. */
 async function resolveRevision(
-  run: Run,
+  run: ReleaseRun,
   spec: ReleaseSpec,
 ): Promise<{ source?: Source; revision: Revision | undefined }> {
   const { release, store } = run;
@@ -104,7 +104,7 @@ async function resolveRevision(
 }
 
 /** A revision's objects without the data of Secrets, and without anything derived from a `secret()`. */
-function maskedObjects({ redactor }: Pick<Run, "redactor">, { content }: Revision): SourcedObject[] {
+function maskedObjects({ redactor }: Pick<ReleaseRun, "redactor">, { content }: Revision): SourcedObject[] {
   const { secretFields, secretKeys } = secretAnalysis(content);
   const objects = allObjects(content.rendering);
   redactor.add(secret(redactableSecretData(objects.map(({ object }) => object))));
@@ -125,7 +125,7 @@ function maskedObjects({ redactor }: Pick<Run, "redactor">, { content }: Revisio
 }
 
 /** A weak password could be guessed from a digest that covers it. */
-function publicDigest(run: Pick<Run, "redactor">, { chart }: Source, revision: Revision): string {
+function publicDigest(run: Pick<ReleaseRun, "redactor">, { chart }: Source, revision: Revision): string {
   const { original, recording } = revision.content;
   const isRepeatable = recording && [recording.random, recording.clock, recording.lookup].every(isEmpty);
   // What a transform does shows only in the objects, which can be pinned if the next render gives the same.
@@ -137,7 +137,7 @@ function publicDigest(run: Pick<Run, "redactor">, { chart }: Source, revision: R
 const isEmpty = (draws: object) => Object.keys(draws).length === 0;
 
 async function findLostValues(
-  { redactor, store }: Pick<Run, "redactor" | "store">,
+  { redactor, store }: Pick<ReleaseRun, "redactor" | "store">,
   { helmRelease }: Revision,
   secretKeys: ReadonlySet<string>,
 ): Promise<string[]> {
@@ -148,7 +148,7 @@ async function findLostValues(
 }
 
 async function dryRun(
-  { kube, redactor }: Pick<Run, "kube" | "redactor">,
+  { kube, redactor }: Pick<ReleaseRun, "kube" | "redactor">,
   { decisions, owner }: Plan,
   secretFields: FieldPaths,
   secretKeys: ReadonlySet<string>,

@@ -23,7 +23,7 @@ import type { HelmHookEvent, ObjectChange } from "../spec/results.js";
 import type { ReleaseSettings } from "../spec/spec.js";
 import type { ReleaseRecord } from "../storage/record.js";
 import type { Revision } from "../storage/revision.js";
-import type { Run } from "./run.js";
+import type { ReleaseRun } from "./run.js";
 
 /** The hooks of one revision. */
 export interface RevisionHooks {
@@ -36,7 +36,7 @@ export interface RevisionHooks {
 
 /** The hooks of an event that are still to run. Their Secrets' data is masked from then on. */
 function dueHooks(
-  { options, redactor, store }: Pick<Run, "options" | "redactor" | "store">,
+  { options, redactor, store }: Pick<ReleaseRun, "options" | "redactor" | "store">,
   { hooks, revision }: RevisionHooks,
   event: HelmHookEvent,
 ): HelmHook[] {
@@ -47,7 +47,7 @@ function dueHooks(
 }
 
 function hookRelease(
-  { release, store: { record } }: Pick<Run, "release" | "store">,
+  { release, store: { record } }: Pick<ReleaseRun, "release" | "store">,
   { revision, settings }: RevisionHooks,
 ): HookRelease {
   const owner = releaseOwner(release, record.state.helm);
@@ -61,7 +61,7 @@ export interface PlannedHook {
   decision: HookDecision;
 }
 
-type PlanContext = Pick<Run, "options" | "release" | "kube" | "redactor" | "store">;
+type PlanContext = Pick<ReleaseRun, "options" | "release" | "kube" | "redactor" | "store">;
 
 /** What the hooks of a revision would do. It writes nothing, and throws if one would replace another owner's object. */
 export async function planHelmHooks(run: PlanContext, { entry, content }: Revision): Promise<PlannedHook[]> {
@@ -99,7 +99,11 @@ export function deletedByHooks(hooks: readonly PlannedHook[]): ObjectChange[] {
 }
 
 /** Runs the hooks of one event, unless an interrupted run has completed them. Returns whether it ran any. */
-export async function runHelmHooks(run: Run, chart: RevisionHooks, event: HelmHookEvent): Promise<boolean> {
+export async function runHelmHooks(
+  run: ReleaseRun,
+  chart: RevisionHooks,
+  event: HelmHookEvent,
+): Promise<boolean> {
   const { kube, deadline, progress, store } = run;
   const { record } = store;
   const due = dueHooks(run, chart, event);
@@ -140,7 +144,7 @@ function timeoutAdvice(event: HelmHookEvent): string {
   return `To skip this wait, ${one}pass skipHelmHooks: true to the deployer's call, which then runs no hooks.`;
 }
 
-type DeleteContext = Pick<Run, "release" | "kube" | "progress" | "store">;
+type DeleteContext = Pick<ReleaseRun, "release" | "kube" | "progress" | "store">;
 
 /** Deletes the Jobs and Pods of hooks, which may still be running, and whose volumes cannot be deleted before them. */
 export const deleteHookPods = (run: DeleteContext) => deleteTracked(run, runsToCompletion);

@@ -13,13 +13,13 @@ import { throwAll } from "../objects/errors.js";
 import { defaultNamespaces, definedKind, isCrd } from "../objects/kinds.js";
 import { observe } from "../objects/observe.js";
 import { redactableSecretData } from "../objects/secrets.js";
-import { type InventoryEntry, type Owner, type Target, toTarget } from "../objects/target.js";
+import { type InventoryEntry, type Owner, type ApplyTarget, toTarget } from "../objects/target.js";
 import { optionsFor } from "../spec/settings.js";
 import type { ObjectOptions, ReleaseSettings } from "../spec/spec.js";
 import type { ReleaseRecord } from "../storage/record.js";
 import type { Revision, RevisionContent } from "../storage/revision.js";
 import type { WithPrevious } from "./previous.js";
-import type { Run } from "./run.js";
+import type { ReleaseRun } from "./run.js";
 
 /** What a run is to do about each object of a revision. */
 export interface Plan {
@@ -32,7 +32,7 @@ export const isWrite = ({ step }: Decision) => step !== "none" && step !== "skip
 
 /** Reads the live objects and decides. It writes nothing, and throws for everything that can be refused in advance. */
 export async function planRevision(
-  run: Pick<Run, "release" | "kube" | "deadline" | "redactor" | "store">,
+  run: Pick<ReleaseRun, "release" | "kube" | "deadline" | "redactor" | "store">,
   { entry, content }: Revision,
   withPrevious: WithPrevious,
 ): Promise<Plan> {
@@ -71,7 +71,12 @@ export async function planRevision(
 }
 
 /** A chart may declare an object both as a hook and as a regular object. What its own hook created is not foreign. */
-function trackedEntry(record: ReleaseRecord, target: Target, live: LiveObject | undefined, owner: Owner) {
+function trackedEntry(
+  record: ReleaseRecord,
+  target: ApplyTarget,
+  live: LiveObject | undefined,
+  owner: Owner,
+) {
   const fromHook =
     live && record.hookObjects.has(target.key) && hookOwner(owner).ownerOf(live)?.id === owner.id;
   return fromHook ? { ...target.ref, uid: live.metadata.uid } : record.inventory.get(target.key);
@@ -79,7 +84,7 @@ function trackedEntry(record: ReleaseRecord, target: Target, live: LiveObject | 
 
 /** Decides for an object of the deployed revision, whose drift is repaired except in its `installOnly` fields. */
 export function decideRepair(
-  target: Target,
+  target: ApplyTarget,
   live: LiveObject | undefined,
   entry: InventoryEntry | undefined,
   owner: Owner,
@@ -103,10 +108,10 @@ export function decideRepair(
 }
 
 async function toTargets(
-  { release, kube, redactor }: Pick<Run, "release" | "kube" | "redactor">,
+  { release, kube, redactor }: Pick<ReleaseRun, "release" | "kube" | "redactor">,
   { rendering, settings }: RevisionContent,
   owner: Owner,
-): Promise<Target[]> {
+): Promise<ApplyTarget[]> {
   const crds = settings.crds === "skip" ? [] : rendering.crds;
   const { objects, unknown } = await defaultNamespaces(
     kube,
@@ -155,7 +160,7 @@ async function toTargets(
 }
 
 /** The targets whose kind neither an operator in an earlier wave nor an APIService of the release can add. */
-export function neverServed(unserved: readonly Target[], all: readonly Target[]): Target[] {
+export function neverServed(unserved: readonly ApplyTarget[], all: readonly ApplyTarget[]): ApplyTarget[] {
   const firstWave = all.reduce((first, { options }) => Math.min(first, options.wave ?? 0), Infinity);
   const aggregated = all.flatMap(({ ref, object }) =>
     ref.kind === "APIService" ? stringAt(object, "spec.group") : [],
@@ -166,7 +171,7 @@ export function neverServed(unserved: readonly Target[], all: readonly Target[])
   );
 }
 
-function unknownKindError({ ref, origin = "" }: Target): LongshoreError {
+function unknownKindError({ ref, origin = "" }: ApplyTarget): LongshoreError {
   const subject = `${ref.kind} (${ref.apiVersion})`;
   const message = `${origin}: the cluster does not serve ${subject}. Check the apiVersion and kind, or add its CustomResourceDefinition to the release.`;
   return new LongshoreError("KUBE_UNKNOWN_KIND", message, { subject });

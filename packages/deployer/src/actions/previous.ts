@@ -1,17 +1,17 @@
 import { definitionOf, formerOwnerLookup } from "../helm/former-owner.js";
 import type { Decision } from "../objects/decide.js";
-import { type Owner, type Previous, type Target, toTarget } from "../objects/target.js";
+import { type Owner, type Previous, type ApplyTarget, toTarget } from "../objects/target.js";
 import { optionsFor } from "../spec/settings.js";
 import { wasDeployed } from "../storage/record.js";
 import type { Revision } from "../storage/revision.js";
-import type { Run } from "./run.js";
+import type { ReleaseRun } from "./run.js";
 
 /** Adds to an update what was declared for its object before. */
 export type WithPrevious = (decision: Decision, owner: Owner) => Promise<Decision>;
 
 /** `earlier` are the other revisions that live objects may be from. It must be called before the run changes the inventory. */
 export function previousLookup(
-  { kube, release, store }: Pick<Run, "kube" | "release" | "store">,
+  { kube, release, store }: Pick<ReleaseRun, "kube" | "release" | "store">,
   current: Revision,
   earlier: readonly Revision[],
 ): WithPrevious {
@@ -20,7 +20,7 @@ export function previousLookup(
   // A revision that helm made has been applied already.
   const revisions = current.entry.content === undefined ? [...earlier, current] : earlier;
 
-  function ofRelease({ ref, key, hash }: Target, owner: Owner): Previous {
+  function ofRelease({ ref, key, hash }: ApplyTarget, owner: Owner): Previous {
     const declared = revisions.flatMap(({ entry, content: { rendering, settings } }) => {
       const object = definitionOf(ref, rendering.objects, release.namespace);
       const options = optionsFor(settings, ref);

@@ -10,7 +10,7 @@ import { RECORD_LABEL } from "../storage/lease.js";
 import type { ReleaseRecord } from "../storage/record.js";
 import { targetCluster } from "./options.js";
 import type { Plan } from "./plan.js";
-import type { Run } from "./run.js";
+import type { ReleaseRun } from "./run.js";
 
 /** What removing some entries from the inventory would do. */
 export interface DeletionPlan extends Removal {
@@ -29,7 +29,7 @@ export function staleEntries(record: ReleaseRecord, { decisions, settings }: Pla
 
 /** Undefined if there is nothing to prune. */
 export async function planPrune(
-  run: Pick<Run, "kube" | "release" | "store">,
+  run: Pick<ReleaseRun, "kube" | "release" | "store">,
   plan: Plan,
 ): Promise<DeletionPlan | undefined> {
   const { record } = run.store;
@@ -73,7 +73,7 @@ export async function planPrune(
 
 /** Decides which entries' objects may be deleted, and in what order. It writes nothing. */
 export async function planDeletion(
-  { kube, release, store }: Pick<Run, "kube" | "release" | "store">,
+  { kube, release, store }: Pick<ReleaseRun, "kube" | "release" | "store">,
   entries: readonly InventoryEntry[],
   options: DeletionOptions,
   inUse: ReadonlySet<string> = new Set(),
@@ -94,7 +94,7 @@ export async function planDeletion(
 
 /** What {@link carryOutDeletion} would report. */
 export async function plannedChanges(
-  run: Pick<Run, "config" | "kube" | "release">,
+  run: Pick<ReleaseRun, "config" | "kube" | "release">,
   plan: DeletionPlan,
 ): Promise<ObjectChange[]> {
   const unowned = await Promise.all(plan.steps.map(({ group }) => unownedMatches(run, plan, group)));
@@ -104,7 +104,7 @@ export async function plannedChanges(
 
 /** Deletes group by group. An entry leaves the inventory only when its object is gone, or is no longer ours to delete. */
 export async function carryOutDeletion(
-  run: Run,
+  run: ReleaseRun,
   plan: DeletionPlan,
   action: "prune" | "delete",
 ): Promise<void> {
@@ -143,7 +143,7 @@ export async function carryOutDeletion(
 
 /** The objects that a group with `all` deletes although the release does not own them. */
 async function unownedMatches(
-  { config, kube, release }: Pick<Run, "config" | "kube" | "release">,
+  { config, kube, release }: Pick<ReleaseRun, "config" | "kube" | "release">,
   plan: DeletionPlan,
   group: DeletionGroup | undefined,
 ): Promise<LiveObject[]> {

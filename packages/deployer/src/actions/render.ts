@@ -18,7 +18,7 @@ import { isNamespace } from "../objects/kinds.js";
 import type { HistoryEntry } from "../storage/record.js";
 import type { Analysis, Revision, RevisionContent } from "../storage/revision.js";
 import { isReleaseStorage } from "./prune.js";
-import type { Run } from "./run.js";
+import type { ReleaseRun } from "./run.js";
 import { applyAfterRender, applyTransform, isSourceOf, type Source } from "./source.js";
 
 /** What a source rendered to, before the caller's functions. */
@@ -31,7 +31,7 @@ interface Rendered {
 
 /** The latest revision if the source still renders to it, and otherwise a new one. Undefined if a hook aborts. */
 export async function chooseRevision(
-  run: Run,
+  run: ReleaseRun,
   source: Source,
   force: boolean,
 ): Promise<Revision | undefined> {
@@ -108,7 +108,7 @@ export async function chooseRevision(
 }
 
 /** Whether the last run succeeded with this very source. A transform may read anything, so it is called. */
-export async function matchesLastSuccess(run: Run, load: () => Promise<Source>): Promise<boolean> {
+export async function matchesLastSuccess(run: ReleaseRun, load: () => Promise<Source>): Promise<boolean> {
   const { latest, state } = run.store.record;
   if (state.phase !== "Succeeded") return false;
   const source = await load();
@@ -125,7 +125,7 @@ export async function matchesLastSuccess(run: Run, load: () => Promise<Source>):
 }
 
 /** Applies the transform and then the `afterRender` hooks. They are called once for the same objects. */
-function postRenderer(run: Run, { settings, transform, secrets, chart }: Source) {
+function postRenderer(run: ReleaseRun, { settings, transform, secrets, chart }: Source) {
   async function edit(original: Rendering) {
     const first = await applyTransform(run, original, transform);
     const second = await applyAfterRender(run, first.rendering);
@@ -159,7 +159,11 @@ function postRenderer(run: Run, { settings, transform, secrets, chart }: Source)
 }
 
 /** What the source of the latest revision renders to now. Undefined if that revision's Secret was deleted. */
-async function renderLatest(run: Run, source: Source, entry: HistoryEntry): Promise<Rendered | undefined> {
+async function renderLatest(
+  run: ReleaseRun,
+  source: Source,
+  entry: HistoryEntry,
+): Promise<Rendered | undefined> {
   if (!source.chart) return { rendering: source.rendering, analysis: source.found };
   const { chart } = source;
   const content = await run.store.readRevision(entry);
@@ -203,7 +207,10 @@ async function analyse(chart: PreparedChart, rendered: RenderedChart, namespace:
 }
 
 /** All that the release has written: a revision's objects, those still to be pruned, its records and its namespace. */
-function releaseObjects({ release, store }: Pick<Run, "release" | "store">, { rendering }: RevisionContent) {
+function releaseObjects(
+  { release, store }: Pick<ReleaseRun, "release" | "store">,
+  { rendering }: RevisionContent,
+) {
   const { namespace } = release;
   const alsoOwn = (live: Manifest) =>
     store.record.inventory.has(keyOf(refOf(live))) ||

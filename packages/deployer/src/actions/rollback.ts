@@ -16,7 +16,7 @@ import type { Revision } from "../storage/revision.js";
 import { uninstall } from "./delete.js";
 import { type Deployed, deploy, finishDeploy } from "./deploy.js";
 import { checkRef, type DeployerConfig, type RollbackOptions } from "./options.js";
-import { isResponsible, mayBegin, type Run, type WriteRun, withLock } from "./run.js";
+import { isResponsible, mayBegin, type ReleaseRun, type WriteRun, withLock } from "./run.js";
 
 /** {@link Deployer.rollback} */
 export async function rollback(
@@ -65,7 +65,7 @@ export function rollbackTarget(
 
 /** A new revision with the content of an earlier one. */
 async function rollbackRevision(
-  { kube: { clock }, deadline, store }: Pick<Run, "kube" | "deadline" | "store">,
+  { kube: { clock }, deadline, store }: Pick<ReleaseRun, "kube" | "deadline" | "store">,
   target: HistoryEntry,
 ): Promise<Revision> {
   deadline.checkpoint("load");

@@ -24,7 +24,7 @@ import { ReleaseStore } from "../storage/store.js";
 import type { DeployerConfig, RunOptions } from "./options.js";
 
 /** The parts of one call of a deployer. None is ever replaced, so a step may pick and keep those that it uses. */
-export interface Run {
+export interface ReleaseRun {
   readonly config: DeployerConfig;
   readonly options: RunOptions;
   readonly release: ReleaseId;
@@ -38,7 +38,7 @@ export interface Run {
 }
 
 /** A run that may change its release. */
-export interface WriteRun extends Run {
+export interface WriteRun extends ReleaseRun {
   /** Takes the Lease, as {@link ReleaseStore.lock} does, and with `preempt` first aborts this process's earlier runs. */
   readonly lock: (preempt?: boolean) => Promise<boolean>;
   /** Whether the caller, an abort or the loss of the Lease has stopped it. A timeout does not count. */
@@ -78,7 +78,7 @@ export interface Request {
 export async function readOnly<T>(
   config: DeployerConfig,
   request: Request,
-  body: (run: Run) => Promise<T>,
+  body: (run: ReleaseRun) => Promise<T>,
 ): Promise<T> {
   const run = startRun(config, request, { signal: request.options.signal, stop: () => undefined });
   try {
@@ -103,7 +103,7 @@ export async function withLock<T>(
   const self = { subject: release.subject, stop, ended: new Promise<void>((resolve) => (end = resolve)) };
   config.running.add(self);
 
-  const writable = (run: Run): WriteRun => ({
+  const writable = (run: ReleaseRun): WriteRun => ({
     ...run,
     async lock(preempt = request.options.preempt ?? false) {
       run.deadline.checkpoint("lock");
@@ -184,8 +184,8 @@ function startRun(
   config: DeployerConfig,
   { operation, release: ref, spec, options }: Request,
   { signal: stopped, stop }: { signal: AbortSignal | undefined; stop: (reason: LongshoreError) => void },
-  previous?: Run,
-): Run {
+  previous?: ReleaseRun,
+): ReleaseRun {
   const { cluster, clock, concurrency, rules, holder, leaseDuration } = config;
   const release = releaseId({ name: ref.name, namespace: ref.namespace ?? cluster.namespace });
   const { name, namespace, subject } = release;
@@ -300,7 +300,7 @@ export function startDeadline(
  * its deadline. If nothing is left it gets a new one, so that recovering does not take a failed run first.
  */
 export function beginAttempt(
-  { options, release, kube, deadline, progress, store: { record } }: Run,
+  { options, release, kube, deadline, progress, store: { record } }: ReleaseRun,
   input: string,
   storedTimeout: Duration | undefined,
 ): void {
@@ -318,7 +318,7 @@ export function beginAttempt(
 
 /** Calls the first three hook points and reads the record. `labels` are the spec's; without them the stored ones count. */
 export async function isResponsible(
-  { config, deadline, extensions, store }: Run,
+  { config, deadline, extensions, store }: ReleaseRun,
   labels?: Record<string, string>,
 ): Promise<boolean> {
   deadline.checkpoint("start");
@@ -333,7 +333,7 @@ export async function isResponsible(
 
 /** Calls the two hook points before an action. */
 export async function mayBegin(
-  { extensions }: Pick<Run, "extensions">,
+  { extensions }: Pick<ReleaseRun, "extensions">,
   point: "beforeDelete" | "beforeAbort" | "beforeForceReconcile" | "beforeReconcile",
 ): Promise<boolean> {
   return !(await extensions.call("beforeAnyReconcile")).abort && !(await extensions.call(point)).abort;
@@ -341,7 +341,7 @@ export async function mayBegin(
 
 /** Ends a run that did not fail: it calls the `end` hooks unless it was skipped, and returns the result. */
 export async function finishRun(
-  { release, progress, extensions }: Pick<Run, "release" | "progress" | "extensions">,
+  { release, progress, extensions }: Pick<ReleaseRun, "release" | "progress" | "extensions">,
   outcome: RunResult["outcome"],
 ): Promise<RunResult> {
   const { name, namespace, subject } = release;

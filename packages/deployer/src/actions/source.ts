@@ -25,7 +25,7 @@ import { digestOf } from "../objects/target.js";
 import { settingsOf, wantsHelmRecord } from "../spec/settings.js";
 import type { ReleaseSettings, ReleaseSpec, Transform } from "../spec/spec.js";
 import type { HistoryEntry } from "../storage/record.js";
-import type { Run } from "./run.js";
+import type { ReleaseRun } from "./run.js";
 
 /** A spec whose files have been read. */
 export type Source = {
@@ -48,7 +48,7 @@ export async function loadSource(
     kube,
     deadline,
     redactor,
-  }: Pick<Run, "config" | "release" | "kube" | "deadline" | "redactor">,
+  }: Pick<ReleaseRun, "config" | "release" | "kube" | "deadline" | "redactor">,
   spec: ReleaseSpec,
 ): Promise<Source> {
   deadline.checkpoint("load");
@@ -139,7 +139,7 @@ const unedited = (rendering: Rendering): Edited => ({
 
 /** Applies the spec's transform, if there is one. */
 export async function applyTransform(
-  run: Pick<Run, "release" | "kube" | "redactor">,
+  run: Pick<ReleaseRun, "release" | "kube" | "redactor">,
   rendering: Rendering,
   transform: Transform | undefined,
 ): Promise<Edited> {
@@ -159,7 +159,7 @@ export async function applyTransform(
 
 /** Applies the `afterRender` hooks. Undefined if they abort. */
 export async function applyAfterRender(
-  run: Pick<Run, "release" | "redactor" | "extensions">,
+  run: Pick<ReleaseRun, "release" | "redactor" | "extensions">,
   rendering: Rendering,
 ): Promise<Edited | undefined> {
   if (!run.extensions.has("afterRender")) return unedited(rendering);
@@ -174,7 +174,7 @@ export async function applyAfterRender(
 
 /** Calls a caller's function with copies of the objects, and validates what it returns like any manifest. */
 async function edit(
-  { release: { subject }, redactor }: Pick<Run, "release" | "redactor">,
+  { release: { subject }, redactor }: Pick<ReleaseRun, "release" | "redactor">,
   rendering: Rendering,
   editor: string,
   change: (objects: Manifest[]) => Promise<unknown>,

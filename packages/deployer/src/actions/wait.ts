@@ -19,7 +19,7 @@ import { readinessOf } from "../spec/settings.js";
 import type { ReleaseSettings } from "../spec/spec.js";
 import { targetCluster } from "./options.js";
 import { missingPrerequisites } from "./prerequisites.js";
-import type { Run } from "./run.js";
+import type { ReleaseRun } from "./run.js";
 
 /** The run's deadline is the only limit on a wait. */
 function waitOptions({ signal, clock, rules, emit }: ObjectContext, settings: ReleaseSettings): WaitOptions {
@@ -127,7 +127,7 @@ export const enabledChecks = (settings: ReleaseSettings) =>
 
 /** Runs the custom readiness checks, one after the other. */
 export async function runChecks(
-  { config, release, kube, deadline }: Pick<Run, "config" | "release" | "kube" | "deadline">,
+  { config, release, kube, deadline }: Pick<ReleaseRun, "config" | "release" | "kube" | "deadline">,
   settings: ReleaseSettings,
 ): Promise<void> {
   for (const { name, objects = [], selector, until, target } of enabledChecks(settings)) {

@@ -9,11 +9,11 @@ import type { Decision } from "../objects/decide.js";
 import { bulleted, explainTimeout, throwAll, withSkipAdvice } from "../objects/errors.js";
 import { definedKind, isCrd } from "../objects/kinds.js";
 import { STAGES, stageOf } from "../objects/order.js";
-import type { Target } from "../objects/target.js";
+import type { ApplyTarget } from "../objects/target.js";
 import { readinessOf } from "../spec/settings.js";
 import type { ReleaseSettings } from "../spec/spec.js";
 import { isWrite, type Plan } from "./plan.js";
-import type { Run } from "./run.js";
+import type { ReleaseRun } from "./run.js";
 import { awaitReady, notYetReady, whileHealthy } from "./wait.js";
 
 /** How long API servers may still validate objects against a CRD's old schema. No API tells when they have switched. */
@@ -24,7 +24,7 @@ const SCHEMA_LAG = 5000;
  * Returns the objects of the last wave that are not ready yet. `crdUpdatedAt` notes when the run updated each kind's CRD.
  */
 export async function applyWaves(
-  { kube, deadline, progress, store }: Pick<Run, "kube" | "deadline" | "progress" | "store">,
+  { kube, deadline, progress, store }: Pick<ReleaseRun, "kube" | "deadline" | "progress" | "store">,
   plan: Plan,
   decisions: readonly Decision[],
   crdUpdatedAt: Map<string, number>,
@@ -32,11 +32,11 @@ export async function applyWaves(
   const { settings, owner } = plan;
   const waves = [...groupBy(decisions, ({ target }) => target.options.wave ?? 0)].sort(([a], [b]) => a - b);
   const hasWebhooks = plan.decisions.some(({ target }) => callsService(target.object));
-  const applied = new Map<Target, LiveObject>();
+  const applied = new Map<ApplyTarget, LiveObject>();
   const deferred = new Map<Decision, LongshoreError>();
 
   /** Whether a refusal is caused by a schema, a kind or a webhook that the release has yet to bring up. */
-  function isTransient({ ref }: Target, error: LongshoreError): boolean {
+  function isTransient({ ref }: ApplyTarget, error: LongshoreError): boolean {
     if (error.code === "KUBE_INVALID")
       return kube.clock.now() < (crdUpdatedAt.get(kindKey(ref)) ?? -Infinity) + SCHEMA_LAG;
     return error.code === "KUBE_UNKNOWN_KIND" || (hasWebhooks && isWebhookUnavailable(error));
@@ -73,7 +73,7 @@ export async function applyWaves(
 
   const liveObjects = (some: readonly Decision[]) => some.flatMap(({ target }) => applied.get(target) ?? []);
   const { default: waits = true, stableFor } = readinessOf(settings);
-  const isAwaited = (target: Target) => waits && target.options.wait !== false;
+  const isAwaited = (target: ApplyTarget) => waits && target.options.wait !== false;
   const awaited = (wave: readonly Decision[]) =>
     notYetReady(kube, liveObjects(wave.filter(({ target }) => isAwaited(target))), stableFor);
 

@@ -11,7 +11,7 @@ import { isCrd, isNamespace } from "./kinds.js";
 import { claimFields, fingerprint, inheritFields, leaveFields, reclaimDropped } from "./managed-fields.js";
 import { mergeObject } from "./merge.js";
 import { secretsIn } from "./secrets.js";
-import type { Owner, Previous, Target } from "./target.js";
+import type { Owner, Previous, ApplyTarget } from "./target.js";
 
 /** The result of a write. In a dry run, `live` is what the object would be, as far as the server can tell. */
 export interface Applied {
@@ -23,7 +23,7 @@ export interface Applied {
 
 /** One object being written. */
 interface Write extends ObjectContext {
-  readonly target: Target;
+  readonly target: ApplyTarget;
   readonly owner: Owner;
   readonly previous: Previous | undefined;
   readonly dryRun: boolean;

@@ -2,7 +2,7 @@ import { ignoreCodes, isRecord, own } from "@longshore/core/internal";
 import { type LiveObject, type Manifest, type ObjectRef, refOf } from "@longshore/kube";
 import type { ObjectContext } from "./context.js";
 import { appliedFields } from "./managed-fields.js";
-import type { Target } from "./target.js";
+import type { ApplyTarget } from "./target.js";
 
 /** A HorizontalPodAutoscaler, or a kind like KEDA's ScaledObject. */
 export const isAutoscaler = (object: Manifest): boolean => own(object.spec, "scaleTargetRef") !== undefined;
@@ -20,7 +20,7 @@ export function autoscales(object: Manifest, workload: ObjectRef): boolean {
  */
 export async function handsOverReplicas(
   { cluster, signal }: ObjectContext,
-  { object, autoscaled }: Target,
+  { object, autoscaled }: ApplyTarget,
   live: LiveObject,
   manager: string,
 ): Promise<boolean> {

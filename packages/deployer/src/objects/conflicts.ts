@@ -1,6 +1,6 @@
 import { isLongshoreError, LongshoreError } from "@longshore/core";
 import { describeObject } from "@longshore/kube";
-import type { Target } from "./target.js";
+import type { ApplyTarget } from "./target.js";
 
 /** A field that another manager holds. */
 export interface Conflict {
@@ -34,7 +34,7 @@ export function conflictsOf(error: unknown): Conflict[] {
   });
 }
 
-export function conflictError(target: Target, conflicts: readonly Conflict[]): LongshoreError {
+export function conflictError(target: ApplyTarget, conflicts: readonly Conflict[]): LongshoreError {
   const subject = describeObject(target.ref);
   const held = conflicts.map(({ field, manager }) => ({ field, manager }));
   const list = held.map(({ field, manager }) => `${field} is managed by "${manager}"`).join(", and ");
@@ -56,7 +56,7 @@ export function immutableFieldsOf(error: unknown): string[] {
 }
 
 export function immutableError(
-  target: Target,
+  target: ApplyTarget,
   fields: readonly string[],
   recreatable: boolean,
 ): LongshoreError {

@@ -1,10 +1,10 @@
 import { LongshoreError } from "@longshore/core";
 import { describeObject, type LiveObject } from "@longshore/kube";
 import { fingerprint } from "./managed-fields.js";
-import type { InventoryEntry, Owner, Previous, Target } from "./target.js";
+import type { InventoryEntry, Owner, Previous, ApplyTarget } from "./target.js";
 
 /** What to do about one target. `adopt` changes only the ownership labels. A `foreign` object is not the owner's yet. */
-export type Decision = { readonly target: Target } & (
+export type Decision = { readonly target: ApplyTarget } & (
   | { readonly step: "create"; readonly live: LiveObject | undefined }
   | {
       readonly step: "update" | "adopt" | "none";
@@ -17,7 +17,7 @@ export type Decision = { readonly target: Target } & (
 
 /** Decides by the target's policy, the live object and its inventory entry. Throws `RELEASE_NOT_OWNER`. */
 export function decide(
-  target: Target,
+  target: ApplyTarget,
   live: LiveObject | undefined,
   entry: InventoryEntry | undefined,
   owner: Owner,

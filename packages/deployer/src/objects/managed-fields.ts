@@ -12,7 +12,7 @@ import type { LiveObject, Manifest } from "@longshore/kube";
 import { isSecretKind } from "./kinds.js";
 import { digestOf, type Owner } from "./target.js";
 
-type Entry = NonNullable<LiveObject["metadata"]["managedFields"]>[number];
+type ManagedFieldsEntry = NonNullable<LiveObject["metadata"]["managedFields"]>[number];
 
 /** A set of fields in the server's notation: `f:name` for a field, `k:{…}` or `v:…` for a list item, `.` for itself. */
 export interface FieldSet {
@@ -22,7 +22,7 @@ export interface FieldSet {
 /** The manager of our client-side writes. The next apply inherits its fields. */
 export const PATCH_MANAGER = "longshore-patch";
 
-export const isAppliedBy = (entry: Entry, manager: string): boolean =>
+export const isAppliedBy = (entry: ManagedFieldsEntry, manager: string): boolean =>
   entry.manager === manager && entry.operation === "Apply" && !entry.subresource;
 
 /** The fields that `manager` has applied. */
@@ -67,7 +67,7 @@ function difference(set: FieldSet, taken: FieldSet | undefined): FieldSet | unde
   return left.length > 0 ? Object.fromEntries(left) : undefined;
 }
 
-const withEntries = (live: LiveObject, managedFields: Entry[]): LiveObject =>
+const withEntries = (live: LiveObject, managedFields: ManagedFieldsEntry[]): LiveObject =>
   sameValue(managedFields, live.metadata.managedFields ?? [])
     ? live
     : { ...live, metadata: { ...live.metadata, managedFields } };
@@ -121,7 +121,7 @@ export function lastAppliedByKubectl(live: LiveObject): Manifest | undefined {
  * `imagePullPolicy` that comes out otherwise restarts pods. The updater's manifests tell which ones it did declare.
  */
 function declaredFields(
-  entry: Entry,
+  entry: ManagedFieldsEntry,
   live: LiveObject,
   formerManifests: readonly Manifest[],
 ): FieldSet | undefined {
@@ -179,7 +179,7 @@ export function reclaimDropped(
 }
 
 /** A write such as `kubectl edit` or `kubectl scale` makes, and not that of an applier or an autoscaler. */
-const isEdit = ({ operation, subresource, manager = "" }: Entry) =>
+const isEdit = ({ operation, subresource, manager = "" }: ManagedFieldsEntry) =>
   operation === "Update" && (!subresource || manager.startsWith("kubectl"));
 
 /** The fields of a set that `before` has and `after` lacks. Undefined if there are none. */
@@ -194,7 +194,12 @@ function droppedFields(set: FieldSet = {}, before: unknown, after: unknown): Fie
 }
 
 /** Whether an entry is that of a tool that applied the whole manifest, as opposed to a hand edit or a controller. */
-function isFormerApplier(entry: Entry, live: LiveObject, owner: Owner, takeover: boolean): boolean {
+function isFormerApplier(
+  entry: ManagedFieldsEntry,
+  live: LiveObject,
+  owner: Owner,
+  takeover: boolean,
+): boolean {
   const { manager = "", operation, subresource } = entry;
   if (subresource) return false;
   if (manager === PATCH_MANAGER) return true;

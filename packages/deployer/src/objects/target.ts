@@ -28,7 +28,7 @@ export interface Owner extends Ownership {
 }
 
 /** An object as it is to be applied. */
-export interface Target extends TargetHints {
+export interface ApplyTarget extends TargetHints {
   readonly key: string;
   readonly ref: ObjectRef;
   readonly object: Manifest;
@@ -52,7 +52,7 @@ export interface TargetHints {
 /** What was declared for an object before, as far as that is known. */
 export interface Previous {
   /** What was last applied. A field that it has and the new manifest lacks is removed, even after a hand edit. */
-  readonly applied: Target | undefined;
+  readonly applied: ApplyTarget | undefined;
   /** Every manifest that the object may have fields from. The server defaulted those that none has. */
   readonly manifests: readonly Manifest[];
 }
@@ -79,7 +79,7 @@ export function toTarget(
   options: ObjectOptions,
   owner: Owner | undefined,
   hints: TargetHints = {},
-): Target {
+): ApplyTarget {
   const { annotateBeforeCreate: initial, patchAfterDeployment } = options;
   const annotated = initial ? withMetadata(source, "annotations", initial) : source;
   const object = withoutControllerFields(
@@ -103,7 +103,7 @@ export function toTarget(
 }
 
 /** The inventory entry of a target, with the options that its deletion needs. */
-export function entryOf({ ref, options, shared }: Target): InventoryEntry {
+export function entryOf({ ref, options, shared }: ApplyTarget): InventoryEntry {
   const { policy, wave, annotateBeforeDelete: annotations, patchBeforeDelete } = options;
   const beforeDelete = [annotations && { metadata: { annotations } }, patchBeforeDelete].filter(
     (patch) => !!patch,

@@ -38,7 +38,7 @@ import { diffFields } from "../objects/diff.js";
 import { isCrd, isNamespace } from "../objects/kinds.js";
 import { fingerprint } from "../objects/managed-fields.js";
 import { secretPathsOf } from "../objects/secrets.js";
-import { type Owner, type Target, toTarget } from "../objects/target.js";
+import { type Owner, type ApplyTarget, toTarget } from "../objects/target.js";
 import { applyValidators, nestedIssues, objectCheckValidators } from "../spec/validate.js";
 import type { Exported, ExportSpecs } from "../spec/exports.js";
 import type { ObjectChange, ObjectDiff } from "../spec/results.js";
@@ -124,7 +124,7 @@ const ABSENCE_FRESH_FOR = 1000;
 
 /** An input's object, ready to be applied. */
 interface Resolved {
-  target: Target;
+  target: ApplyTarget;
   /** The resource's address, as the ownership annotation has it. */
   address: string;
   owner: Owner;

@@ -5,7 +5,7 @@ import type { HookEntry } from "../helm/hooks.js";
 import type { Decision } from "../objects/decide.js";
 import type { StoredExports } from "../objects/exports.js";
 import { fingerprint } from "../objects/managed-fields.js";
-import { entryOf, type InventoryEntry, type Owner, type Target } from "../objects/target.js";
+import { entryOf, type InventoryEntry, type Owner, type ApplyTarget } from "../objects/target.js";
 import type { HelmHookEvent, LastError, Phase, ReleaseStatus, RevisionInfo } from "../spec/results.js";
 import type { ReleaseSettings } from "../spec/spec.js";
 
@@ -62,7 +62,7 @@ export interface StoredRecord {
 /** Whether a revision is, or once was, the deployed one. */
 export const wasDeployed = ({ status }: HistoryEntry) => status === "deployed" || status === "superseded";
 
-const byKey = <Entry extends ObjectRef>(entries: readonly Entry[]) =>
+const byKey = <Ref extends ObjectRef>(entries: readonly Ref[]) =>
   new Map(entries.map((entry) => [keyOf(entry), entry]));
 
 /** A release's record in memory. It does no I/O: a `ReleaseStore` reads and saves it. */
@@ -268,7 +268,7 @@ export class ReleaseRecord {
   }
 
   /** Notes an object as it was written. Unless that was `complete`, the next run writes it again. */
-  trackApplied(target: Target, live: LiveObject, { manager }: Owner, complete: boolean): void {
+  trackApplied(target: ApplyTarget, live: LiveObject, { manager }: Owner, complete: boolean): void {
     const digests = complete && { hash: target.hash, seen: fingerprint(live, target.object, manager) };
     const entry = { ...target.ref, ...this.#inventory.get(target.key), uid: live.metadata.uid, ...digests };
     this.#inventory.set(target.key, entry);

@@ -5,12 +5,12 @@ import { startTimer } from "@longshore/waiter/internal";
 import type { LiveObject } from "../cluster.js";
 import type { Cause, Diagnosis } from "../diagnosis/cause.js";
 import { describeObject, groupOf } from "../objects/identity.js";
-import type { Target } from "./targets.js";
+import type { ResolvedTarget } from "./targets.js";
 import type { WaitEvent, WaitOptions, WaitSubject } from "./types.js";
 
 /** One object of a wait, or the `minCount` of a selector. */
 export interface TrackedObject {
-  readonly target: Target;
+  readonly target: ResolvedTarget;
   subject: WaitSubject;
   verdict: Verdict;
   /** The last state seen, which `gone` tells from a present one. */
@@ -36,7 +36,7 @@ export interface StatusTracker {
   readonly failed: ReadonlySet<TrackedObject>;
   /** Those that have been stuck for longer than their grace period. */
   readonly overdue: ReadonlySet<TrackedObject>;
-  add(target: Target, subject: WaitSubject): TrackedObject;
+  add(target: ResolvedTarget, subject: WaitSubject): TrackedObject;
   setVerdict(entry: TrackedObject, verdict: Verdict, object?: LiveObject, gone?: boolean): void;
   setDiagnosis(entry: TrackedObject, diagnosis: Diagnosis): void;
   remove(entry: TrackedObject): void;

@@ -10,7 +10,7 @@ import type { ObjectTarget, SelectorTarget, WaitCondition, WaitOptions } from ".
 type Fields = Partial<ObjectTarget & SelectorTarget>;
 
 /** A validated target, with its defaults filled in. */
-export interface Target extends Fields {
+export interface ResolvedTarget extends Fields {
   index: number;
   apiVersion: string;
   kind: string;
@@ -66,7 +66,7 @@ const optionsValidator = is.object({
 } satisfies is.Validators<WaitOptions>);
 
 /** Rejects with `INVALID_INPUT`. A misspelt `name` that was ignored would select every object of the kind. */
-export async function checkTargets(given: unknown, options: WaitOptions): Promise<Target[]> {
+export async function checkTargets(given: unknown, options: WaitOptions): Promise<ResolvedTarget[]> {
   const list: unknown[] = Array.isArray(given) ? given : [given];
   const flat = list.map((target) =>
     isRecord(target) && isRecord(target.metadata) ? toReference(target) : target,
@@ -79,7 +79,7 @@ export async function checkTargets(given: unknown, options: WaitOptions): Promis
   ]);
 
   const predicates = new Map<Check<never>, Predicate>();
-  const targets: Target[] = [];
+  const targets: ResolvedTarget[] = [];
   for (const [index, target] of (flat as (Fields & SelectorTarget)[]).entries()) {
     checkKind(target);
     if (target.namespace) segment(target.kind, "namespace", target.namespace);

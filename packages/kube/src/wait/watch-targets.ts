@@ -9,7 +9,7 @@ import type { EventHandler } from "../informer/shared-informer.js";
 import { isKindAlias } from "../objects/discovery.js";
 import { groupOf, namespacedName } from "../objects/identity.js";
 import type { StatusTracker, TrackedObject } from "./status-tracker.js";
-import type { Target } from "./targets.js";
+import type { ResolvedTarget } from "./targets.js";
 
 /** What watching a kind needs of its wait. */
 interface WatchContext extends WaitContext {
@@ -269,7 +269,7 @@ function isFinishedJob(object: LiveObject): boolean {
 }
 
 /** The verdict on an object that exists. */
-function assessObject(target: Target, object: LiveObject, options: AssessOptions): Verdict {
+function assessObject(target: ResolvedTarget, object: LiveObject, options: AssessOptions): Verdict {
   const { generation = 0, predicate } = target;
   if ((object.metadata.generation ?? generation) < generation) {
     return {
@@ -287,7 +287,11 @@ function assessObject(target: Target, object: LiveObject, options: AssessOptions
 }
 
 /** The verdict on an object that does not exist, given its last state if we saw one. */
-function assessAbsence(target: Target, last: LiveObject | undefined, options: AssessOptions): Verdict {
+function assessAbsence(
+  target: ResolvedTarget,
+  last: LiveObject | undefined,
+  options: AssessOptions,
+): Verdict {
   const verdict = target.predicate.assess(undefined, options);
   if (target.acceptsAbsence) return verdict;
   const final = last && isFinishedJob(last) ? assessObject(target, last, options) : undefined;

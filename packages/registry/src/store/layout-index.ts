@@ -10,7 +10,7 @@ export interface LayoutIndex {
 }
 
 /** An image's place in an index. */
-export interface Entry {
+export interface LayoutEntry {
   readonly name: ImageName;
   readonly descriptor: Descriptor;
   /** The resource that it is kept for. Absent for a plain pull. */
@@ -132,7 +132,7 @@ function toRefName(fullName: string): string {
 }
 
 /** Adds an image in place of what its owner had, or for a plain pull, in place of what had its name. */
-export function withEntry(index: LayoutIndex, added: Entry): LayoutIndex {
+export function withEntry(index: LayoutIndex, added: LayoutEntry): LayoutIndex {
   const { name, descriptor, owner = UNMANAGED, adopted } = added;
   const fullName = formatImageName(name);
   const named = (entry: Descriptor) => entry.annotations?.[IMAGE_NAME] === fullName;

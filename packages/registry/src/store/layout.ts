@@ -10,7 +10,7 @@ import { blocksOf, removeIfEmpty, type VerifiedFile } from "./files.js";
 import {
   createdDepth,
   emptyIndex,
-  type Entry,
+  type LayoutEntry,
   findOwned,
   isTooNew,
   LAYOUT_MARKER,
@@ -53,7 +53,7 @@ export async function readLayout(dir: string): Promise<LayoutIndex | undefined> 
  */
 export function addToLayout(
   dir: string,
-  entry: Entry,
+  entry: LayoutEntry,
   files: readonly VerifiedFile[],
   { depth = 0, signal }: { depth?: number; signal: Signal },
 ): Promise<void> {

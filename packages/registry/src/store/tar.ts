@@ -7,7 +7,7 @@ import type { ImageManifest } from "../oci/manifest.js";
 import { blocksOf, type VerifiedFile } from "./files.js";
 import {
   emptyIndex,
-  type Entry,
+  type LayoutEntry,
   LAYOUT_MARKER,
   type LayoutIndex,
   parseIndex,
@@ -21,7 +21,7 @@ type Sized = Pick<VerifiedFile, "digest" | "size">;
 
 /** An OCI layout, with the `manifest.json` by which Docker's own image store loads `image`. */
 export function composeTar<File extends Sized>(
-  entry: Entry,
+  entry: LayoutEntry,
   files: readonly File[],
   image: ImageManifest | undefined,
 ): Tar<File> {

@@ -12,7 +12,7 @@ import type { Image } from "../remote/image.js";
 import { mapFailFast, type Operation } from "../remote/operation.js";
 import { diskFailure, openVerified, type VerifiedFile } from "../store/files.js";
 import { addToLayout, readLayout } from "../store/layout.js";
-import type { Entry } from "../store/layout-index.js";
+import type { LayoutEntry } from "../store/layout-index.js";
 import { writeAtomically } from "../store/partial-file.js";
 import { composeTar, type Tar, tarBlocks, tarSize } from "../store/tar.js";
 
@@ -108,7 +108,7 @@ export function streamOf(pieces: Tar, signal: AbortSignal | undefined): Readable
 const closeAll = (files: readonly VerifiedFile[]) =>
   Promise.allSettled(files.map(({ handle }) => handle.close()));
 
-function entryOf({ name }: Operation, { top, info }: Image, owner: string | undefined): Entry {
+function entryOf({ name }: Operation, { top, info }: Image, owner: string | undefined): LayoutEntry {
   const { mediaType, digest, size, artifactType } = top.manifest;
   const { registry, repository, tag } = name;
   return {

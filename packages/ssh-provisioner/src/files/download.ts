@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { dirname, join, posix } from "node:path";
 import { createDeadline } from "@longshore/waiter";
 import type { HostContext } from "../connection/pool.js";
-import { type Entries, type Entry, toEntry, reachable, splitPath, under } from "./entry.js";
+import { type FileEntries, type FileEntry, toEntry, reachable, splitPath, under } from "./entry.js";
 import { excluding } from "./exclude.js";
 import { type Chunks, type Item, localFailure, locally, scanLocal } from "./local.js";
 import { type DownloadOptions, parseMode, type TransferResult } from "./options.js";
@@ -82,10 +82,10 @@ const isPlainName = (name: string) =>
 /** What is already here. A symlink is never followed, so one that an earlier download left leads nowhere. */
 async function localEntries(
   root: string,
-  remote: Entries,
+  remote: FileEntries,
   all: boolean,
   signal: AbortSignal,
-): Promise<Entries> {
+): Promise<FileEntries> {
   if (!fs.existsSync(root)) return new Map();
   const found = reachable(await scanLocal(root, ({ path }) => !all && !remote.has(path), signal));
   if (found.get("")?.kind !== "directory")
@@ -95,8 +95,8 @@ async function localEntries(
 
 interface Sides {
   source: string;
-  remote: Entries;
-  found: Entries;
+  remote: FileEntries;
+  found: FileEntries;
   locate: (path: string) => string;
 }
 
@@ -108,7 +108,7 @@ async function receive(
   signal: AbortSignal,
 ): Promise<TransferResult> {
   const excluded = await excluding(remote.has("") ? options.exclude : []);
-  const modeFor = ({ path, kind, mode }: Entry) =>
+  const modeFor = ({ path, kind, mode }: FileEntry) =>
     parseMode(kind === "directory" ? options.directoryMode : options.mode) ??
     (path === "" ? found.get("")?.mode : undefined) ??
     mode & 0o777;
@@ -129,7 +129,7 @@ async function receive(
     );
 
   const { changes, changed, unchanged } = planChanges(comparison);
-  const ofKind = (wantedKind: Entry["kind"]) => changes.put.filter(({ kind }) => kind === wantedKind);
+  const ofKind = (wantedKind: FileEntry["kind"]) => changes.put.filter(({ kind }) => kind === wantedKind);
   const run = (step: Step) =>
     locally(locate(step.path), (path) => {
       if (step.op === "chmod") fs.chmodSync(path, step.mode);

@@ -1,5 +1,5 @@
 /** A file, a folder or a symlink, here or on a host. */
-export interface Entry {
+export interface FileEntry {
   /** From the root of the transfer, with forward slashes. The root itself is `""`. */
   path: string;
   kind: "file" | "directory" | "symlink" | "other";
@@ -12,12 +12,12 @@ export interface Entry {
   gid?: number | undefined;
 }
 
-export type Entries = ReadonlyMap<string, Entry>;
+export type FileEntries = ReadonlyMap<string, FileEntry>;
 
-const KINDS: Record<number, Entry["kind"]> = { 0o10: "file", 0o04: "directory", 0o12: "symlink" };
+const KINDS: Record<number, FileEntry["kind"]> = { 0o10: "file", 0o04: "directory", 0o12: "symlink" };
 
 /** An entry from what `stat` gives. */
-export const toEntry = (path: string, { mode, size }: { mode: number; size: number }): Entry => ({
+export const toEntry = (path: string, { mode, size }: { mode: number; size: number }): FileEntry => ({
   path,
   kind: KINDS[mode >> 12] ?? "other",
   mode: mode & 0o7777,
@@ -37,8 +37,8 @@ export function splitPath(path: string): { folder: string; name: string } {
 }
 
 /** Keeps the entries that are reached through real folders only, and so are truly inside the root. */
-export function reachable(entries: Iterable<Entry>): Map<string, Entry> {
-  const kept = new Map<string, Entry>();
+export function reachable(entries: Iterable<FileEntry>): Map<string, FileEntry> {
+  const kept = new Map<string, FileEntry>();
   for (const entry of [...entries].sort((a, b) => (a.path < b.path ? -1 : 1))) {
     if (entry.path === "" || kept.get(parentOf(entry.path))?.kind === "directory")
       kept.set(entry.path, entry);

@@ -1,6 +1,6 @@
-import type { Entry } from "./entry.js";
+import type { FileEntry } from "./entry.js";
 
-export type Excluded = (entry: Pick<Entry, "path" | "kind">) => boolean;
+export type Excluded = (entry: Pick<FileEntry, "path" | "kind">) => boolean;
 
 /** Matches entries against the lines of a .gitignore. Unlike in git, `./build` means `/build`. */
 export async function excluding(patterns: readonly string[] = []): Promise<Excluded> {

@@ -4,7 +4,7 @@ import { open } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
 import { LongshoreError, messageOf } from "@longshore/core";
 import { sha256, throwIfAborted } from "@longshore/core/internal";
-import { type Entry, toEntry, under } from "./entry.js";
+import { type FileEntry, toEntry, under } from "./entry.js";
 import type { Excluded } from "./exclude.js";
 
 export type Chunks = Iterable<Buffer> | AsyncIterable<Buffer>;
@@ -41,7 +41,11 @@ export function locally<T>(path: string, call: (path: string) => T): T {
 }
 
 /** What is at `root`, which is followed if it is a symlink, and below it. Each folder comes before its content. */
-export async function scanLocal(root: string, excluded: Excluded, signal?: AbortSignal): Promise<Entry[]> {
+export async function scanLocal(
+  root: string,
+  excluded: Excluded,
+  signal?: AbortSignal,
+): Promise<FileEntry[]> {
   const pace = pacer(signal);
   const entries = [
     portable(
@@ -70,7 +74,7 @@ export async function scanLocal(root: string, excluded: Excluded, signal?: Abort
 }
 
 /** Windows reports every file as writable by all. */
-const portable = (entry: Entry): Entry =>
+const portable = (entry: FileEntry): FileEntry =>
   process.platform === "win32" ? { ...entry, mode: entry.kind === "directory" ? 0o755 : 0o644 } : entry;
 
 const changed = (file: string) =>
@@ -147,7 +151,7 @@ export async function hashItems(items: readonly Item[], signal?: AbortSignal): P
 }
 
 /** An entry to send. A file has its content in one of three places. */
-export interface Item extends Entry {
+export interface Item extends FileEntry {
   file?: string;
   data?: Buffer;
   /** Its size is not known, and it can be read only once. */

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { type Entries, type Entry, parentOf } from "./entry.js";
+import { type FileEntries, type FileEntry, parentOf } from "./entry.js";
 import type { Excluded } from "./exclude.js";
 import type { Item } from "./local.js";
 import type { Changes, Owner, Put, Step } from "./remote-folder.js";
@@ -8,11 +8,11 @@ import type { Changes, Owner, Put, Step } from "./remote-folder.js";
 export interface Comparison {
   /** With their final modes and owners, each folder before its content. A tree starts with its root. */
   wanted: readonly Item[];
-  found: Entries;
+  found: FileEntries;
   /** The files whose content is already right. */
   equal: ReadonlySet<string>;
   /** What is to go, each folder after its content. */
-  extra: readonly Entry[];
+  extra: readonly FileEntry[];
   /** `found` is not a full listing, so an extra folder may contain more, and then stays. */
   partial?: boolean;
 }
@@ -25,10 +25,10 @@ export interface Plan {
 
 /** What is found and not wanted, each folder after its content. A folder that keeps anything stays. */
 export function findExtraneous(
-  found: Entries,
-  wanted: readonly Pick<Entry, "path" | "kind">[],
+  found: FileEntries,
+  wanted: readonly Pick<FileEntry, "path" | "kind">[],
   spared: Excluded,
-): Entry[] {
+): FileEntry[] {
   const kept = new Map(wanted.map(({ path, kind }) => [path, kind]));
   const occupied = new Set([""]);
   return [...found.values()].reverse().filter((entry) => {
@@ -42,7 +42,7 @@ export function findExtraneous(
 }
 
 /** A folder that is in the way of a file or a symlink, and may not be removed. */
-export function findObstacle({ wanted, found, extra }: Comparison): Entry | undefined {
+export function findObstacle({ wanted, found, extra }: Comparison): FileEntry | undefined {
   const going = new Set(extra.map(({ path }) => path));
   return wanted.find(
     ({ path, kind }) => kind !== "directory" && found.get(path)?.kind === "directory" && !going.has(path),
@@ -53,12 +53,12 @@ export const sameOwner = (wanted: Owner, found: Owner): boolean =>
   (wanted.uid ?? found.uid) === found.uid && (wanted.gid ?? found.gid) === found.gid;
 
 /** A folder inherits the set-group-id bit, and chmod does not clear it. */
-export const sameMode = (wanted: Entry, found: Entry): boolean =>
+export const sameMode = (wanted: FileEntry, found: FileEntry): boolean =>
   wanted.kind === "symlink" ||
   wanted.mode === (wanted.kind === "file" ? found.mode : found.mode & (0o1777 | wanted.mode));
 
 /** Whether mode and owner are as wanted. A symlink has neither to speak of. */
-export const samePermissions = (wanted: Entry, found: Entry): boolean =>
+export const samePermissions = (wanted: FileEntry, found: FileEntry): boolean =>
   sameMode(wanted, found) && (wanted.kind === "symlink" || sameOwner(wanted, found));
 
 /** The least that makes a folder contain what is wanted. */

@@ -1,6 +1,6 @@
 import { LongshoreError } from "@longshore/core";
 import { sha256 } from "@longshore/core/internal";
-import { type Entries, type Entry, parentOf, under } from "./entry.js";
+import { type FileEntries, type FileEntry, parentOf, under } from "./entry.js";
 import type { Chunks, Item } from "./local.js";
 
 export interface Owner {
@@ -41,13 +41,13 @@ export interface Changes {
 /** A folder on a host, which need not exist yet. Only the folder itself, `""`, is followed if it is a symlink. */
 export interface RemoteFolder {
   /** The folder and those of the paths that exist, given that each one's parents are among them. */
-  stat(paths: readonly string[]): Promise<Entries>;
+  stat(paths: readonly string[]): Promise<FileEntries>;
   /** The folder and all below it. The content of an excluded folder may be left out. */
-  list(exclude?: readonly string[]): Promise<Entries>;
+  list(exclude?: readonly string[]): Promise<FileEntries>;
   /** The SHA-256 of each file that can be read. */
-  hash(files: readonly Entry[]): Promise<Map<string, string>>;
+  hash(files: readonly FileEntry[]): Promise<Map<string, string>>;
   /** Hands over the content of each file. The chunks end in an error if the file could not be read whole. */
-  read(files: readonly Entry[], take: (file: Entry, chunks: Chunks) => Promise<void>): Promise<void>;
+  read(files: readonly FileEntry[], take: (file: FileEntry, chunks: Chunks) => Promise<void>): Promise<void>;
   /** The absolute path of any folder on the host, with its symlinks resolved. Undefined if there is no such folder. */
   realPath(path: string): Promise<string | undefined>;
   idOf(database: "passwd" | "group", name: string): Promise<number | undefined>;

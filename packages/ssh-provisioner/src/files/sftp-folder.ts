@@ -1,7 +1,7 @@
 import { messageOf } from "@longshore/core";
 import { groupBy, mapConcurrent, throwIfAborted } from "@longshore/core/internal";
 import type { FileEntryWithStats, Stats } from "ssh2";
-import { type Entry, toEntry, parentOf, reachable, splitPath, under } from "./entry.js";
+import { type FileEntry, toEntry, parentOf, reachable, splitPath, under } from "./entry.js";
 import { excluding } from "./exclude.js";
 import { readItem, hashChunks, SMALL_FILE } from "./local.js";
 import {
@@ -45,7 +45,7 @@ export function sftpFolder(
     }
   };
 
-  async function describe(path: string, stats: Stats): Promise<Entry> {
+  async function describe(path: string, stats: Stats): Promise<FileEntry> {
     const entry = { ...toEntry(path, stats), uid: stats.uid, gid: stats.gid };
     if (entry.kind !== "symlink") return entry;
     return {
@@ -54,7 +54,7 @@ export function sftpFolder(
     };
   }
 
-  async function look(path: string): Promise<Entry[]> {
+  async function look(path: string): Promise<FileEntry[]> {
     const stats = await at(path, (full) =>
       sftp
         .call<Stats>((channel, done) => channel[path === "" ? "stat" : "lstat"](full, done))
@@ -63,7 +63,7 @@ export function sftpFolder(
     return stats ? [await describe(path, stats)] : [];
   }
 
-  async function children({ path }: Entry): Promise<Entry[]> {
+  async function children({ path }: FileEntry): Promise<FileEntry[]> {
     const listed = await at(path, (full) =>
       sftp.call<FileEntryWithStats[]>((channel, done) => channel.readdir(full, done)),
     );
@@ -75,7 +75,7 @@ export function sftpFolder(
   }
 
   /** Goes down level by level, and only into real folders. */
-  async function walk(below: (folders: Entry[]) => Promise<Entry[][]>) {
+  async function walk(below: (folders: FileEntry[]) => Promise<FileEntry[][]>) {
     const levels = [await look("")];
     for (const level of levels) {
       const folders = level.filter(({ kind }) => kind === "directory");

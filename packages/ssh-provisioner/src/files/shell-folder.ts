@@ -1,5 +1,5 @@
 import { quote, quotePath } from "../commands/quote.js";
-import { type Entries, type Entry, toEntry, reachable, under } from "./entry.js";
+import { type FileEntries, type FileEntry, toEntry, reachable, under } from "./entry.js";
 import { SMALL_FILE } from "./local.js";
 import { idIn, remoteFailure, type RemoteFolder } from "./remote-folder.js";
 import { forPaths, installThroughShell, type ShellContext } from "./shell-install.js";
@@ -40,7 +40,7 @@ export function shellFolder(
     return shell.result();
   }
 
-  async function survey(commands: string[]): Promise<Entries> {
+  async function survey(commands: string[]): Promise<FileEntries> {
     const self = `stat -L -c '${separator}%f %s %u %g .' ${quotePath(root)} && [ -d ${quotePath(root)} ] || exit`;
     const { output, errors } = await ask([self, enter, ...commands]);
     // A path that cannot be looked at must not pass for one that is not there.
@@ -130,7 +130,7 @@ function pruning(exclude: readonly string[]): string {
   return tests.length > 0 ? `\\( ${tests.join(" -o ")} \\) -prune` : "";
 }
 
-function parseStat(record: string): Entry {
+function parseStat(record: string): FileEntry {
   const [, mode = "", size, uid, gid, name = ""] = /^(\w+) (\d+) (\d+) (\d+) (.*)\n$/s.exec(record) ?? [];
   const entry = toEntry(name.slice(2), { mode: Number.parseInt(mode, 16), size: Number(size) });
   return Object.assign(entry, { uid: Number(uid), gid: Number(gid) });
@@ -141,7 +141,7 @@ type Take = Parameters<RemoteFolder["read"]>[1];
 /** Hands over the content of each file. */
 export async function readThroughShell(
   context: ShellContext,
-  files: readonly Entry[],
+  files: readonly FileEntry[],
   take: Take,
 ): Promise<void> {
   const small = files.filter(({ size }) => size <= SMALL_FILE);
@@ -156,9 +156,9 @@ export async function readThroughShell(
  */
 async function readTogether(
   { shell, root }: ShellContext,
-  files: readonly Entry[],
+  files: readonly FileEntry[],
   take: Take,
-): Promise<Set<Entry>> {
+): Promise<Set<FileEntry>> {
   const { marker } = shell;
   const script = [
     `cd ${quotePath(root)} && gap=$(mktemp) || exit`,
@@ -172,7 +172,7 @@ async function readTogether(
     ),
   ];
   await shell.start(script.join("\n"));
-  const taken = new Set<Entry>();
+  const taken = new Set<FileEntry>();
   if ((await shell.text()) !== "ready") return shell.text().then(() => taken);
 
   for (const file of files) {
@@ -189,7 +189,7 @@ async function readTogether(
 
 async function readOneByOne(
   { shell, root, failure }: ShellContext,
-  files: readonly Entry[],
+  files: readonly FileEntry[],
   take: Take,
 ): Promise<void> {
   const { marker } = shell;
@@ -203,7 +203,7 @@ async function readOneByOne(
     ).join("\n"),
   );
 
-  async function* toChunks({ path }: Entry) {
+  async function* toChunks({ path }: FileEntry) {
     yield* shell.chunks();
     const why = await shell.text();
     if (why !== "") throw failure(why, path);

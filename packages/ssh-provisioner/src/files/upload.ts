@@ -4,7 +4,7 @@ import { linkAbort, onAbort } from "@longshore/core/internal";
 import { createDeadline } from "@longshore/waiter";
 import { toBuffer, toChunks, type Content, isStream } from "../commands/content.js";
 import type { HostContext } from "../connection/pool.js";
-import { type Entries, type Entry, splitPath, under } from "./entry.js";
+import { type FileEntries, type FileEntry, splitPath, under } from "./entry.js";
 import { type Excluded, excluding } from "./exclude.js";
 import { hashItems, type Item, localFailure, scanLocal } from "./local.js";
 import {
@@ -122,7 +122,7 @@ export async function loadPayload(
   }
 
   const entries = await scanLocal(source, await excluding(settings.exclude), signal);
-  const top = entries[0] as Entry;
+  const top = entries[0] as FileEntry;
   if (top.kind === "other")
     throw localFailure(source, "it is neither a file nor a folder. Pass a stream of it.");
   if (top.kind === "file")
@@ -162,7 +162,7 @@ export async function resolveOwner(
 export async function equalFiles(
   folder: RemoteFolder,
   local: readonly Item[],
-  remote: Entries,
+  remote: FileEntries,
   signal: AbortSignal,
 ): Promise<Set<string>> {
   const candidates = local.filter(({ path, kind, size, stream }) => {
@@ -179,7 +179,7 @@ export async function planUpload(
   folder: RemoteFolder,
   { root, items, keepsMode }: Payload,
   settings: FileSettings & FolderSettings,
-  { found, keep }: { found: Entries; keep: Excluded },
+  { found, keep }: { found: FileEntries; keep: Excluded },
   signal: AbortSignal,
 ): Promise<UploadPlan> {
   const { subject } = host.connection.route;

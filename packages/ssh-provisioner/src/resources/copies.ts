@@ -10,7 +10,7 @@ import {
   type ResourceContext,
 } from "@longshore/core";
 import { quote } from "../commands/quote.js";
-import { type Entries, type Entry, parentOf, withParents } from "../files/entry.js";
+import { type FileEntries, type FileEntry, parentOf, withParents } from "../files/entry.js";
 import { type Excluded, excluding } from "../files/exclude.js";
 import { hashItems, type Item } from "../files/local.js";
 import { type RemoteFolder, type Step, stagingFile, stagingFolder } from "../files/remote-folder.js";
@@ -57,7 +57,7 @@ export function copyIdentity({ connection, dest }: CopyInput, { id }: ResourceCo
   return `${sshUrl(connection, posix.normalize(path))}#${id}`;
 }
 
-const describe = ({ path, kind, target = "" }: Entry, hashes: ReadonlyMap<string, string>) =>
+const describe = ({ path, kind, target = "" }: FileEntry, hashes: ReadonlyMap<string, string>) =>
   kind === "directory" ? FOLDER : kind === "symlink" ? `-> ${target}` : (hashes.get(path) ?? "unreadable");
 
 export async function localContents(items: readonly Item[]): Promise<Map<string, string>> {
@@ -67,7 +67,7 @@ export async function localContents(items: readonly Item[]): Promise<Map<string,
 
 export async function remoteContents(
   folder: RemoteFolder,
-  found: readonly Entry[],
+  found: readonly FileEntry[],
 ): Promise<Map<string, string>> {
   const hashes = await folder.hash(found.filter(({ kind }) => kind === "file"));
   return new Map(found.map((entry) => [entry.path, describe(entry, hashes)]));
@@ -99,13 +99,13 @@ export function inDestination<T>(
 const atRealPaths = <T>(
   call: CopyCall,
   paths: readonly string[],
-  work: (root: RemoteFolder, found: Entries) => Promise<T>,
+  work: (root: RemoteFolder, found: FileEntries) => Promise<T>,
 ) =>
   inFolder(call, "/", async (root) =>
     work(root, await root.stat(withParents(paths.map((path) => path.slice(1))))),
   );
 
-const existing = async (call: CopyCall, paths: readonly string[]): Promise<Entries> =>
+const existing = async (call: CopyCall, paths: readonly string[]): Promise<FileEntries> =>
   paths.length === 0 ? new Map() : atRealPaths(call, paths, (_, found) => Promise.resolve(found));
 
 /** Whether anything may be left of a copy that is not at its destination, because a symlink on its path has moved. */
@@ -133,7 +133,7 @@ function conflicts(input: CopyInput, folder: string, others: readonly Neighbour[
 
 /** The state of a destination before a write. Paths are relative to it. */
 interface Survey {
-  found: Entries;
+  found: FileEntries;
   /** Which of the entries that are not declared stay. */
   keep: Excluded;
   /** What the stack will own once it has written, by real path. */
@@ -175,7 +175,7 @@ export async function survey(
     ),
   );
   // A checkpoint says only what was about to be written, and a neighbour may be on a clone. The content must agree.
-  const needsCheck = ({ path }: Entry) =>
+  const needsCheck = ({ path }: FileEntry) =>
     proven.has(real(path)) &&
     (dropped.has(path) || (declared(path) !== undefined && !finished.has(real(path))));
   const now = await remoteContents(folder, [...found.values()].filter(needsCheck));
@@ -217,7 +217,7 @@ export async function survey(
 export interface Written extends CopyOutput {
   owned: Record<string, MaybeSecret[]>;
   /** The entry of a single file. */
-  entry: Entry | undefined;
+  entry: FileEntry | undefined;
 }
 
 async function writeCopy(call: CopyCall, payload: Payload, prior: CopyRecord | undefined): Promise<Written> {
@@ -304,9 +304,9 @@ async function removeStaged(call: CopyCall, checkpoint: Checkpoint | undefined):
 /** What removing a copy would do. Its entries have real paths, without the leading slash. */
 export interface Removal {
   root: RemoteFolder;
-  found: Entries;
+  found: FileEntries;
   /** Parents come first. A folder goes only if it is empty by then. */
-  removable: Entry[];
+  removable: FileEntry[];
   /** Whether the resource owns or declares a real path. */
   covers: (path: string) => boolean;
   left: Survey["left"];
@@ -391,7 +391,7 @@ async function removeCopy(call: CopyCall, record: CopyRecord): Promise<void> {
       .filter((path) => covers(`/${path}`))
       .flatMap((path) => found.get(path) ?? [])
       .filter(({ mode }) => (mode & 0o700) !== 0o700);
-    const chmod = ({ path, mode }: Entry, extra = 0): Step => ({ op: "chmod", path, mode: mode | extra });
+    const chmod = ({ path, mode }: FileEntry, extra = 0): Step => ({ op: "chmod", path, mode: mode | extra });
     const deepestFirst = removable.toReversed();
     await runSteps(root, [
       ...readOnly.map((entry) => chmod(entry, 0o700)),

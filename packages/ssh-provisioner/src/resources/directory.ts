@@ -11,7 +11,7 @@ import {
 } from "@longshore/core";
 import { path } from "../commands/options.js";
 import { connectionValidator } from "../connection/options.js";
-import type { Entry } from "../files/entry.js";
+import type { FileEntry } from "../files/entry.js";
 import { excluding } from "../files/exclude.js";
 import { fileValidators, folderValidators, guardDeletion } from "../files/options.js";
 import { findExtraneous, samePermissions } from "../files/plan.js";
@@ -81,7 +81,7 @@ const inputPath = (name: string) => changedPaths({}, { [name]: true }, "files");
 
 const declaredEntries = (input: StoredSshDirectory) =>
   Object.entries(layout(input).contents).map(
-    ([path, content]): Pick<Entry, "path" | "kind"> => ({
+    ([path, content]): Pick<FileEntry, "path" | "kind"> => ({
       path,
       kind: content === FOLDER ? "directory" : "file",
     }),
@@ -109,7 +109,7 @@ async function observe({ host, input, context }: DirectoryCall, folder: RemoteFo
   };
   const excluded = await excluding(input.exclude);
   const others = neighbours(input, host.hostKey, context);
-  const keep = (entry: Pick<Entry, "path" | "kind">) =>
+  const keep = (entry: Pick<FileEntry, "path" | "kind">) =>
     excluded(entry) || isDeclared(others, absolute(realPath, entry.path));
   const extra = findExtraneous(found, present, keep).map(({ path }) => path);
   const drift = [...names.filter((name) => !isRight(name)), ...extra].map((name) => name || ".").sort();

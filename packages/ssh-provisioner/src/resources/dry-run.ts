@@ -12,7 +12,7 @@ import {
   reveal,
   secret,
 } from "@longshore/core";
-import { type Entries, type Entry, under } from "../files/entry.js";
+import { type FileEntries, type FileEntry, under } from "../files/entry.js";
 import { type Chunks, type Item, readItem } from "../files/local.js";
 import type { RemoteFolder } from "../files/remote-folder.js";
 import { type Payload, planUpload, resolveOwner } from "../files/upload.js";
@@ -150,8 +150,8 @@ export async function dryRunRemoval(
   return { steps: files.map(({ path }) => ({ action: "delete", subject: `/${path}` })), warnings };
 }
 
-function attributeDiffs(before: Entry, after: Entry): NonNullable<Step["fields"]> {
-  const attributes = ({ kind, mode, target, uid = before.uid, gid = before.gid }: Entry) =>
+function attributeDiffs(before: FileEntry, after: FileEntry): NonNullable<Step["fields"]> {
+  const attributes = ({ kind, mode, target, uid = before.uid, gid = before.gid }: FileEntry) =>
     kind === "symlink" ? { kind, target } : { kind, mode: mode.toString(8), uid, gid };
   const [was, now]: Record<string, unknown>[] = [attributes(before), attributes(after)];
   return Object.entries(now ?? {}).flatMap(([path, value]) =>
@@ -170,11 +170,12 @@ async function textOf(chunks: Chunks): Promise<string | undefined> {
 async function contentDiffs(
   folder: RemoteFolder,
   items: readonly Item[],
-  found: Entries,
+  found: FileEntries,
   input: CopyInput,
   priorInput: CopyInput | undefined,
 ): Promise<Map<string, NonNullable<Step["fields"]>>> {
-  const isSmallFile = (entry: Entry | undefined) => entry?.kind === "file" && entry.size <= MAX_DIFF_BYTES;
+  const isSmallFile = (entry: FileEntry | undefined) =>
+    entry?.kind === "file" && entry.size <= MAX_DIFF_BYTES;
   const small = items
     .filter((item) => isSmallFile(item) && isSmallFile(found.get(item.path)))
     .slice(0, MAX_DIFFS);

@@ -15,7 +15,7 @@ import {
 import { isData } from "../commands/content.js";
 import { path } from "../commands/options.js";
 import { connectionValidator } from "../connection/options.js";
-import { type Entry, nameOf } from "../files/entry.js";
+import { type FileEntry, nameOf } from "../files/entry.js";
 import { fileValidators, parseMode, type UploadSource } from "../files/options.js";
 import type { RemoteFolder } from "../files/remote-folder.js";
 import { loadPayload } from "../files/upload.js";
@@ -60,7 +60,7 @@ const uploadSource = ({ source, content = "" }: SshFileInput): UploadSource => s
 /** The hash of a secret is a secret, since it would confirm a guess. */
 const hashLike = (model: unknown, hash: string): MaybeSecret => (isSecret(model) ? secret(hash) : hash);
 
-const permissions = ({ mode = 0, uid = 0, gid = 0 }: Partial<Entry> = {}) => ({
+const permissions = ({ mode = 0, uid = 0, gid = 0 }: Partial<FileEntry> = {}) => ({
   mode: mode.toString(8),
   uid,
   gid,
