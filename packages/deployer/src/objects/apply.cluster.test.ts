@@ -193,6 +193,54 @@ describe.concurrent("conflicts", () => {
     );
   });
 
+  test("replicas go back to the manifest's after a tool's manual scale, and once the autoscaler is dropped", async ({
+    site: { deployer, ref, get, cluster, namespace },
+    expect,
+  }) => {
+    const web = { apiVersion: "apps/v1", kind: "Deployment", name: "web" };
+    const hpa = {
+      apiVersion: "autoscaling/v2",
+      kind: "HorizontalPodAutoscaler",
+      metadata: { name: "web" },
+      spec: { scaleTargetRef: web, maxReplicas: 5 },
+    };
+    const run = (replicas, ...more) => {
+      const workload = deployment("web");
+      return deployer.reconcile({
+        ...ref,
+        readiness: false,
+        manifests: [{ ...workload, spec: { ...workload.spec, replicas } }, ...more],
+      });
+    };
+    const scale = (fieldManager) =>
+      cluster.patch({ ...web, namespace }, { spec: { replicas: 3 } }, { subresource: "scale", fieldManager });
+    const replicas = async () => (await get("Deployment", "web")).spec.replicas;
+
+    await run(1);
+    await scale("k9s");
+    await run(1);
+    expect(await replicas()).toBe(1);
+
+    await run(undefined, hpa);
+    await scale("kube-controller-manager");
+    expect((await failureOf(run(1, hpa))).code).toBe("RELEASE_CONFLICT");
+    await run(1);
+    expect(await replicas()).toBe(1);
+  });
+
+  test("a value that becomes null is removed, as by kubectl, and stays so", async ({
+    site: { deployer, ref, get },
+    expect,
+  }) => {
+    const run = (a, b) => deployer.reconcile({ ...ref, manifests: [configMap("m", { a, b })] });
+    await run("1", "2");
+    for (const a of ["1", "2"]) {
+      await run(a, null);
+      expect((await get("ConfigMap", "m")).data).toEqual({ a });
+      expect((await run(a, null)).outcome).toBe("unchanged");
+    }
+  });
+
   test("an immutable field is refused, or recreated by choice, but never for an invalid object", async ({
     site: { deployer, ref, get },
     expect,

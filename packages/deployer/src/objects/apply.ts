@@ -1,6 +1,7 @@
 import { createRedactor, isLongshoreError, LongshoreError, secret } from "@longshore/core";
+import { isRecord, own } from "@longshore/core/internal";
 import { describeObject, type LiveObject, type Manifest, refOf } from "@longshore/kube";
-import { handsOverReplicas } from "./autoscaling.js";
+import { handsOverReplicas, isStillAutoscaled } from "./autoscaling.js";
 import { createClientSide, mayPassClientSide, patchClientSide } from "./client-side.js";
 import { conflictError, conflictsOf, immutableError, immutableFieldsOf } from "./conflicts.js";
 import type { ObjectContext } from "./context.js";
@@ -176,7 +177,9 @@ async function update(write: Write, before: LiveObject, foreign: boolean): Promi
       if (changed && leavesFields && attempt < MAX_ATTEMPTS - 1) continue;
 
       const conflicts = conflictsOf(error);
-      const held = conflicts.filter((conflict) => !conflict.edited);
+      const scaler = conflicts.find(({ by }) => by === "scale");
+      const autoscaled = scaler && (await isStillAutoscaled(write, live, scaler.manager));
+      const held = conflicts.filter(({ by }) => by === "apply" || (by === "scale" && autoscaled));
       if (held.length > 0) throw conflictError(target, held);
       force ||= conflicts.length > 0;
     }
@@ -237,11 +240,25 @@ async function toSend(write: Write, live: LiveObject): Promise<Manifest> {
   const { target, owner } = write;
   const replicas = (await handsOverReplicas(write, target, live, owner.manager)) ? ["spec.replicas"] : [];
   return leaveFields(
-    target.object,
+    withoutUnsetKeys(target.object, live) as Manifest,
     live,
     [...(target.options.ignoreFields ?? []), ...replicas],
     owner.manager,
   );
+}
+
+const STRING_MAPS = new Set(["data", "binaryData", "labels", "annotations", "nodeSelector"]);
+
+/**
+ * In a map of strings, kubectl and Helm remove a key whose value has become `null`, where server-side apply would store
+ * an empty string. A creation stores that with all three, and then it stays.
+ */
+function withoutUnsetKeys(wanted: unknown, live: unknown, isStringMap = false): unknown {
+  if (!isRecord(wanted) || !isRecord(live)) return wanted;
+  const entries = Object.entries(wanted)
+    .filter(([key, value]) => !isStringMap || value !== null || own(live, key) === "")
+    .map(([key, value]) => [key, withoutUnsetKeys(value, own(live, key), STRING_MAPS.has(key))]);
+  return Object.fromEntries(entries);
 }
 
 /** When both ways of writing fail, server-side apply's error is the clearer one, unless it is about its own limits. */

@@ -6,8 +6,8 @@ import type { ApplyTarget } from "./target.js";
 export interface Conflict {
   field: string;
   manager: string;
-  /** It was changed once, as by `kubectl edit`, and is neither declared by an applier nor driven by an autoscaler. */
-  edited: boolean;
+  /** `edit` is a single change, as by `kubectl edit`. A write to the subresource `scale` may be an autoscaler's. */
+  by: "apply" | "edit" | "scale";
 }
 
 /** The causes that the API server gave, if the error has this code. */
@@ -29,8 +29,8 @@ export function conflictsOf(error: unknown): Conflict[] {
     const [, manager, subresource, updated] =
       /^conflict with "(.*?)"( with subresource ".*?")?( using )?/.exec(message) ?? [];
     if (manager === undefined) return [];
-    const autoscaled = subresource !== undefined && !manager.startsWith("kubectl");
-    return [{ field: field.replace(/^\./, ""), manager, edited: updated !== undefined && !autoscaled }];
+    const scales = subresource !== undefined && !manager.startsWith("kubectl");
+    return [{ field: field.replace(/^\./, ""), manager, by: !updated ? "apply" : scales ? "scale" : "edit" }];
   });
 }
 

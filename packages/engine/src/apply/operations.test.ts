@@ -92,6 +92,24 @@ describe("keepGoing", () => {
     expect(live.size).toBe(2);
   });
 
+  test("a read that hangs holds up no other resource, and its cause is listed once", async () => {
+    let [dead, giveUp] = [false, () => {}];
+    const timeout = new Promise((_, reject) => (giveUp = () => reject(new Error("unreachable"))));
+    const reach = async (id) => (dead && id === "dead" ? timeout : undefined);
+    const { stack, live } = setUp({
+      read: async (_, { id }) => (await reach(id), live.get(id)),
+      update: async (input, _, { id }) => (await reach(id), live.set(id, input), input),
+    });
+    const program =
+      (n) =>
+      ({ notes }) =>
+        Promise.all([notes.note("dead", { n }), notes.note("live", { n }).then(() => dead && giveUp())]);
+    await stack.up(program(1));
+    dead = true;
+    const { details } = await failureOf(stack.up(program(2), { refresh: true, keepGoing: true }));
+    expect([live.get("live"), details.failures]).toMatchObject([{ n: 2 }, [{ address: "notes.note:dead" }]]);
+  });
+
   test("a failed refresh does not keep the others from being repaired, and nothing is deleted", async () => {
     const { up, live } = setUp({
       read: async (_, { id }) => (id === "dead" ? Promise.reject(new Error("unreachable")) : live.get(id)),

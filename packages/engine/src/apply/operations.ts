@@ -11,7 +11,7 @@ import { prune } from "./deletion.js";
 import { createOrder } from "./order.js";
 import type { Pass } from "./pass.js";
 import { type AnyProgram, runProgram } from "./program.js";
-import { refreshAll } from "./refresh.js";
+import { refreshAll, startRefresh } from "./refresh.js";
 
 type PassOptions = UpOptions & Partial<Pick<Pass, "planHook" | "onInput">>;
 
@@ -86,8 +86,12 @@ export async function declareAll(
 ): Promise<{ pass: Pass; returned: unknown }> {
   requirePlugins(run);
   const pass = createPass(run, options);
-  if (options.refresh) await refreshAll(run);
-  const returned = mustStop(run) ? undefined : await runProgram(run, pass, program);
+  const reads = options.refresh ? startRefresh(run) : new Map<string, Promise<unknown>>();
+  // With `keepGoing`, each resource waits only for its own read, so that a dead host holds up no other.
+  if (!run.keepGoing) await Promise.all(reads.values());
+  throwIfAborted(run.signal);
+  const returned = mustStop(run) ? undefined : await runProgram(run, pass, program, reads);
+  await Promise.all(reads.values());
   throwIfAborted(run.signal);
   if (run.failures.length > 0) throw stackFailed(run, undeclared(run, pass));
   requireMatches(run, options.targets, [...pass.declared, ...run.state.records.keys()]);

@@ -7,11 +7,20 @@ import { fail, type Run, warn } from "../run/run.js";
 import { createScope, type Declaration, type ProgramContext } from "../scope.js";
 import { check, converge, type Outcome, type Position, skip } from "./declaration.js";
 import type { Pass } from "./pass.js";
+import { addressesOf } from "./rename.js";
 
 export type AnyProgram = (scope: never, context: ProgramContext) => unknown;
 
-/** Runs a program, waits for all that it declared, awaited or not, and gives what it returned. Failures go to the run. */
-export async function runProgram(run: Run, pass: Pass, program: AnyProgram): Promise<unknown> {
+/**
+ * Runs a program, waits for all that it declared, awaited or not, and gives what it returned. Failures go to the run.
+ * `reads` are those of a refresh, by address.
+ */
+export async function runProgram(
+  run: Run,
+  pass: Pass,
+  program: AnyProgram,
+  reads: ReadonlyMap<string, Promise<unknown>>,
+): Promise<unknown> {
   const { assumptions } = pass;
   let inFlight = 0;
   let declarations = 0;
@@ -40,6 +49,8 @@ export async function runProgram(run: Run, pass: Pass, program: AnyProgram): Pro
       const isTarget = run.isTarget(name.address);
       // Always awaited, so that all which are declared together take their position before any of them finishes.
       const checked = await (isTarget ? check(run, resource, name, declaration) : undefined);
+      if (reads.size > 0)
+        await Promise.all(addressesOf(name, declaration).flatMap((address) => reads.get(address) ?? []));
       if (isTarget) pass.onInput?.(name.address, checked);
       const outcome: Outcome | Promise<Outcome> =
         isTarget && !pass.onInput

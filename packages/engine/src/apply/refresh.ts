@@ -9,25 +9,32 @@ import { type Instance, priorOf } from "../state/records.js";
 
 /** Reads every resource that can be read, and records how it differs from what the last change left. */
 export async function refreshAll(run: Run): Promise<Drift[]> {
-  const found = await Promise.all(
-    Array.from(run.state.records, async ([address, record]) => {
-      const name = parseAddress(address);
-      const resource = run.plugins.resource(name);
-      const { current } = record;
-      // An unfinished creation or deletion is redone by the next `up`, whatever a read would say.
-      if (!resource?.read || !current || (current.pending ?? "update") !== "update") return undefined;
-      // Without the key, a stored credential or digest is only a placeholder.
-      if (!run.isTarget(address) || (run.preview && holdsPlaceholder(current))) return undefined;
-      try {
-        return await run.limit(() => readLive(run, { name, resource, record }, current), run.signal);
-      } catch (error) {
-        if (error !== run.signal.reason) fail(run, address, error);
-        return undefined;
-      }
-    }),
-  );
+  const found = await Promise.all(startRefresh(run).values());
   throwIfAborted(run.signal);
   return found.filter((drift) => drift !== undefined);
+}
+
+/** Starts those reads, and gives each by its address. None rejects: failures go to the run. */
+export function startRefresh(run: Run): Map<string, Promise<Drift | undefined>> {
+  return new Map(
+    Array.from(run.state.records, ([address, record]) => [address, refreshOne(run, address, record)]),
+  );
+}
+
+async function refreshOne(run: Run, address: string, record: Subject["record"]): Promise<Drift | undefined> {
+  const name = parseAddress(address);
+  const resource = run.plugins.resource(name);
+  const { current } = record;
+  // An unfinished creation or deletion is redone by the next `up`, whatever a read would say.
+  if (!resource?.read || !current || (current.pending ?? "update") !== "update") return undefined;
+  // Without the key, a stored credential or digest is only a placeholder.
+  if (!run.isTarget(address) || (run.preview && holdsPlaceholder(current))) return undefined;
+  try {
+    return await run.limit(() => readLive(run, { name, resource, record }, current), run.signal);
+  } catch (error) {
+    if (error !== run.signal.reason) fail(run, address, error);
+    return undefined;
+  }
 }
 
 async function readLive(run: Run, subject: Subject, instance: Instance): Promise<Drift | undefined> {

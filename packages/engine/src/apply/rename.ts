@@ -41,6 +41,12 @@ export function formerNameOf(
   return stored;
 }
 
+/** Each address under which state may hold a declared resource. */
+export const addressesOf = ({ address, plugin, kind }: ResourceName, declaration: Declaration): string[] => [
+  address,
+  ...Array.from(formerIds(declaration), (id) => nameOf(plugin, kind, id).address),
+];
+
 function formerIds({ scope, id, options }: Declaration): Iterable<string> {
   const formerId = options?.formerId;
   const inScopes = scope.formerPrefixes.map((prefix) => prefix + id);

@@ -63,8 +63,10 @@ export function warn({ emit, secrets, warnings }: Run, subject: string, text: st
 /** Records a failure. The run goes on to finish what is in flight. */
 export function fail(run: Run, address: string, thrown: unknown): void {
   const error = run.secrets.redactor().error(thrown);
-  run.failures.push({ address, error });
   const message = describe({ address, error });
+  // A refresh and then a change may both fail for one reason.
+  if (run.failures.some((earlier) => earlier.address === address && describe(earlier) === message)) return;
+  run.failures.push({ address, error });
   run.emit?.({ type: "stack.failed", level: "warning", subject: address, message, error });
 }
 

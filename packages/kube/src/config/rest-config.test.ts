@@ -86,6 +86,13 @@ describe("finding the cluster", () => {
     );
   });
 
+  test("a user whose name is empty is used, as by kubectl", async () => {
+    const kubeconfig = secret(
+      config("a", { user: "" }).replace('"users":[{"name":"a"', '"users":[{"name":""'),
+    );
+    expect((await resolved({ kubeconfig })).token).toBe("a-token");
+  });
+
   test("credentials are not sent over plain HTTP", async () => {
     const kubeconfig = secret(kubeconfigText({ server: "http://a.example" }, { token: "t" }));
     expect(await resolved({ kubeconfig })).not.toHaveProperty("token");

@@ -96,7 +96,8 @@ async function select(
   const context = entry(config.contexts, "context", wanted ?? config.currentContext);
   const cluster = entry(config.clusters, "cluster", context.cluster);
   // Over plain HTTP, as with `kubectl proxy`, no user is needed, so a missing one is no error.
-  const anonymous = !context.user || (!config.users.has(context.user) && cluster.server?.startsWith("http:"));
+  const anonymous =
+    !config.users.has(context.user ?? "") && (!context.user || cluster.server?.startsWith("http:"));
   const user = anonymous ? {} : entry(config.users, "user", context.user);
   return toRestConfig(source, cluster, user, env, context.namespace);
 }

@@ -341,3 +341,8 @@ test.for([
 ] as const)("%s in the config %s is refused", async ([host, name, code]) => {
   expect((await failure(resolveRoute({ host, config: join(folder, name) }))).code).toBe(code);
 });
+
+test("the port may be given by the service name ssh", async () => {
+  const config = `${plant({ config: "Host named\n Port ssh\nHost *\n Port 2200\n" })}/config`;
+  expect((await resolveRoute({ host: "named", config })).port).toBe(22);
+});

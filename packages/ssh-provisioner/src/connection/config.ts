@@ -63,7 +63,7 @@ const FOLLOWED = new Map<string, RegExp | undefined>([
   ["identityfile", ONE],
   ["ignoreunknown", ONE],
   ["knownhostscommand", MANY],
-  ["port", /^\d+$/],
+  ["port", /^(\d+|ssh)$/],
   ["proxycommand", MANY],
   ["proxyjump", MANY],
   ["proxyusefdpass", YES_OR_NO],
@@ -221,7 +221,7 @@ function checkArguments({ keyword, args, raw }: Directive, refuse: Refuse): stri
     ? args.length === 1 && expected.test(args[0] ?? "")
     : args.length > 0 && !args.includes("");
   if (!isValid) throw refuse(`${keyword} cannot be ${raw}`);
-  return args;
+  return keyword === "port" && args[0] === "ssh" ? ["22"] : args;
 }
 
 /** The first value wins, but identity files add up. Of `ProxyJump` and `ProxyCommand`, the first excludes the other. */

@@ -268,11 +268,18 @@ async function writeCopy(call: CopyCall, payload: Payload, prior: CopyRecord | u
 
   // An interrupted call may have done the writing.
   const changed = result.changed.length + result.removed.length > 0 || context.interrupted;
-  const isSame = prior && !changed && changedPaths(layout(prior.input).contents, contents).length === 0;
+  // After a change of id, the former resource's `changeId` still holds.
+  const twins = (context.siblings?.() ?? [])
+    .filter(({ kind }) => kind !== "exec")
+    .map((sibling) => sibling as CopyRecord)
+    .filter(({ output }) => changedPaths(output?.location, location).length === 0);
+  const same = (changed ? [] : prior?.output?.changeId ? [prior] : twins).find(
+    (record) => changedPaths(layout(record.input).contents, contents).length === 0,
+  );
   return {
     location,
     owned: Object.fromEntries(owned),
-    changeId: (isSame && prior.output?.changeId) || randomBytes(8).toString("hex"),
+    changeId: same?.output?.changeId || randomBytes(8).toString("hex"),
     hostKeys: host.hostKeys,
     entry: tree ? undefined : found.get(file.slice(1)),
   };

@@ -327,18 +327,18 @@ describe.concurrent.for([
   test("changeId changes with each write, drift repair included, and with nothing else", async () => {
     const { stack } = newStack();
     const [root, source] = [scratch(), plant({ a: "x" })];
-    const ids = async () => {
+    const ids = async (prefix = "") => {
       const { outputs } = await stack.up(
         async ({ ssh }) => [
-          (await ssh.file("file", { connection, dest: join(root, "file"), content: "x" })).changeId,
-          (await ssh.directory("site", { connection, dest: join(root, "site"), source })).changeId,
+          (await ssh.file(`${prefix}file`, { connection, dest: join(root, "file"), content: "x" })).changeId,
+          (await ssh.directory(`${prefix}site`, { connection, dest: join(root, "site"), source })).changeId,
         ],
         { refresh: true },
       );
       return outputs;
     };
     const [first, unchanged] = [await ids(), await ids()];
-    expect(unchanged).toEqual(first);
+    expect([unchanged, await ids("renamed-"), await ids()]).toEqual([first, first, first]);
     plant({ file: "edited", "site/a": "edited" }, root);
     const repaired = await ids();
     for (const name of ["file", "site"]) fs.rmSync(join(root, name), { recursive: true });
