@@ -15,7 +15,7 @@ export interface Change {
   readonly paths: readonly string[];
   /**
    * Why, where the program alone does not explain it. `replaced` marks the old half of a replacement. `adopted` and
-   * `exists` mark a new resource whose thing is there already, and is taken over or only written to.
+   * `exists` mark a new resource whose external resource is there already, and is taken over or only written to.
    */
   readonly reason?: "interrupted" | "drift" | "replaced" | "adopted" | "exists";
 }
@@ -36,7 +36,7 @@ export interface Plugin<Name extends string = string, Resources extends Resource
   readonly contributes?: readonly Contribution[];
   /** Wraps every change of the stack, for policy, audit or tracing. Throwing in place of `next()` refuses it. Previews do not call it. */
   around?<T>(change: Change, next: () => Promise<T>): Promise<T>;
-  /** Closes what the plugin opened. It may be used again afterwards, and then opens things anew. */
+  /** Closes what the plugin opened. The plugin may be used again afterwards, and then reopens what it needs. */
   close?(): Promise<void>;
 }
 

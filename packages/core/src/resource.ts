@@ -26,15 +26,18 @@ export interface ResourceContext extends CheckContext {
   readonly preview?: boolean;
   /** The same object in every call of one run, and in no other. Key a `WeakMap` with it to keep what earlier dry runs found. */
   readonly runKey?: object;
-  /** The resource was declared with `adopt`: take over a thing that exists, and do not refuse it. */
+  /** The resource was declared with `adopt`: take over an external resource that exists, and do not refuse it. */
   readonly adopt?: boolean;
   /** It has `protect` or `retainOnDelete`, so nothing else, such as a garbage collector, may be set to delete it. */
   readonly retained?: boolean;
   /** It has `protect`. The engine refuses to delete or replace it, so this matters only for what an update would destroy. */
   readonly protect?: boolean;
-  /** In `plan`: the stored output, if the thing is updated in place. */
+  /** In `plan`: the stored output, if the external resource is updated in place. */
   readonly priorOutput?: unknown;
-  /** Every other thing that state holds for this plugin, for kinds whose things overlap. Do not alter them. */
+  /**
+   * Every other instance that state holds for this plugin, for kinds whose external resources overlap. Do not alter
+   * them.
+   */
   readonly siblings?: () => readonly Sibling[];
   /** What the unfinished call last gave to `saveCheckpoint`. */
   readonly checkpoint?: unknown;
@@ -60,7 +63,7 @@ export interface ResourceContext extends CheckContext {
 }
 
 /**
- * Another thing of the same plugin, finished or not. In a preview, also one that an earlier change would make.
+ * Another instance of the same plugin, finished or not. In a preview, also one that an earlier change would make.
  * One that the run drops from state and leaves in place is listed until the run ends.
  */
 export interface Sibling {
@@ -116,7 +119,7 @@ export interface DryRun {
 }
 
 /**
- * One kind of thing that a program can declare. Checked inputs and outputs are stored, so they are JSON
+ * One kind of resource that a program can declare. Checked inputs and outputs are stored, so they are JSON
  * values, dates, bigints, byte arrays and secrets. A killed run may repeat any call, so each must be safe to repeat.
  */
 export interface Resource<Input, Checked, Output> {
@@ -125,33 +128,36 @@ export interface Resource<Input, Checked, Output> {
     | StandardSchema<Input, Checked>
     | ((input: Input, context?: CheckContext) => Checked | Promise<Checked>);
   /**
-   * Names the thing that `input` stands for, in a way that people can read. Two inputs with one identity are one
-   * thing: a corrected input continues an unfinished creation, and a thing that another resource has is never deleted.
-   * Identities are compared within a kind, and across the stack if they are URLs. With the `output` of a finished
-   * creation, it must answer without I/O.
+   * Names the external resource that `input` stands for, in a way that people can read. Two inputs with one identity
+   * are one external resource: a corrected input continues an unfinished creation, and an external resource that
+   * another resource has is never deleted. Identities are compared within a kind, and across the stack if they are
+   * URLs. With the `output` of a finished creation, it must answer without I/O.
    */
   identity?(input: Checked, context: ResourceContext, output?: Output): string | Promise<string>;
   /**
-   * The thing that `input` names, if it or any part of it exists now, whoever made it. Must write nothing. It is
-   * called before a creation, and what it finds then is never deleted, unless it is taken over.
+   * The external resource that `input` names, if it or any part of it exists now, whoever made it. Must write nothing.
+   * It is called before a creation, and what it finds then is never deleted, unless it is taken over.
    */
   find?(input: Checked, context: ResourceContext): Promise<Output | undefined>;
   /** Whether `input` takes over what `find` found, so that `delete` is called for it once `create` has succeeded. */
   takesOver?(input: Checked): boolean;
-  /** A failure leaves it in doubt, except `STACK_ALREADY_EXISTS`, which says that it made nothing and the thing is another's. */
+  /**
+   * A failure leaves it in doubt, except `STACK_ALREADY_EXISTS`, which says that it made nothing and the external
+   * resource is another's.
+   */
   create(input: Checked, context: ResourceContext): Promise<Output>;
   /** Must write nothing, since previews call it. Without it, checked inputs are compared. */
   diff?(input: Checked, prior: Prior<Checked, Output>, context: ResourceContext): Diff | Promise<Diff>;
-  /** Must leave the thing where `prior` finds it. Without it, a change is a replacement. */
+  /** Must leave the external resource where `prior` finds it. Without it, a change is a replacement. */
   update?(input: Checked, prior: Prior<Checked, Output>, context: ResourceContext): Promise<Output>;
-  /** Succeeds if the thing is already gone. */
+  /** Succeeds if the external resource is already gone. */
   delete?(prior: Prior<Checked, Output>, context: ResourceContext): Promise<void>;
   /**
    * Removes what a `create` that failed or was killed may have left, once the program no longer wants it. With `find`,
    * it is called only if nothing was found before that `create`, or if it saved a checkpoint.
    */
   discard?(input: Checked, context: ResourceContext): Promise<void>;
-  /** The live thing, or undefined if it is gone. An answer that differs from the stored output is drift. */
+  /** The live external resource, or undefined if it is gone. An answer that differs from the stored output is drift. */
   read?(prior: Prior<Checked, Output>, context: ResourceContext): Promise<Output | undefined>;
   /**
    * Tries a change for a preview, and throws what would fail it. Must write nothing, and must not fail for a
@@ -194,7 +200,10 @@ export interface ResourceOptions {
   ignoreChanges?: readonly string[];
   /** The id that it had before a rename. */
   formerId?: string;
-  /** If the thing exists already, take it over: it is updated, and later deleted, as if the stack had made it. Needs a kind with `find`. */
+  /**
+   * If the external resource exists already, take it over: it is updated, and later deleted, as if the stack had made
+   * it. Needs a kind with `find`.
+   */
   adopt?: boolean;
 }
 

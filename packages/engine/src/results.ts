@@ -19,15 +19,15 @@ export interface ChangeStep {
 
 /** What a run did to one resource, or a preview would do. */
 export interface ResourceChange extends ResourceName {
-  /** `forget` drops it from state and leaves the thing in place. */
+  /** `forget` drops it from state and leaves the external resource in place. */
   readonly action: "create" | "update" | "replace" | "delete" | "forget";
   /** What differs, for an update or a replacement. */
   readonly paths: readonly string[];
   /** The same paths, with their values. */
   readonly fields: readonly FieldChange[];
   /**
-   * Why, where the program alone does not explain it: see {@link Change.reason}. A thing is also forgotten if the
-   * stack is not proven to have made it (`unproven`), or if another resource has it now (`shared`).
+   * Why, where the program alone does not explain it: see {@link Change.reason}. An external resource is also forgotten
+   * if the stack is not proven to have made it (`unproven`), or if another resource has it now (`shared`).
    */
   readonly reason?: Change["reason"] | "unproven" | "shared";
   /** In a preview: what the resource's `dryRun` or `dryRunDelete` found. */
@@ -68,7 +68,7 @@ export interface PreviewResult<Outputs> {
   readonly partial: boolean;
   /** The stored resources that were not declared, if a branch of the program ended early. No deletion is listed then. */
   readonly unreached: readonly string[];
-  /** What it warned of, such as a thing that would stay. Absent if there is nothing. */
+  /** What it warned of, such as an external resource that would stay. Absent if there is nothing. */
   readonly warnings?: readonly string[];
   /** For resources that count as unchanged: what could not be compared. Absent if there is nothing. */
   readonly unchecked?: readonly { readonly address: string; readonly message: string }[];
@@ -90,11 +90,11 @@ export interface StoredResource extends ResourceName {
   readonly status: "ready" | "creating" | "updating" | "deleting" | "drifted" | "gone";
   readonly protect: boolean;
   readonly retainOnDelete: boolean;
-  /** How many things that it replaced have yet to be deleted. */
+  /** How many external resources that it replaced have yet to be deleted. */
   readonly replaced: number;
 }
 
-/** One thing that went wrong in a run. */
+/** One failure of a run. */
 export interface Failure {
   /** The resource concerned. Absent if the program itself threw. */
   readonly address?: string;

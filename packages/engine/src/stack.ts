@@ -68,7 +68,7 @@ export interface Stack<Plugins extends readonly Plugin[] = readonly Plugin[]> {
   ): Promise<Outputs | undefined>;
   /** What state holds. It takes no lock, and needs no plugins or key. */
   resources(options?: { signal?: AbortSignal }): Promise<StoredResource[]>;
-  /** Drops resources from state by address, and leaves the things themselves as they are. */
+  /** Drops resources from state by address, and leaves the external resources as they are. */
   forget(addresses: readonly string[], options?: { signal?: AbortSignal }): Promise<void>;
   /** The state as plain JSON, with its secrets still encrypted. It takes no lock and needs no key. */
   exportState(options?: { signal?: AbortSignal }): Promise<ExportedState>;

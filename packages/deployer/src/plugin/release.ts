@@ -123,7 +123,7 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
       .reconcile(specOf(plugin, input, location, context), { ...call, onEvent })
       .then(unlessSkipped)
       .catch(async (error: unknown) => {
-        // If clearing up fails, the checkpoint stays, and the creation counts as unfinished.
+        // If cleaning up fails, the checkpoint stays, and the creation counts as unfinished.
         if (installs && !wrote && isRefusal(error, context))
           await forgetInstall(location, context).catch(() => undefined);
         throw error;

@@ -72,7 +72,7 @@ async function update(
   );
   const given = snapshot(input, name.address, "input");
   const output = await write(run, declared, instance, interrupted, (context) =>
-    // A kind without `update` gets here to take back a replaced thing, or to adopt one.
+    // A kind without `update` gets here to take back a replaced external resource, or to adopt one.
     resource.update
       ? resource.update(given, priorOf(instance), context)
       : instance.found
@@ -108,7 +108,7 @@ async function create(
   // What an earlier attempt meets may be its own work, so that settles nothing. If it has gone, this attempt makes it.
   const found = reuse && looked ? reuse.found : looked;
   const isForeign = () => found === true && !takesOver(declared) && instance.checkpoint === undefined;
-  // With `find`, only an attempt at this very thing can have made it.
+  // With `find`, only an attempt at this very external resource can have made it.
   const attempted = resource.find ? reuse !== undefined : inDoubt;
   // Stored with the intent, it saves `create` a write.
   const early = reuse || looked ? undefined : proposed;
@@ -152,7 +152,7 @@ async function create(
   } catch (error) {
     if (run.signal.aborted) throw error;
     if (await madeNothing(error)) {
-      // Left in doubt, another's thing could be taken over or deleted by the next run.
+      // Left in doubt, another's external resource could be taken over or deleted by the next run.
       undoIntent();
       if (reuse) dropInstance(record, reuse);
     } else if (!isLongshoreError(error, "TIMEOUT") && (!reuse || earlierFailure === (codeOf(error) ?? ""))) {

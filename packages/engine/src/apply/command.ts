@@ -47,13 +47,13 @@ export async function runCommand(
   const command = commands.find(
     ({ plugin, kind }) => plugin === name.plugin && kind === name.kind,
   ) as ResourceCommand;
-  const thing = snapshot(
+  const stored = snapshot(
     { input: program ? inputs.get(address) : instance?.input, output: instance?.output },
     address,
     "resource",
   );
   const subject = { name, resource: run.plugins.resource(name) as AnyResource, record };
-  const result = await call(run, subject, { instance }, (context) => command.run(thing, args, context));
+  const result = await call(run, subject, { instance }, (context) => command.run(stored, args, context));
   return run.secrets.redactor().data(result);
 }
 

@@ -126,7 +126,7 @@ export function converge(
   const record = recordFor(run, name, formerNameOf(run, pass, name, declaration));
   const { current } = record;
   let input = checked instanceof Unchecked ? checked.input : checked;
-  // While a replacement is being created, the values to keep are those of the old thing.
+  // While a replacement is being created, the values to keep are those of the old external resource.
   const old = options?.ignoreChanges && instancesOf(record).find(isFinished);
   if (old)
     input = snapshot(withValuesOf(input, old.input, options.ignoreChanges ?? []), name.address, "input");
@@ -183,12 +183,12 @@ async function change(
     pass.order.keepAbove(position.mark, rank, true);
     const { replaces, removeFirst } = decision;
     if (!replaces || !removeFirst.includes(replaces)) return applyChange(run, declared, decision, rank);
-    const thing = { ...declared, instance: replaces };
-    const removal = await planRemoval(run, thing, await findTwins(run));
-    checkAgainstPlan(run, pass, thing, removal.change);
-    await carryOut(run, pass, thing, removal);
+    const tracked = { ...declared, instance: replaces };
+    const removal = await planRemoval(run, tracked, await findTwins(run));
+    checkAgainstPlan(run, pass, tracked, removal.change);
+    await carryOut(run, pass, tracked, removal);
     await applyChange(run, declared, decision, rank).catch((error: unknown) => {
-      // The replacement will not be listed, but the old thing is gone.
+      // The replacement will not be listed, but the old external resource is gone.
       run.changes.push({ ...removal.change, reason: removal.change.reason ?? "replaced" });
       throw error;
     });
@@ -200,7 +200,10 @@ async function change(
   };
 }
 
-/** Removes what stands in the way of a change and is not the thing that it replaces. Each is a change of its own. */
+/**
+ * Removes what stands in the way of a change and is not the external resource that it replaces. Each is a change of its
+ * own.
+ */
 async function clearTheWay(
   run: Run,
   pass: Pass,
@@ -209,9 +212,9 @@ async function clearTheWay(
 ): Promise<void> {
   for (const instance of removeFirst) {
     if (instance === replaces && !run.preview) continue;
-    const thing = { ...declared, instance };
-    const removal = await planRemoval(run, thing, await findTwins(run));
-    await (instance.drift === "gone" ? carryOut : remove)(run, pass, thing, removal);
+    const tracked = { ...declared, instance };
+    const removal = await planRemoval(run, tracked, await findTwins(run));
+    await (instance.drift === "gone" ? carryOut : remove)(run, pass, tracked, removal);
   }
 }
 

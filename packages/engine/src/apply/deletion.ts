@@ -9,7 +9,7 @@ import {
   isRetained,
   planRemoval,
   type Removal,
-  type Thing,
+  type TrackedInstance,
 } from "../plan/ownership.js";
 import type { AnyResource } from "../plugins.js";
 import type { ResourceChange } from "../results.js";
@@ -29,7 +29,7 @@ const NO_METHODS = {} as AnyResource;
  * Gives the addresses that a failure kept it from.
  */
 export async function prune(run: Run, pass: Pass): Promise<string[]> {
-  const unwanted: Thing[] = [];
+  const unwanted: TrackedInstance[] = [];
   run.state.records.forEach((record, address) => {
     const wanted = pass.declared.has(address) || pass.successors.has(address);
     if ((wanted && !record.replaced) || !run.isTarget(address)) return;
@@ -46,10 +46,10 @@ export async function prune(run: Run, pass: Pass): Promise<string[]> {
       .map(({ name }) => name.address);
   if (unwanted.length === 0 || mustStop(run)) return left();
 
-  for (const thing of unwanted) {
-    const { name, instance } = thing;
-    if (!isRetained(thing)) run.leaving.add(instance);
-    if (isRetained(thing) || instance.found) run.leftInPlace.set(instance, name.address);
+  for (const tracked of unwanted) {
+    const { name, instance } = tracked;
+    if (!isRetained(tracked)) run.leaving.add(instance);
+    if (isRetained(tracked) || instance.found) run.leftInPlace.set(instance, name.address);
   }
   const twinsOf = await findTwins(run);
   if (pass.skipped.length > 0) await refuseIfStillDeclared(run, pass, unwanted);
@@ -57,17 +57,20 @@ export async function prune(run: Run, pass: Pass): Promise<string[]> {
     // What a surviving resource may depend on must survive too.
     if (mustStop(run)) break;
     const removals = new Map<Instance, Promise<void>>();
-    for (const thing of peers) {
-      // Two resources that stand for one thing must not work on it at the same time.
-      const earlier = twinsOf(thing).flatMap(({ instance }) => removals.get(instance) ?? []);
+    for (const tracked of peers) {
+      // Two resources that stand for one external resource must not work on it at the same time.
+      const earlier = twinsOf(tracked).flatMap(({ instance }) => removals.get(instance) ?? []);
       const removal = Promise.all(earlier)
         .then(() =>
-          run.limit(async () => remove(run, pass, thing, await planRemoval(run, thing, twinsOf)), run.signal),
+          run.limit(
+            async () => remove(run, pass, tracked, await planRemoval(run, tracked, twinsOf)),
+            run.signal,
+          ),
         )
         .catch((error: unknown) => {
-          if (error !== run.signal.reason) fail(run, thing.name.address, error);
+          if (error !== run.signal.reason) fail(run, tracked.name.address, error);
         });
-      removals.set(thing.instance, removal);
+      removals.set(tracked.instance, removal);
     }
     await Promise.all(removals.values());
     throwIfAborted(run.signal);
@@ -79,13 +82,13 @@ export async function prune(run: Run, pass: Pass): Promise<string[]> {
 async function refuseIfStillDeclared(
   run: Run,
   { skipped, untargeted }: Pass,
-  unwanted: readonly Thing[],
+  unwanted: readonly TrackedInstance[],
 ): Promise<void> {
   const kinds = new Set(unwanted.map(({ resource }) => resource));
   const plugins = new Set(
     unwanted.flatMap(({ name, resource }) => (resource.dryRunDelete ? name.plugin : [])),
   );
-  const declared: Thing[] = [];
+  const declared: TrackedInstance[] = [];
   for (const { name, input: given } of skipped) {
     const resource = run.plugins.resource(name);
     if (!resource?.identity || !(kinds.has(resource) || plugins.has(name.plugin))) continue;
@@ -100,44 +103,54 @@ async function refuseIfStillDeclared(
     run.secrets.add(input);
     untargeted.push({ name, input });
     if (!kinds.has(resource)) continue;
-    const thing: Thing = { name, resource, record: {}, instance: { input, rank: 0, pending: "create" } };
-    thing.instance.identity = await askIdentity(run, thing);
-    declared.push(thing);
+    const tracked: TrackedInstance = {
+      name,
+      resource,
+      record: {},
+      instance: { input, rank: 0, pending: "create" },
+    };
+    tracked.instance.identity = await askIdentity(run, tracked);
+    declared.push(tracked);
   }
   const twinsOf = await findTwins(run, declared);
-  for (const thing of unwanted) {
-    const { address } = thing.name;
-    const twin = twinsOf(thing).find((other) => declared.includes(other));
+  for (const tracked of unwanted) {
+    const { address } = tracked.name;
+    const twin = twinsOf(tracked).find((other) => declared.includes(other));
     if (!twin) continue;
-    const message = `Did not delete ${address}, since ${twin.name.address} now declares the same thing and is not a target. Target both.`;
+    const message = `Did not delete ${address}, since ${twin.name.address} now declares the same external resource and is not a target. Target both.`;
     fail(run, address, new LongshoreError("STACK_REFUSED", message, { subject: address }));
   }
 }
 
 /** Announces a removal, and unless this is a preview, carries it out. */
-export async function remove(run: Run, pass: Pass, thing: Thing, removal: Removal): Promise<void> {
+export async function remove(
+  run: Run,
+  pass: Pass,
+  tracked: TrackedInstance,
+  removal: Removal,
+): Promise<void> {
   const { assumptions, replaced } = pass;
   const change =
     run.preview && assumptions.made() ? { ...removal.change, assumed: true as const } : removal.change;
-  const listed = !replaced.has(thing.instance);
+  const listed = !replaced.has(tracked.instance);
   const untargeted = pass.untargeted
-    .filter(({ name }) => name.plugin === thing.name.plugin)
+    .filter(({ name }) => name.plugin === tracked.name.plugin)
     .map(({ name: { kind, id }, input }) => ({ kind, id, input, leaving: false, untargeted: true }));
   const isShown = listed && run.preview;
   const looks =
     change.action === "delete" && (isShown || pass.planHook !== undefined || untargeted.length > 0);
-  const detailed = looks ? await dryRunDelete(run, thing, change, untargeted) : change;
-  checkAgainstPlan(run, pass, thing, detailed);
+  const detailed = looks ? await dryRunDelete(run, tracked, change, untargeted) : change;
+  checkAgainstPlan(run, pass, tracked, detailed);
   if (isShown) announce(run, detailed);
-  const work = () => carryOut(run, pass, thing, removal);
-  await (run.preview ? work() : perform(run, change, thing.instance.input, work, { listed }));
+  const work = () => carryOut(run, pass, tracked, removal);
+  await (run.preview ? work() : perform(run, change, tracked.instance.input, work, { listed }));
 }
 
 /** Also for the old half of a replacement, since the plan may have retained it. */
 export function checkAgainstPlan(
   { secrets }: Run,
   { planHook, assumptions }: Pass,
-  { instance }: Thing,
+  { instance }: TrackedInstance,
   change: ResourceChange,
 ): void {
   // Without the key, what was stored encrypted is a placeholder.
@@ -149,21 +162,23 @@ export function checkAgainstPlan(
   planHook?.(change, { declared: input, checked: input, assumed: false }, { secrets, assumptions });
 }
 
-/** Takes a thing out of state, and out of the world if it is to be deleted. A preview does only the first. */
+/**
+ * Takes an external resource out of state, and out of the world if it is to be deleted. A preview does only the first.
+ */
 export async function carryOut(
   run: Run,
   pass: Pass,
-  thing: Thing,
+  tracked: TrackedInstance,
   { change, warning, heirs }: Removal,
 ): Promise<void> {
-  const { name, resource, record, instance } = thing;
+  const { name, resource, record, instance } = tracked;
   if (warning) warn(run, name.address, warning);
   if (change.action === "delete" && !run.preview) {
-    if (!isFinished(instance)) await discard(run, thing, { superseded: pass.declared.has(name.address) });
+    if (!isFinished(instance)) await discard(run, tracked, { superseded: pass.declared.has(name.address) });
     else if (resource.delete && instance.drift !== "gone") {
       const interrupted = instance.pending !== undefined;
       await storeIntent(run, name.address, [instance, { pending: "delete" }]);
-      await call(run, thing, { instance, interrupted }, (context) =>
+      await call(run, tracked, { instance, interrupted }, (context) =>
         resource.delete?.(priorOf(instance), context),
       );
     }
@@ -177,8 +192,12 @@ export async function carryOut(
 }
 
 /** Removes what an unfinished `create` may have left. */
-async function discard(run: Run, thing: Thing, { superseded }: { superseded: boolean }): Promise<void> {
-  const { name, resource, instance } = thing;
+async function discard(
+  run: Run,
+  tracked: TrackedInstance,
+  { superseded }: { superseded: boolean },
+): Promise<void> {
+  const { name, resource, instance } = tracked;
   if (!resource.discard && !resource.delete) return;
   const { input } = priorOf(instance);
   // An input that never worked, such as a mistyped host, must not block its own correction.
@@ -190,7 +209,7 @@ async function discard(run: Run, thing: Thing, { superseded }: { superseded: boo
   await storeIntent(run, name.address);
   let output: unknown;
   try {
-    output = await call<unknown>(run, thing, { instance }, (context) => {
+    output = await call<unknown>(run, tracked, { instance }, (context) => {
       if (resource.discard) return resource.discard(input, context);
       // Without `find` either, the only way to learn what to delete is to finish creating it.
       return resource.find ? resource.find(input, context) : resource.create(input, context);
@@ -198,18 +217,18 @@ async function discard(run: Run, thing: Thing, { superseded }: { superseded: boo
   } catch (error) {
     if (run.signal.aborted) throw error;
     if (!neverWorked(error)) throw stillInDoubt(name.address, error);
-    const message = `An earlier creation of ${name.address} failed, and clearing up after it failed in the same way, so it is taken to have left nothing: ${messageOf(error)}`;
+    const message = `An earlier creation of ${name.address} failed, and cleaning up after it failed in the same way, so it is taken to have left nothing: ${messageOf(error)}`;
     return warn(run, name.address, message);
   }
   if (resource.discard || (resource.find && output === undefined)) return;
   await storeIntent(run, name.address, [instance, { failure: undefined }]);
-  await call(run, thing, { instance }, (context) => resource.delete?.({ input, output }, context));
+  await call(run, tracked, { instance }, (context) => resource.delete?.({ input, output }, context));
 }
 
 function stillInDoubt(address: string, cause: unknown): LongshoreError {
   return new LongshoreError(
     "STACK_IN_DOUBT",
-    `Cannot clear up after an unfinished creation of ${address}. Run again, or if it left nothing, forget it with "longshore state forget" or stack.forget(). The cause: ${messageOf(cause)}`,
+    `Cannot clean up after an unfinished creation of ${address}. Run again, or if it left nothing, forget it with "longshore state forget" or stack.forget(). The cause: ${messageOf(cause)}`,
     { subject: address, retryable: !isLongshoreError(cause) || cause.retryable, cause },
   );
 }

@@ -70,7 +70,7 @@ const withNote = (decision: Decision, note: string): Decision => ({
   change: { ...decision.change, unchecked: [note] },
 });
 
-/** A replacement stands for the deletion of the old thing too, so it lists what that removes. */
+/** A replacement stands for the deletion of the old external resource too, so it lists what that removes. */
 async function withOldHalf(
   run: Run,
   declared: Declared,
@@ -78,13 +78,13 @@ async function withOldHalf(
   change: ResourceChange,
 ): Promise<ResourceChange> {
   if (!instance || !declared.resource.dryRunDelete) return change;
-  const thing = { ...declared, instance };
-  const removal = await planRemoval(run, thing, await findTwins(run));
+  const tracked = { ...declared, instance };
+  const removal = await planRemoval(run, tracked, await findTwins(run));
   if (removal.change.action !== "delete") return change;
-  if (!removeFirst.includes(instance)) return dryRunDelete(run, thing, change);
+  if (!removeFirst.includes(instance)) return dryRunDelete(run, tracked, change);
   // The steps are listed in the order in which they are taken.
   const { steps: creation = [], ...rest } = change;
-  const deletion = await dryRunDelete(run, thing, rest);
+  const deletion = await dryRunDelete(run, tracked, rest);
   return creation.length > 0 ? { ...deletion, steps: [...(deletion.steps ?? []), ...creation] } : deletion;
 }
 
@@ -124,7 +124,7 @@ export async function previewChange(
   });
   run.secrets.add(planned);
 
-  // The deletions that follow depend on which things the resources would have by then.
+  // The deletions that follow depend on which external resources the resources would have by then.
   const found = decision.lookup && decision.lookup.found !== undefined && !takesOver(declared);
   const instance = decision.reuse ?? {
     input,

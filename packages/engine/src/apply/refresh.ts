@@ -48,7 +48,8 @@ async function readLive(run: Run, subject: Subject, instance: Instance): Promise
     "output",
   );
 
-  // What an unfinished update did is no drift. But if the thing is gone, no repeat of that update can succeed.
+  // What an unfinished update did is no drift. But if the external resource is gone, no repeat of that update can
+  // succeed.
   const paths = live === undefined || instance.pending ? [] : changedPaths(expected, live);
   const status = live === undefined ? "gone" : paths.length > 0 ? "changed" : undefined;
   const output = status === "changed" ? live : expected;

@@ -6,8 +6,8 @@ import { instancesOf, isFinished, type ResourceRecord } from "../state/records.j
 import type { Pass } from "./pass.js";
 
 /**
- * Reserves the former addresses of a resource, and gives the one that state holds, if any. Two records of one thing
- * are refused, since deleting either would take the thing from the other.
+ * Reserves the former addresses of a resource, and gives the one that state holds, if any. Two records of one external
+ * resource are refused, since deleting either would take the external resource from the other.
  */
 export function formerNameOf(
   { state }: Run,
@@ -33,7 +33,7 @@ export function formerNameOf(
     const other = stored?.address ?? (state.records.has(address) && address);
     if (other) {
       throw refuse(
-        `${other} cannot take over from ${from}, since state holds both. If they are one thing, drop ${other} with "longshore state forget" or stack.forget(). If ${from} is to be deleted, remove the "formerId".`,
+        `${other} cannot take over from ${from}, since state holds both. If they manage one external resource, drop ${other} with "longshore state forget" or stack.forget(). If ${from} is to be deleted, remove the "formerId".`,
       );
     }
     stored = former;
@@ -69,7 +69,7 @@ export function recordFor(
   state.records.set(address, record);
   if (!former) return record;
 
-  // The thing may be named after the id, so an unfinished creation goes on under the old one.
+  // The external resource may be named after the id, so an unfinished creation goes on under the old one.
   for (const instance of instancesOf(record))
     if (!isFinished(instance) && plugins.resource(name)?.identity) instance.id ??= former.id;
   state.records.delete(former.address);

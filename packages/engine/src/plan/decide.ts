@@ -42,7 +42,7 @@ export async function lookUp(run: Run, declared: Declared, instance: Instance | 
   return { found: await run.state.expectCommit(finding), checkpoint };
 }
 
-/** What a stored thing is good for, given the declared input. */
+/** What a stored instance is good for, given the declared input. */
 interface Fit {
   use: "unchanged" | "reuse" | "removeLater" | "removeFirst";
   paths: readonly string[];
@@ -59,8 +59,8 @@ export async function decide(run: Run, declared: Declared): Promise<Decision | u
 
   let reuse = fit?.use === "reuse" ? current : undefined;
   const removeFirst = current && fit?.use === "removeFirst" ? [current] : [];
-  // A program that goes back to an input whose thing still awaits deletion must get that thing back. A new one
-  // under the same name would be deleted in its place.
+  // A program that goes back to an input whose external resource still awaits deletion must get that external resource
+  // back. A new one under the same name would be deleted in its place.
   for (const old of reuse ? [] : replaced) {
     const { use } = await fitOf(run, declared, old);
     if (!reuse && (use === "unchanged" || use === "reuse")) reuse = old;
@@ -83,7 +83,7 @@ export async function decide(run: Run, declared: Declared): Promise<Decision | u
   const copy = () => snapshot(input, name.address, "input");
   const identity =
     resource.identity && !updates ? await ask((context) => resource.identity?.(copy(), context)) : undefined;
-  // What is removed first may be the very thing that `find` would see, so `find` is then asked afterwards.
+  // What is removed first may be the very external resource that `find` would see, so `find` is then asked afterwards.
   const looks =
     resource.find && !updates && reuse?.found !== false && removeFirst.every(({ drift }) => drift === "gone");
   const lookup = looks ? await lookUp(run, declared, reuse) : undefined;
@@ -129,7 +129,10 @@ async function fitOf(run: Run, declared: Declared, instance: Instance): Promise<
   return { use: action === "same" && !pending && !drift ? "unchanged" : "reuse", paths, recreates };
 }
 
-/** An unfinished creation has no output to give to `diff`, so only its identity tells whether another input means the same thing. */
+/**
+ * An unfinished creation has no output to give to `diff`, so only its identity tells whether another input means the
+ * same external resource.
+ */
 async function fitOfUnfinished(run: Run, declared: Declared, instance: Instance): Promise<Fit> {
   const { name, resource, input } = declared;
   const paths = sameValue(instance.input, input) ? [] : changedPaths(instance.input, input);

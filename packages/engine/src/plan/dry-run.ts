@@ -14,7 +14,7 @@ import type { Declared, Run } from "../run/run.js";
 import { isFinished, priorOf } from "../state/records.js";
 import type { Decision } from "./decide.js";
 import { describeFields, leavesOf } from "./fields.js";
-import type { Thing } from "./ownership.js";
+import type { TrackedInstance } from "./ownership.js";
 
 /** What is there now, if a change works on it in place. */
 export function priorFor(
@@ -41,17 +41,17 @@ export async function dryRun(
   return { change: await withFindings(run, decision.change, result), digest: result?.digest };
 }
 
-/** Adds to a change what the resource's `dryRunDelete` finds for a thing that the change deletes. */
+/** Adds to a change what the resource's `dryRunDelete` finds for an external resource that the change deletes. */
 export async function dryRunDelete(
   run: Run,
-  thing: Thing,
+  tracked: TrackedInstance,
   change: ResourceChange,
   untargeted: readonly Sibling[] = [],
 ): Promise<ResourceChange> {
-  const { resource, instance } = thing;
+  const { resource, instance } = tracked;
   if (!resource.dryRunDelete || instance.drift === "gone") return change;
   const { input, output } = priorOf(instance);
-  const result = await call(run, thing, { instance, untargeted }, (context) =>
+  const result = await call(run, tracked, { instance, untargeted }, (context) =>
     resource.dryRunDelete?.(input, context, output),
   ).catch((error: unknown) => {
     if (!run.preview || run.signal.aborted || isLongshoreError(error, "STACK_REFUSED")) throw error;

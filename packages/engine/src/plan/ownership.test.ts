@@ -69,7 +69,7 @@ describe("every deletion is a change of its own", () => {
   test.each([
     ["with find", {}, ["create a interrupted", "delete a interrupted"]],
     ["without it", unaware, ["delete a interrupted", "create a interrupted"]],
-  ])("clearing up after an unfinished creation is listed, for a kind %s", async (_, kind, changes) => {
+  ])("cleaning up after an unfinished creation is listed, for a kind %s", async (_, kind, changes) => {
     const { up, failUp } = setUp(kind);
     await failUp({ a: { name: "typo", fail: true } });
     expect(await up({ a: { name: "right" } })).toEqual(changes);

@@ -15,7 +15,7 @@ interface CallOptions
   extends Partial<
     Pick<ResourceContext, "interrupted" | "priorOutput" | "saveCheckpoint" | "proposeCheckpoint">
   > {
-  /** The stored thing that the call is about, if there is one. */
+  /** The stored instance that the call is about, if there is one. */
   instance?: Instance | undefined;
   /** Siblings that state does not hold. */
   untargeted?: readonly Sibling[];

@@ -10,7 +10,7 @@ export const VERSION = 2;
 export const VERSION_KEY = "version";
 export const OUTPUTS_KEY = "outputs";
 
-/** One thing in the world. A resource has several while a replacement is unfinished. */
+/** One external resource. A resource has several while a replacement is unfinished. */
 export interface Instance {
   input: unknown;
   /** There is none until its creation has finished. */

@@ -49,8 +49,8 @@ export interface CopyCall {
 export const checkpointIn = (context: ResourceContext) => context.checkpoint as Checkpoint | undefined;
 
 /**
- * It includes the id, since two resources with one destination are not one thing: they may own different paths, or the
- * same behind a symlink that has moved. `remove` itself spares each path that another resource declares.
+ * It includes the id, since two resources with one destination are not one external resource: they may own different
+ * paths, or the same behind a symlink that has moved. `remove` itself spares each path that another resource declares.
  */
 export function copyIdentity({ connection, dest }: CopyInput, { id }: ResourceContext): string {
   const path = dest.startsWith("/") ? dest : `/~/${dest.replace(/^~(\/|$)/, "")}`;

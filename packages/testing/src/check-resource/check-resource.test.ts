@@ -103,7 +103,7 @@ test("a kind with a sound find passes with an existing thing and with no connect
 });
 
 test.each([
-  ["removed a thing that was there before", () => ({})],
+  ["removed an external resource that was there before", () => ({})],
   [
     "find must throw when it cannot look",
     ({ read }) => ({ find: (input, context) => read({ input }, context) }),

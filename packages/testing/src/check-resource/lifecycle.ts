@@ -21,15 +21,15 @@ export async function runLifecycle<Input, Checked, Output>(
   options: CheckResourceOptions<Input, Output>,
   { begin, violate, addSecrets, call, ask, watch, forgetCheckpoint }: Harness,
 ): Promise<unknown> {
-  type Thing = Prior<Checked, Output>;
-  const existing = new Set<Thing>();
+  type Created = Prior<Checked, Output>;
+  const existing = new Set<Created>();
 
-  const read = (thing: Thing) => ask("read", (context) => resource.read?.(copy(thing), context));
+  const read = (created: Created) => ask("read", (context) => resource.read?.(copy(created), context));
   const find = (input: Checked) => ask("find", (context) => resource.find?.(copy(input), context));
   const identity = (input: Checked, output?: Output) =>
     ask("identity", (context) => resource.identity?.(copy(input), context, copy(output)));
-  const diff = (input: Checked, thing: Thing) =>
-    ask("diff", (context) => runDiff(resource, copy(input), copy(thing), context));
+  const diff = (input: Checked, created: Created) =>
+    ask("diff", (context) => runDiff(resource, copy(input), copy(created), context));
 
   async function check(input: Input): Promise<Checked> {
     addSecrets(input);
@@ -58,72 +58,72 @@ export async function runLifecycle<Input, Checked, Output>(
     input: Checked,
     method: (context: ResourceContext) => Promise<Output>,
     how: object,
-    prior?: Thing,
+    prior?: Created,
   ) {
     const planned: unknown = await ask("plan", (context) => resource.plan?.(copy(input), context));
     await ask("dryRun", (context) => resource.dryRun?.(copy(input), prior && copy(prior), context));
     const named = prior ? await identity(prior.input, prior.output) : await identity(input);
     if (how !== AGAIN) forgetCheckpoint();
-    const thing = { input, output: await call(method, how) };
-    if (named !== (await identity(input, thing.output)))
-      violate("identity names another thing once it has the output.");
+    const created = { input, output: await call(method, how) };
+    if (named !== (await identity(input, created.output)))
+      violate("identity names another external resource once it has the output.");
     for (const [key, value] of Object.entries(isPlainObject(planned) ? planned : {})) {
-      const actual: unknown = Reflect.get(Object(thing.output) as object, key);
+      const actual: unknown = Reflect.get(Object(created.output) as object, key);
       if (!holdsPlaceholder(value) && !sameValue(value, actual))
         violate(`plan promised a "${key}" that the real output does not have.`);
     }
-    existing.add(thing);
-    return thing;
+    existing.add(created);
+    return created;
   }
 
   const create = (input: Checked, how = {}) =>
     write(input, (context) => resource.create(copy(input), context), how);
 
-  async function update(input: Checked, prior: Thing, how = {}): Promise<Thing> {
+  async function update(input: Checked, prior: Created, how = {}): Promise<Created> {
     const method = (context: ResourceContext) => resource.update?.(copy(input), copy(prior), context);
     const before = [...existing];
-    const thing = await write(input, async (context) => (await method(context)) as Output, how, prior);
+    const created = await write(input, async (context) => (await method(context)) as Output, how, prior);
     for (const old of before) existing.delete(old);
-    return thing;
+    return created;
   }
 
-  async function remove(thing: Thing, how = {}): Promise<void> {
-    await call((context) => resource.delete?.(copy(thing), context), how);
-    existing.delete(thing);
+  async function remove(created: Created, how = {}): Promise<void> {
+    await call((context) => resource.delete?.(copy(created), context), how);
+    existing.delete(created);
   }
 
   /** A run straight after a change must find nothing to do. */
-  async function expectNoChange(thing: Thing, ifGone = "read says that it is gone."): Promise<Thing> {
-    const { action, paths } = await diff(thing.input, thing);
+  async function expectNoChange(created: Created, ifGone = "read says that it is gone."): Promise<Created> {
+    const { action, paths } = await diff(created.input, created);
     if (action !== "same") violate(`diff says "${action}" (${paths.join(", ")}) for the input just applied.`);
-    if (!resource.read) return thing;
-    const live = await read(thing);
-    const drift = changedPaths(thing.output, live, "output");
-    if (live === undefined && thing.output !== undefined) violate(ifGone);
+    if (!resource.read) return created;
+    const live = await read(created);
+    const drift = changedPaths(created.output, live, "output");
+    if (live === undefined && created.output !== undefined) violate(ifGone);
     else if (drift.length > 0) violate(`read reports drift where there is none, at ${drift.join(", ")}.`);
-    return thing;
+    return created;
   }
 
-  async function expectGone(thing: Thing, leftovers: () => Promise<string | undefined>): Promise<void> {
-    if ((await read(thing)) !== undefined)
+  async function expectGone(created: Created, leftovers: () => Promise<string | undefined>): Promise<void> {
+    if ((await read(created)) !== undefined)
       violate("read still finds it. It must give undefined once it is gone.");
     const left = await leftovers();
     if (left) violate(`the world is not as it was before create, at ${left}.`);
   }
 
-  async function repair(thing: Thing): Promise<Thing> {
-    await options.tamper?.(copy(thing.output));
-    const live = await read(thing);
-    if (sameValue(live, thing.output)) violate("read did not notice what tamper() did.");
+  async function repair(created: Created): Promise<Created> {
+    await options.tamper?.(copy(created.output));
+    const live = await read(created);
+    if (sameValue(live, created.output)) violate("read did not notice what tamper() did.");
     begin("repair");
-    const found = live === undefined ? undefined : { input: thing.input, output: live };
-    if (found && resource.update) return expectNoChange(await update(thing.input, found));
+    const found = live === undefined ? undefined : { input: created.input, output: live };
+    if (found && resource.update) return expectNoChange(await update(created.input, found));
     if (found) await remove(found);
     existing.clear();
-    return expectNoChange(await create(thing.input));
+    return expectNoChange(await create(created.input));
   }
 
-  async function change(name: string, given: Input, old: Thing): Promise<Thing> {
+  async function change(name: string, given: Input, old: Created): Promise<Created> {
     begin(name);
     const input = await check(given);
     const { action, deleteFirst } = await diff(input, old);
@@ -149,32 +149,34 @@ export async function runLifecycle<Input, Checked, Output>(
 
   const discard = (input: Checked) => call((context) => resource.discard?.(copy(input), context), AGAIN);
 
-  /** A first `create` that meets a thing which the stack does not know of, as after its state was lost. */
+  /** A first `create` that meets an external resource which the stack does not know of, as after its state was lost. */
   async function withExistingThing(
     input: Checked,
     leftovers: () => Promise<string | undefined>,
   ): Promise<void> {
     begin("create, where it exists already");
-    const thing = await create(input);
+    const created = await create(input);
     forgetCheckpoint();
     if (resource.find && (await find(input)) === undefined && (await leftovers()))
-      violate("find does not see what create made, so the engine would take an existing thing for its own.");
+      violate(
+        "find does not see what create made, so the engine would take an existing external resource for its own.",
+      );
     const second = await call((context) => resource.create(copy(input), context)).then(
       (output) => ({ input, output }),
       (error: unknown) => {
         if (resource.find || isLongshoreError(error, "STACK_ALREADY_EXISTS")) return undefined;
         violate(
-          `create must throw STACK_ALREADY_EXISTS, or the kind needs find. Otherwise clearing up after this failure deletes the thing: ${messageOf(error)}`,
+          `create must throw STACK_ALREADY_EXISTS, or the kind needs find. Otherwise cleaning up after this failure deletes the external resource: ${messageOf(error)}`,
         );
       },
     );
-    if (options.offline) await withoutConnection(thing);
-    for (const made of second ? [second, thing] : [thing]) await remove(made);
+    if (options.offline) await withoutConnection(created);
+    for (const made of second ? [second, created] : [created]) await remove(made);
   }
 
-  async function withoutConnection(thing: Thing): Promise<void> {
+  async function withoutConnection(created: Created): Promise<void> {
     begin("create, with no connection");
-    const { input } = thing;
+    const { input } = created;
     const succeeds = (work: Promise<unknown>) =>
       work.then(
         () => true,
@@ -188,7 +190,7 @@ export async function runLifecycle<Input, Checked, Output>(
           violate("create succeeded while offline.");
       } else if (await succeeds(call((context) => resource.find?.(copy(input), context)))) {
         violate(
-          "find must throw when it cannot look. Its answer is the proof that the stack made the thing.",
+          "find must throw when it cannot look. Its answer is the proof that the stack made the external resource.",
         );
       }
     });
@@ -197,9 +199,9 @@ export async function runLifecycle<Input, Checked, Output>(
     await succeeds(
       resource.discard ? discard(input) : create(input, AGAIN).then((made) => remove(made, AGAIN)),
     );
-    if ((await changes()) ?? (resource.read && (await read(thing)) === undefined))
+    if ((await changes()) ?? (resource.read && (await read(created)) === undefined))
       violate(
-        "clearing up after a create that never connected removed a thing that was there before. Give the kind a find.",
+        "cleaning up after a create that never connected removed an external resource that was there before. Give the kind a find.",
       );
   }
 
@@ -208,7 +210,8 @@ export async function runLifecycle<Input, Checked, Output>(
     begin("check");
     const input = await check(options.input);
     for (const invalid of options.invalid ?? []) await refuse(invalid);
-    if ((await find(input)) !== undefined) violate("find reports a thing before any was created.");
+    if ((await find(input)) !== undefined)
+      violate("find reports an external resource before any was created.");
 
     if (resource.discard) {
       begin("discard, with nothing there");
@@ -223,25 +226,25 @@ export async function runLifecycle<Input, Checked, Output>(
     begin("create");
     const first = await expectNoChange(await create(input));
     begin("create, repeated");
-    let thing: Thing = await create(input, AGAIN);
+    let created: Created = await create(input, AGAIN);
     existing.delete(first);
-    await expectNoChange(thing);
+    await expectNoChange(created);
 
     if (options.tamper) {
       begin("drift");
-      thing = await repair(thing);
+      created = await repair(created);
     }
     for (const [index, next] of (options.changes ?? []).entries()) {
-      thing = await change(`changes[${index}]`, next, thing);
+      created = await change(`changes[${index}]`, next, created);
     }
 
     if (!resource.delete) return;
     begin("delete");
-    await remove(thing);
-    await expectGone(thing, leftovers);
+    await remove(created);
+    await expectGone(created, leftovers);
     begin("delete, repeated");
     forgetCheckpoint();
-    await remove(thing, AGAIN);
+    await remove(created, AGAIN);
     await withExistingThing(input, leftovers);
   }
 
@@ -251,7 +254,7 @@ export async function runLifecycle<Input, Checked, Output>(
   } catch (error) {
     throwIfAborted(options.signal);
     violate(`it threw: ${messageOf(error)}`);
-    for (const thing of existing) await remove(thing, AGAIN).catch(() => undefined);
+    for (const created of existing) await remove(created, AGAIN).catch(() => undefined);
     return error;
   }
 }

@@ -10,7 +10,7 @@ export interface CheckResourceOptions<Input, Output> {
   invalid?: readonly unknown[];
   /** Describes the world as plain data, such as a folder's listing. It shows stray writes and leftovers. */
   observe?: () => unknown;
-  /** Alters or removes the thing behind the resource's back, for `read` to notice. */
+  /** Alters or removes the external resource behind the resource's back, for `read` to notice. */
   tamper?: (output: Output) => unknown;
   /** Runs `work` while the service cannot be reached, and then brings the service back. */
   offline?: (work: () => Promise<void>) => unknown;
