@@ -62,6 +62,35 @@ describe.concurrent("drift", () => {
     expect(await operator.next("reconciled", 2)).toMatchObject({ changes: [] });
   });
 
+  test.for(["`owners`", "its label"])(
+    "a child that %s gives to another object runs the former owner too",
+    async (by, context) => {
+      const site = await shops.site(context, { resync: Infinity });
+      const label = "longshore.dev/child-of";
+      const owners = ({ metadata: { labels } }) => (labels?.for ? [{ name: labels.for }] : []);
+      const operator = site.start(
+        site.shops().watches({ ...CONFIG_MAP, ...(by === "`owners`" && { owners }) }),
+      );
+      const ran = (name, count) => operator.next("reconciled", count, name);
+      const [a, b] = await Promise.all(["a", "b"].map((name) => site.put(name, {})));
+      await Promise.all([ran("a", 1), ran("b", 1)]);
+      const giveTo = ({ metadata: { name, uid, namespace } }, data = {}) =>
+        admin.apply({
+          ...CONFIG_MAP,
+          metadata: { name: "gate", namespace, labels: { for: name, [label]: uid } },
+          data,
+        });
+      await giveTo(a);
+      // A new child with the label is taken for the run's own work, and only an edit of it starts a run.
+      if (by === "its label") await giveTo(a, { edited: "yes" });
+      await ran("a", 2);
+      await giveTo(b);
+      await Promise.all([ran("a", 3), ran("b", 2)]);
+      await operator.stop();
+      expect(operator.all("reconciled")).toHaveLength(5);
+    },
+  );
+
   test("a program can ask for an earlier run", async (context) => {
     const site = await shops.site(context, { resync: Infinity });
     const program = (_scope, _shop, { requeueAfter }) => ["1h", 10, "1m"].forEach(requeueAfter);

@@ -147,32 +147,33 @@ export function startController(
     if (isDeleting(object) || heldBy(name, object) !== undefined) queue.add(key, "child");
   }
 
+  /** A child that changes hands concerns its former owner as well as its new one. */
   function watchChildren(child: ChildWatch): Promise<void> {
-    const { owners } = child;
+    const { owners, labels: selected } = child;
     if (!owners)
-      return watchServed("share", child, { labels: CHILD_OF, metadataOnly: true }, onLabelledChild());
-    return watchServed("share", child, { labels: child.labels }, (object) => {
+      return watchServed("share", child, { labels: CHILD_OF, metadataOnly: true }, onLabelledChild);
+
+    const ownerKeys = (object: LiveObject): string[] => {
       try {
-        for (const { name: owner, namespace = object.metadata.namespace } of owners(object)) {
+        return Array.from(owners(object), ({ name: owner, namespace = object.metadata.namespace }) =>
           // The keys of a cluster-scoped kind are bare names.
-          enqueueServed(served.has(owner) ? owner : namespacedName({ name: owner, namespace }), "child");
-        }
+          served.has(owner) ? owner : namespacedName({ name: owner, namespace }),
+        );
       } catch (error) {
         warn(emit, name, `The \`owners\` of the ${child.kind} watch threw: ${messageOf(error)}`);
+        return [];
       }
+    };
+    return watchServed("share", child, { labels: selected }, (object, _type, previous) => {
+      const keys = (previous ? [previous, object] : [object]).flatMap(ownerKeys);
+      for (const key of new Set(keys)) enqueueServed(key, "child");
     });
   }
 
-  function onLabelledChild(): EventHandler["change"] {
-    const versions = new Map<string, string>();
-    return (child, type) => {
-      const { uid, labels: childLabels } = child.metadata;
-      const version = childVersion(child);
-      const changed = type === "deleted" || (type === "modified" && versions.get(uid) !== version);
-      if (type === "deleted") versions.delete(uid);
-      else versions.set(uid, version);
-      if (changed) enqueueServed(keyByUid.get(childLabels?.[CHILD_OF] ?? "") ?? "", "child");
-    };
+  function onLabelledChild(...[child, type, previous = child]: Parameters<EventHandler["change"]>): void {
+    if (type !== "deleted" && childVersion(previous) === childVersion(child)) return;
+    const uids = [previous, child].map(({ metadata }) => metadata.labels?.[CHILD_OF] ?? "");
+    for (const uid of new Set(uids)) enqueueServed(keyByUid.get(uid) ?? "", "child");
   }
 
   /** Watches a kind in each namespace that is served. */

@@ -1,11 +1,12 @@
 import { abortable, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
 import { linkAbort } from "@longshore/core/internal";
-import { describeObject, type LiveObject, type ObjectSelector } from "@longshore/kube";
+import { describeObject, type LiveObject, namespacedName, type ObjectSelector } from "@longshore/kube";
 import { type Environment, warn } from "../config/options.js";
 
 /** What a watch calls. */
 export interface EventHandler {
-  change(object: LiveObject, type: "added" | "modified" | "deleted"): void;
+  /** A shared watch gives the `previous` state of an object that it has seen before. */
+  change(object: LiveObject, type: "added" | "modified" | "deleted", previous?: LiveObject): void;
   /** The watch has failed for good. `namespace` is that of its selector. */
   end(error: unknown, namespace: string | undefined): void;
 }
@@ -72,9 +73,16 @@ export function createWatches({ cluster, clock, emit }: Environment, signal: Abo
     if (running) return running.synced;
 
     const handlers = new Set([handler]);
+    const known = new Map<string, LiveObject>();
     let hasSynced = false;
     const all: EventHandler = {
-      change: (object, type) => handlers.forEach((each) => each.change(object, type)),
+      change(object, type) {
+        const key = namespacedName(object.metadata);
+        const previous = known.get(key);
+        if (type === "deleted") known.delete(key);
+        else known.set(key, object);
+        for (const each of handlers) each.change(object, type, previous);
+      },
       end(error) {
         shared.delete(id);
         if (isLongshoreError(error, "KUBE_FORBIDDEN"))
