@@ -88,6 +88,13 @@ const leaf = fc.oneof(
       z.json(),
       z.enum(["a", "ab"]),
       z.templateLiteral(["a", z.string()]),
+      z.coerce.date(),
+      z.coerce.bigint(),
+      z.custom((value) => typeof value === "string"),
+      z.undefined(),
+      z.literal(["a", undefined]),
+      z.success(z.string()),
+      z.string().catch(({ value }) => JSON.stringify(value)),
     )
     .map((schema) => ({ schema, values: anything })),
 );

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { connectCluster } from "@longshore/kube";
 import { sharedCluster } from "@longshore/testing";
+import { toStandardJsonSchema } from "@valibot/to-json-schema";
 import { type } from "arktype";
 import fc from "fast-check";
 import * as v from "valibot";
@@ -106,10 +107,82 @@ test("arktype describes itself too", async () => {
   });
 });
 
+const isText = (value) => typeof value === "string";
+const short = v.pipe(v.string(), v.maxLength(1));
+
+/** Each library's object type, and fields that JSON Schema cannot express, each with a value that it accepts. */
+const inexpressible = {
+  Zod: [
+    (fields) => z.object({ image: z.string(), ...fields }),
+    {
+      date: [z.coerce.date(), "2024-01-01"],
+      dateDefault: [z.coerce.date().default(new Date(0)), undefined],
+      bigint: [z.coerce.bigint().min(1n).default(5n), "5"],
+      custom: [z.custom(isText), "x"],
+      union: [z.union([z.string(), z.undefined()]), "x"],
+      either: [z.union([z.date(), z.string()]), "x"],
+      caught: [z.string().catch(({ value }) => String(value)), 1],
+      nested: [z.array(z.object({ at: z.coerce.date() })), [{ at: 0 }]],
+    },
+  ],
+  Arktype: [
+    (fields) => type({ image: "string", ...fields }),
+    {
+      date: [type("string.date.parse"), "2024-01-01"],
+      bigint: [type("bigint | number"), 5],
+      bigintDefault: [type("bigint").default(5n), undefined],
+      custom: [type("unknown").narrow(isText), "x"],
+      union: [type("string | undefined"), "x"],
+      either: [type("Date | string"), "x"],
+      trimmed: [type("string.trim").to("string <= 1"), " a "],
+    },
+  ],
+  Valibot: [
+    (fields) => toStandardJsonSchema(v.object({ image: v.string(), ...fields })),
+    {
+      date: [v.pipe(v.string(), v.toDate()), "2024-01-01"],
+      bigintDefault: [v.optional(v.bigint(), 5n), undefined],
+      computedDefault: [v.optional(v.string(), () => randomBytes(8).toString("hex")), undefined],
+      custom: [v.custom(isText), "x"],
+      checked: [v.pipe(v.string(), v.check(isText)), "x"],
+      union: [v.union([v.string(), v.undefined()]), "x"],
+      either: [v.union([v.date(), v.string()]), "x"],
+      trimmed: [v.pipe(v.string(), v.trim(), v.maxLength(1)), " a "],
+      caught: [v.fallback(short, "a"), 1],
+      nested: [v.array(v.fallback(short, "a")), ["long"]],
+    },
+  ],
+};
+
+test.concurrent.for(Object.keys(inexpressible))(
+  "%s: a field with no JSON form is left to the operator, and the others are still checked",
+  async (library, { onTestFinished }) => {
+    const [object, fields] = inexpressible[library];
+    const column = (index) =>
+      Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, field[index]]));
+    const schema = object(column(0));
+    const spec = { image: "a", ...column(1) };
+    expect(schema["~standard"].validate(JSON.parse(JSON.stringify(spec))).issues).toBeUndefined();
+
+    const loose = { ...kind, kind: library };
+    const crd = await cluster.apply(generateCrd({ ...loose, schema }));
+    onTestFinished(() => cluster.delete({ ...crd, ...crd.metadata }));
+    await eventually(() => cluster.discover(loose));
+    const create = (spec) =>
+      cluster.create({ ...loose, metadata: { name: "a", namespace: "default" }, spec }, { dryRun: true });
+    expect((await create(spec)).spec).toEqual(spec);
+    await expect(create({ ...spec, image: 1 })).rejects.toThrow("spec.image");
+  },
+);
+
 test("a validator with no JSON form needs `jsonSchema`, and a built-in kind has no CRD", () => {
   const mute = v.object({ image: v.string() });
   expect(() => generateCrd({ ...kind, schema: mute })).toThrow("Pass `jsonSchema` too");
-  expect(() => generateCrd({ ...kind, schema: z.object({ at: z.date() }) })).toThrow(/no JSON form \(Date/);
+  const input = () => {
+    throw new Error("Unsupported target");
+  };
+  const failing = { "~standard": { ...mute["~standard"], jsonSchema: { input } } };
+  expect(() => generateCrd({ ...kind, schema: failing })).toThrow("no JSON form (Unsupported target)");
   const jsonSchema = { type: "object", properties: { image: { type: "string" } } };
   expect(specOf(generateCrd({ ...kind, schema: mute, jsonSchema }))).toEqual(jsonSchema);
   expect(() => generateCrd({ apiVersion: "apps/v1", kind: "Deployment" })).toThrow(
