@@ -1,8 +1,14 @@
 import { groupBy, mapConcurrent } from "@longshore/core/internal";
-import { type KindRef, kindKey, type Manifest } from "@longshore/kube";
+import { type Cluster, type KindRef, kindKey, type Manifest } from "@longshore/kube";
 import { stringAt } from "@longshore/readiness/internal";
 import type { SourcedObject } from "../manifests/index.js";
-import type { ObjectContext } from "./context.js";
+
+/** The parts of an operation's context that discovery needs. */
+interface DiscoveryContext {
+  readonly cluster: Cluster;
+  readonly signal: AbortSignal;
+  readonly concurrency: number;
+}
 
 export const isCrd = (kind: KindRef) => kindKey(kind) === "CustomResourceDefinition.apiextensions.k8s.io";
 export const isNamespace = (kind: KindRef) => kindKey(kind) === "Namespace";
@@ -17,7 +23,7 @@ export const definedKind = (crd: Manifest) =>
  * yet gets its scope from a CRD among the objects. Without one it is `unknown`, and treated as namespaced.
  */
 export async function defaultNamespaces(
-  context: ObjectContext,
+  context: DiscoveryContext,
   given: readonly SourcedObject[],
   fallback: string,
 ): Promise<{ objects: SourcedObject[]; unknown: Set<SourcedObject> }> {
@@ -58,7 +64,7 @@ export async function defaultNamespaces(
  * left unchanged, and reads as absent.
  */
 export async function toServedVersions<T extends KindRef>(
-  context: ObjectContext,
+  context: DiscoveryContext,
   refs: readonly T[],
 ): Promise<T[]> {
   const { cluster, signal } = context;

@@ -1,7 +1,6 @@
 // A preview writes nothing, so the cluster lacks what its earlier changes would do. The forecast records that, and
 // lays it over the cluster for the changes that follow.
 import { holdsPlaceholder, isLongshoreError, type ResourceContext } from "@longshore/core";
-import { ignoreCodes } from "@longshore/core/internal";
 import {
   type ApiResource,
   type Cluster,
@@ -92,8 +91,8 @@ export class Forecast implements EarlierChanges {
     return this.#ledger.outcomes;
   }
 
-  isUntried(ownerId: unknown): boolean {
-    return typeof ownerId === "string" && this.#ledger.untried.has(ownerId);
+  isUntried(ownerId: string | undefined): boolean {
+    return ownerId !== undefined && this.#ledger.untried.has(ownerId);
   }
 
   affects(ref: ObjectRef): boolean {
@@ -132,7 +131,13 @@ export class Forecast implements EarlierChanges {
   /** Notes that the namespace of a first install is created, unless it exists or the release declares it. */
   async noteNamespace(cluster: Cluster, name: string, signal: AbortSignal): Promise<void> {
     const ref = { apiVersion: "v1", kind: "Namespace", name };
-    const isAbsent = await cluster.get(ref, { signal }).then((live) => !live, ignoreCodes("KUBE_FORBIDDEN"));
+    const isAbsent = await cluster.get(ref, { signal }).then(
+      (live) => !live,
+      (error: unknown) => {
+        if (!isLongshoreError(error, "KUBE_FORBIDDEN")) throw error;
+        return false;
+      },
+    );
     if (!isAbsent || this.affects(ref) || this.#staged.has(keyOf(ref)) || holdsPlaceholder(name)) return;
     const object = { apiVersion: "v1", kind: "Namespace", metadata: { name, uid: "" } };
     this.#ledger.outcomes.set(keyOf(ref), { id: this.#id, ref, object, isNew: true });

@@ -9,7 +9,6 @@ import {
   type ResourceContext,
   secret,
 } from "@longshore/core";
-import { own } from "@longshore/core/internal";
 import { describeObject, keyOf } from "@longshore/kube";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { ObjectChange, ObjectDiff, ReleaseDiff } from "../spec/results.js";
@@ -113,7 +112,10 @@ export function whyPremature(context: ResourceContext, input: unknown, error: un
       forecast.doubts.add("the chart looks up an object that does not exist yet");
     if (forecast.doubts.size > 0) return `the chart does not render yet: ${error.message}`;
   }
-  if (isLongshoreError(error, "RELEASE_NOT_OWNER") && forecast.isUntried(own(error.details, "owner"))) {
+  if (
+    isLongshoreError(error, "RELEASE_NOT_OWNER") &&
+    forecast.isUntried((error.details as { owner?: string } | undefined)?.owner)
+  ) {
     forecast.doubts.add("an earlier change, which could not be checked, may prune an object that it needs");
     return error.message;
   }
