@@ -102,7 +102,7 @@ contexts:
   - { name: shop, context: { <<: *base } }
 `;
 
-/** Every subpath loads in both ways, the command runs, and YAML is read as in the checkout. */
+/** Every subpath loads in both ways, the command and its generator run, and YAML is read as in the checkout. */
 async function expectUmbrella(project) {
   const script = `for (const name of ${JSON.stringify(subpaths)}) import(name).then((loaded) => console.log(Object.keys(loaded).length > 0));`;
   const required = `for (const name of ${JSON.stringify(subpaths)}) console.log(Object.keys(require(name)).length > 0);`;
@@ -115,6 +115,9 @@ async function expectUmbrella(project) {
   expect(await run(project, "node_modules/.bin/longshore", "--version")).toBe(
     `${umbrella.manifest.version}\n`,
   );
+
+  const chart = join(root, "examples/demo/chart");
+  expect(await run(project, "node_modules/.bin/longshore", "types", "chart", chart)).toContain("Values");
 
   await writeFile(join(project, "kubeconfig"), MERGING_KUBECONFIG);
   const connect = `import { connectCluster } from "longshore/kube";
