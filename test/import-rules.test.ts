@@ -56,7 +56,8 @@ test("a folder imports only from the layers below it", () => {
   ]);
 });
 
-const eslint = new ESLint({ cwd: root, overrideConfig: ts.configs.disableTypeChecked });
+const withoutTypes = [ts.configs.disableTypeChecked, { rules: { "longshore/error-details": "off" } }];
+const eslint = new ESLint({ cwd: root, overrideConfig: withoutTypes });
 
 test.for([
   ["core/src/a.ts", 'import "node:fs";', "does no I/O"],

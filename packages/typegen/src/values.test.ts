@@ -20,6 +20,13 @@ async function check(files, valid: string[], invalid: string[]) {
 
 const [string, integer] = [{ type: "string" }, { type: "integer" }];
 
+test("a chart with no values.yaml takes the keys that its templates read", () =>
+  check(
+    { "templates/a.yaml": "image: {{ .Values.image }}" },
+    ['{ image: "nginx" }'],
+    ['{ imgae: "nginx" }'],
+  ));
+
 test("without a schema, the defaults give the types", () =>
   check(
     {

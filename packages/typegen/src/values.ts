@@ -35,7 +35,8 @@ export function valuesShape({ chart, defaults, usage }: InspectedChart): Shape {
     );
   }
 
-  const shape = complete(schemaOf(chart, defaults), defaults, usage);
+  // Unlike an empty mapping inside the defaults, a chart with none at all is not open to any key.
+  const shape = complete(schemaOf(chart, defaults), { global: {}, ...defaults }, usage);
   // Helm hands `global` down, so it takes what any of the charts knows.
   const global = complete(
     globals.schema,

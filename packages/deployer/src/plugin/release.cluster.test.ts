@@ -201,6 +201,24 @@ describe.concurrent("kubernetes.release", { timeout: 240_000 }, () => {
     expect([await dataOf("a"), await dataOf("b")]).toEqual([{ a: "1" }, undefined]);
   });
 
+  it("neither upgrades nor deletes a release that helm has uninstalled and installed anew", async (context) => {
+    const { stack, namespace, dataOf } = await setUp();
+    const files = {
+      "Chart.yaml": chartYaml("web"),
+      "templates/a.yaml": configMap("a", { by: ".Values.by" }),
+    };
+    const chart = await scratchFolder(files, context);
+    const helm = (...args) => helm4.run([...args, "-n", namespace], { KUBECONFIG: shared.kubeconfig });
+    const program: Program = ({ kubernetes }) =>
+      kubernetes.release("web", { chart, values: { by: "stack" } });
+    await stack.up(program);
+    await helm("uninstall", "web");
+    await helm("install", "web", chart, "--set", "by=helm");
+    await stack.destroy();
+    await expect(stack.up(program)).rejects.toThrow("was not made by a stack");
+    expect(await dataOf("a")).toEqual({ by: "helm" });
+  });
+
   it("leaves a release that had only ever failed, if taking it over fails too", async () => {
     const { stack, namespace, dataOf } = await setUp();
     const manifests = [config("a", { a: "b" }), config("Bad")];

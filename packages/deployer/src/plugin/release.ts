@@ -411,7 +411,7 @@ export function unlessSkipped<Result extends RunResult>(result: Result): Result 
 export function notOwner(location: Location, owner: string | undefined): LongshoreError {
   const subject = subjectOf(location);
   const whose = owner === undefined ? "was not made by a stack" : `belongs to ${owner}`;
-  const message = `The ${subject} exists and ${whose}. Give another name, or set takeOwnership to take it over. If you only changed the resource's id, give the old one as formerId.`;
+  const message = `The ${subject} exists and ${whose}. Give another name, or take it over with the resource option { adopt: true } or with takeOwnership. If you only changed the resource's id, give the old one as formerId.`;
   return new LongshoreError("RELEASE_NOT_OWNER", message, { subject, details: { owner } });
 }
 

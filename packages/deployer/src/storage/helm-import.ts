@@ -52,7 +52,16 @@ export async function importFromHelm(
     history.push({ ...entry, status: toRevisionStatus(found, deployed), helm: { uid: found.uid } });
   }
   history.sort((a, b) => a.revision - b.revision);
-  record.importFromHelm({ history, objects, lastRevision: all.at(-1)?.revision ?? 0 });
+  // Our revisions may also be gone because helm limits its history, but then the numbers have run on.
+  const ours = record.history.findLast(
+    ({ content, helm }) => content !== undefined && helm?.uid !== undefined,
+  );
+  const isReinstalled =
+    ours !== undefined &&
+    revisions[0] !== undefined &&
+    !history.some(({ content, helm }) => content !== undefined && helm) &&
+    (revisions[0].revision <= ours.revision || all.length > revisions.length);
+  record.importFromHelm({ history, objects, lastRevision: all.at(-1)?.revision ?? 0, isReinstalled });
 }
 
 function toRevisionStatus({ status, revision }: HelmRevision, deployed: number): HistoryEntry["status"] {

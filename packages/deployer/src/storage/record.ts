@@ -218,7 +218,14 @@ export class ReleaseRecord {
   }
 
   /** Replaces the history with one that includes helm's revisions, and adds the objects that helm applied. */
-  importFromHelm(found: { history: HistoryEntry[]; objects: ObjectRef[]; lastRevision: number }): void {
+  importFromHelm(found: {
+    history: HistoryEntry[];
+    objects: ObjectRef[];
+    lastRevision: number;
+    isReinstalled?: boolean;
+  }): void {
+    // The labels say who owns the release, and a new one of the same name is not theirs.
+    if (found.isReinstalled) this.#data.settings = { ...this.#data.settings, labels: undefined };
     this.#data.history = found.history;
     this.#data.helm ||= found.history.some(({ helm }) => helm);
     this.#lastHelmRevision = found.lastRevision;

@@ -112,7 +112,7 @@ export async function planRemoval(run: Run, tracked: TrackedInstance, twinsOf: T
       ? `it existed before ${name.address} was created`
       : `nothing proves that ${name.address} made it`;
   const remedy =
-    'To remove it, delete it by hand, or declare it with the option "adopt", run up, and drop it again';
+    'To remove it, delete it by hand, or declare it with the option "adopt", run up, and remove it from the program again';
   return removal("forget", "unproven", `Leaving ${what} in place, since ${why}. ${remedy}.`);
 }
 
