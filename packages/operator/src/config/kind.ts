@@ -58,6 +58,9 @@ export function isBuiltIn(kind: KindRef): boolean {
   return !group.includes(".") || /(^|\.)(k8s|kubernetes)\.io$/.test(group);
 }
 
+/** Identifies a kind in one API version, since a cluster may serve one version and not another. */
+export const kindId = ({ apiVersion, kind }: KindRef) => `${apiVersion} ${kind}`;
+
 export function pluralName({ kind, plural }: Pick<KindDefinition, "kind" | "plural">): string {
   const singular = kind.toLowerCase();
   if (plural !== undefined) return plural;

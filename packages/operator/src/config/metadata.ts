@@ -48,3 +48,12 @@ export function childVersion(child: LiveObject): string {
     ? resourceVersion
     : `${uid} ${generation} ${isDeleting(child)} ${metadataVersion(child)}`;
 }
+
+/**
+ * Changes when a child is replaced, or a field that was applied to it is edited or removed, since that takes the field
+ * from its manager. Unlike {@link childVersion}, it ignores what controllers add: a status, annotations, finalizers.
+ */
+export function appliedVersion({ metadata: { uid, managedFields = [] } }: LiveObject): string {
+  const applied = managedFields.filter(({ operation, subresource }) => operation === "Apply" && !subresource);
+  return fingerprint([uid, applied]);
+}

@@ -55,26 +55,43 @@ export function startController(
   const served = new Map<string, LiveObject>();
   const keyByUid = new Map<string, string>();
   const queue = createWorkQueue({ ...config.queue, run, clock, metrics });
-  const dependencies = trackDependencies({ watches, clusterWide: !namespaces, enqueue: enqueueServed });
+  const dependencies = trackDependencies({
+    watches,
+    clock,
+    clusterWide: !namespaces,
+    enqueue: enqueueServed,
+  });
   const watchedByLabel = new Set(config.watches.filter(({ owners }) => !owners).map(kindKey));
   // Objects that were created together must not resync together.
   const resyncDelay = () => backoffDelay(1, { initial: resync, max: resync, jitter: 0.1 });
 
-  function enqueueServed(...[key, trigger]: Parameters<WorkQueue["add"]>): void {
-    if (served.has(key)) queue.add(key, trigger);
+  function enqueueServed(...[key, trigger, reason]: Parameters<WorkQueue["add"]>): void {
+    if (served.has(key)) queue.add(key, trigger, reason);
   }
 
   async function run(key: string, runSignal: AbortSignal, worker: Worker): Promise<Next> {
     const started = clock.now();
     const ref = objectRef(kind, parseKey(key));
-    const tracker = dependencies.beginRun(key);
+    const tracker = dependencies.beginRun(key, ref);
+    const cached = served.get(key);
+    // A destroy reads nothing, and deletes the children itself.
+    const mayPreempt = cached !== undefined && !isDeleting(cached);
     try {
       const result = await reconcile(ref, {
-        cached: served.get(key),
+        cached,
         lease,
         signal: runSignal,
         keepPluginsOpen: true,
-        worker,
+        worker: {
+          release() {
+            worker.release();
+            tracker.setWaiting(mayPreempt);
+          },
+          acquire(priority) {
+            tracker.setWaiting(false);
+            return worker.acquire(priority);
+          },
+        },
         tracker,
         isWatched: ({ metadata, ...child }) =>
           watchedByLabel.has(kindKey(child)) &&
@@ -171,6 +188,7 @@ export function startController(
   }
 
   function onLabelledChild(...[child, type, previous = child]: Parameters<EventHandler["change"]>): void {
+    dependencies.observeChild(child, type);
     if (type !== "deleted" && childVersion(previous) === childVersion(child)) return;
     const uids = [previous, child].map(({ metadata }) => metadata.labels?.[CHILD_OF] ?? "");
     for (const uid of new Set(uids)) enqueueServed(keyByUid.get(uid) ?? "", "child");

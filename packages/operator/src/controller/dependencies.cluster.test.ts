@@ -3,6 +3,7 @@ import { kubernetes } from "@longshore/deployer";
 import { connectCluster } from "@longshore/kube";
 import { combineOperators, operatorFor, terminal } from "@longshore/operator";
 import { sharedCluster } from "@longshore/testing";
+import { systemClock } from "@longshore/waiter";
 import { afterAll, describe, expect, test, vi } from "vitest";
 import { shopKind } from "../../test/shop.js";
 import { condition, eventually, installShops } from "../../test/site.ts";
@@ -295,6 +296,155 @@ describe.concurrent("waiting", () => {
     await admin.patch(child(site, "books-home"), { metadata: { finalizers: null } });
     await eventually(async () => !(await site.get("books")));
     expect(await site.page("books-home")).toBeUndefined();
+  });
+});
+
+describe.concurrent("a run that waits", () => {
+  const service = ({ namespace }, type) => ({
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: { name: "front", namespace },
+    spec: { type, ports: [{ port: 80 }] },
+  });
+  const untilCancelled = ({ waiting }) => waiting("the bank", () => new Promise(() => undefined));
+  const reasons = (operator) =>
+    operator.all("cancelled").map(({ message }) => message.split("cancelled: ")[1]);
+  const quick = { ...noTimers, shutdownGrace: 0 };
+
+  test("starts again when what it read is corrected", async (context) => {
+    const site = await shops.site(context, quick);
+    const operator = site.start(
+      withProgram(admin, async ({ kubernetes }, _shop, { require }) => {
+        const { data } = await require({ ...CONFIG_MAP, name: "settings" });
+        await kubernetes.object("front", { manifest: service(site, data.type) });
+      }),
+    );
+    await put(site, CONFIG_MAP, "settings", { data: { type: "LoadBalancer" } });
+    await site.put("books", {});
+    await readyMessage(site, "books", `Service ${site.namespace}/front`);
+    await put(site, CONFIG_MAP, "settings", { data: { type: "ClusterIP" } });
+    await site.when("books");
+    expect(reasons(operator)).toEqual([`ConfigMap ${site.namespace}/settings has changed`]);
+  });
+
+  test.for(["by itself", "by label"])("repairs a child that is watched %s", async (how, context) => {
+    const site = await shops.site(context, quick);
+    const builder = withProgram(admin, async ({ kubernetes }, _shop, run) => {
+      const metadata = { name: "home", namespace: site.namespace, labels: run.labels };
+      await kubernetes.object("home", { manifest: { ...CONFIG_MAP, metadata, data: { text: "Hello" } } });
+      await untilCancelled(run);
+    });
+    const operator = site.start(how === "by label" ? builder.watches(CONFIG_MAP) : builder);
+    const repaired = () => eventually(async () => (await site.page("home")) === "Hello");
+    await site.put("books", {});
+    await repaired();
+    await admin.delete(child(site, "home"));
+    await repaired();
+    await admin.patch(child(site, "home"), { data: { text: "Defaced" } });
+    await repaired();
+    expect(operator.all("cancelled")).toHaveLength(2);
+  });
+
+  test("is not cancelled by its own writes, nor by what controllers add to a child", async (context) => {
+    const site = await shops.site(context, quick);
+    const operator = site.start(
+      withProgram(admin, async (scope, shop, run) => {
+        await run.get(site.ref("books"));
+        for (const name of ["books-home", "released", "last"]) await run.get(child(site, name));
+        await page(scope, shop);
+        await scope.kubernetes.object("front", { manifest: service(site, "ClusterIP") });
+        const manifests = [{ ...CONFIG_MAP, metadata: { name: "released" } }];
+        await scope.kubernetes.release("more", { name: "more", namespace: site.namespace, manifests });
+        await untilCancelled(run);
+      }),
+    );
+    await site.put("books", { pages: { home: "Hello" } });
+    await readyMessage(site, "books", "Waiting for the bank.");
+    const front = { apiVersion: "v1", kind: "Service", namespace: site.namespace, name: "front" };
+    const conditions = [
+      {
+        type: "Seen",
+        status: "True",
+        reason: "Seen",
+        message: "",
+        lastTransitionTime: "2024-01-01T00:00:00Z",
+      },
+    ];
+    await admin.patch(front, { status: { conditions } }, { subresource: "status" });
+    await admin.patch(child(site, "books-home"), { metadata: { annotations: { revision: "1" } } });
+    // The earliest change is the one that cancels, so this shows that none before it counted.
+    await site.open("last");
+    await operator.next("cancelled");
+    expect(reasons(operator)).toEqual([`ConfigMap ${site.namespace}/last has changed`]);
+  });
+
+  test("finishes although what it read changes in every run", async (context) => {
+    const site = await shops.site(context, quick);
+    let runs = 0;
+    const operator = site.start(
+      withProgram(admin, async (_scope, _shop, { get, waiting, signal }) => {
+        await get(child(site, "noisy"));
+        await put(site, CONFIG_MAP, "noisy", { data: { runs: String(++runs) } });
+        await waiting("a slow rollout", () => systemClock.sleep(1500, { signal }));
+      }),
+    );
+    await site.put("books", {});
+    expect(await operator.next("reconciled")).toMatchObject({ changes: [] });
+  });
+});
+
+describe.concurrent("a kind that the cluster does not serve", () => {
+  test("is absent, with a warning, and its readers run when its CRD is installed or removed", async (context) => {
+    const site = await shops.site(context, noTimers);
+    const thing = { apiVersion: `${group}/v1`, kind: "Thing" };
+    const rules = [{ apiGroups: [group], resources: ["things"], verbs: ["get", "list", "watch"] }];
+    const cluster = await connectCluster({
+      kubeconfig: await testCluster.kubeconfigFor({
+        serviceAccount: "operator",
+        namespace: site.namespace,
+        rules,
+      }),
+    });
+    context.onTestFinished(() => cluster.close());
+    const operator = site.start(
+      withProgram(
+        cluster,
+        async (_scope, { metadata }, run) =>
+          (await run[metadata.name]({ ...thing, name: "one" }))?.spec.is ?? "none",
+      ),
+    );
+    await Promise.all(["get", "require"].map((name) => site.put(name, {})));
+    await outputs(site, "get", "none");
+    await readyMessage(site, "require", "The cluster does not serve Thing");
+    const warning = {
+      message: expect.stringContaining("treated as absent. The cluster does not serve Thing"),
+    };
+    expect(operator.all("warning")).toMatchObject([warning]);
+    expect(await admin.list({ apiVersion: "v1", kind: "Event", namespace: site.namespace })).toContainEqual(
+      expect.objectContaining({ ...warning, type: "Warning" }),
+    );
+
+    const crd = await admin.apply(
+      operatorFor(admin)
+        .for(thing)
+        .withProgram(() => undefined)
+        .build()
+        .crd(),
+    );
+    await eventually(() => admin.discover(thing));
+    await put(site, thing, "one", { spec: { is: "here" } });
+    await Promise.all(["get", "require"].map((name) => outputs(site, name, "here")));
+    await admin.delete({ ...crd, name: crd.metadata.name });
+    await outputs(site, "get", "none");
+  });
+
+  test("fails the run if no CRD could provide it", async (context) => {
+    const site = await shops.site(context, noTimers);
+    const operator = site.start(
+      withProgram(admin, (_scope, _shop, { get }) => get({ apiVersion: "v1", kind: "Configmap", name: "a" })),
+    );
+    await site.put("books", {});
+    expect((await operator.next("failed")).message).toContain("Did you mean ConfigMap?");
   });
 });
 

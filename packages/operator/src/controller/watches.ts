@@ -1,6 +1,13 @@
 import { abortable, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
 import { linkAbort } from "@longshore/core/internal";
-import { describeObject, type LiveObject, namespacedName, type ObjectSelector } from "@longshore/kube";
+import {
+  describeObject,
+  type KindRef,
+  type LiveObject,
+  namespacedName,
+  type ObjectSelector,
+} from "@longshore/kube";
+import { type Backoff, backoffDelay } from "@longshore/waiter";
 import { type Environment, warn } from "../config/options.js";
 
 /** What a watch calls. */
@@ -24,7 +31,12 @@ export interface Watches {
    * with a warning, if RBAC forbids them all.
    */
   tryShare(selectors: readonly WatchSelector[], handler: EventHandler): Promise<boolean>;
+  /** Resolves to true once the cluster serves a kind, and to false if that is no longer wanted. It never rejects. */
+  awaitKind(kind: KindRef, isWanted: () => boolean): Promise<boolean>;
 }
+
+/** Discovery is polled because every account may read it, whereas a watch of CRDs needs a ClusterRole. */
+const DISCOVERY_POLL: Backoff = { initial: 500, max: 10_000 };
 
 /** How long a watch that was forbidden is not tried again. */
 const FORBIDDEN_FOR = 60_000;
@@ -125,7 +137,19 @@ export function createWatches({ cluster, clock, emit }: Environment, signal: Abo
     return false;
   }
 
-  return { open, share, tryShare };
+  async function awaitKind(kind: KindRef, isWanted: () => boolean): Promise<boolean> {
+    for (let attempt = 1; !signal.aborted && isWanted(); attempt++) {
+      try {
+        await clock.sleep(backoffDelay(attempt, DISCOVERY_POLL), { signal });
+        if (await cluster.discover(kind, { signal })) return true;
+      } catch {
+        // The next poll tries again.
+      }
+    }
+    return false;
+  }
+
+  return { open, share, tryShare, awaitKind };
 }
 
 const watchId = ({ apiVersion, kind, namespace, labels, metadataOnly }: WatchSelector, optional: boolean) =>

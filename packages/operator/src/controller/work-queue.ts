@@ -55,7 +55,8 @@ export interface WorkQueueOptions {
  * Changes go before resyncs and retries, which take turns and leave a quarter of the workers free.
  */
 export interface WorkQueue {
-  add(key: string, trigger: Trigger): void;
+  /** `reason` is given to a run that this cancels. */
+  add(key: string, trigger: Trigger, reason?: string): void;
   /** Forgets the key. A run in flight goes on to its end. */
   remove(key: string): void;
   /** How many keys wait for a worker, how many have one, and how many runs have released theirs. */
@@ -227,14 +228,14 @@ export function createWorkQueue({ run, concurrency, backoff, clock, metrics }: W
   }
 
   return {
-    add(key, trigger) {
+    add(key, trigger, reason = "the object has changed") {
       if (draining) return;
       const item = items.get(key) ?? { key };
       items.set(key, item);
       item.removed = false;
       if (!item.run) return schedule(item, trigger);
       if (!item.dirty || isAtLeast(trigger, item.dirty)) item.dirty = trigger;
-      if (trigger === "spec") item.run.abort("the object has changed");
+      if (trigger === "spec") item.run.abort(reason);
     },
     remove(key) {
       const item = items.get(key);

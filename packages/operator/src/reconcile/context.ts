@@ -5,6 +5,7 @@ import {
   is,
   isLongshoreError,
   LongshoreError,
+  messageOf,
   type Plugin,
   type Redactor,
   type Secret,
@@ -14,6 +15,7 @@ import type { ProgramContext, Scope } from "@longshore/engine";
 import {
   type Cluster,
   describeObject,
+  groupOf,
   kindKey,
   type KindRef,
   type LiveObject,
@@ -23,7 +25,7 @@ import {
   refOf,
   secretData,
 } from "@longshore/kube";
-import type { ObjectKey, ObjectWithSpec } from "../config/kind.js";
+import { kindId, type ObjectKey, type ObjectWithSpec } from "../config/kind.js";
 import { terminal } from "../config/terminal.js";
 import { statusOf } from "../status/status.js";
 
@@ -31,7 +33,10 @@ import { statusOf } from "../status/status.js";
 export interface ReconcileContext extends ProgramContext {
   /** Put these on a child of a kind in `watches`, and a change to it starts a run. */
   readonly labels: Readonly<Record<string, string>>;
-  /** Any object, or undefined if there is none. This object runs again when that changes, appears or is deleted. */
+  /**
+   * Any object, or undefined if there is none. This object runs again when that changes, appears or is deleted.
+   * If the kind's CRD is not installed, it also gives undefined, with a warning.
+   */
   readonly get: (object: ObjectRef) => Promise<LiveObject | undefined>;
   /** As `get`, but rejects with `OPERATOR_MISSING_OBJECT` until the object exists. */
   readonly require: (object: ObjectRef) => Promise<LiveObject>;
@@ -65,8 +70,13 @@ export interface Tracker {
     interest: Interest,
     ref: ObjectRef,
     request: () => Promise<T>,
-    signal: AbortSignal,
+    /** `isWatched`: one of the operator's `watches` covers the object already. */
+    options: { signal: AbortSignal; isWatched?: boolean },
   ): Promise<T>;
+  /** The run wanted an object of a kind that the cluster does not serve yet. */
+  trackKind(ref: ObjectRef): void;
+  /** A resource of the run has changed this object. */
+  wrote(ref: ObjectRef): void;
   /** Reads the outputs in the state of another object of the same operator. */
   trackState(ref: ObjectRef, read: () => Promise<unknown>): Promise<unknown>;
 }
@@ -106,9 +116,13 @@ export function createReads(
     readState: (key: ObjectKey) => Promise<unknown>;
     /** Whether other processes reconcile objects of the reader's kind too. */
     sharded: boolean;
+    /** Tells the user that the cluster does not serve a kind that was read. */
+    onUnknownKind: (kind: KindRef, message: string) => Promise<void>;
   },
 ): Pick<ReconcileContext, "get" | "require" | "readSecret" | "outputsOf"> {
   const { tracker, redactor, signal } = run;
+  /** What discovery said of each kind that it lacks, which may be a misspelling. */
+  const unknownKinds = new Map<string, string>();
 
   function resolve(given: ObjectKey & Partial<KindRef>): Promise<ObjectRef> {
     const {
@@ -121,9 +135,31 @@ export function createReads(
   }
 
   async function read(interest: Interest, ref: ObjectRef): Promise<LiveObject | undefined> {
-    const object = await tracker.track(interest, ref, () => cluster.get(ref, { signal }), signal);
-    for (const bytes of object ? secretData(object).values() : []) redactor.add(secret(bytes));
-    return object;
+    try {
+      const get = () => cluster.get(ref, { signal });
+      const isServed = (await cluster.discover(ref, { signal })) !== undefined;
+      // There is nothing to watch yet, so the `get` serves to explain why, unless the kind has appeared meanwhile.
+      if (!isServed && mayBeInstalled(ref)) tracker.trackKind(ref);
+      const object = await (isServed ? tracker.track(interest, ref, get, { signal }) : get());
+      for (const bytes of object ? secretData(object).values() : []) redactor.add(secret(bytes));
+      return object;
+    } catch (error) {
+      if (!isLongshoreError(error, "KUBE_UNKNOWN_KIND") || !mayBeInstalled(ref)) throw error;
+      tracker.trackKind(ref);
+      unknownKinds.set(kindId(ref), messageOf(error));
+      return undefined;
+    }
+  }
+
+  function missing(
+    code: "OPERATOR_MISSING_OBJECT" | "OPERATOR_NO_OUTPUTS",
+    ref: ObjectRef,
+    what: string,
+  ): never {
+    const subject = describeObject(ref);
+    const waiting = `Waiting for ${what.replace("%s", () => subject)}.`;
+    const why = unknownKinds.get(kindId(ref));
+    throw new LongshoreError(code, why ? `${waiting} ${why}` : waiting, { subject, retryable: true });
   }
 
   async function readRequired(given: ObjectRef): Promise<LiveObject> {
@@ -144,7 +180,11 @@ export function createReads(
   return {
     async get(given) {
       is.assert("get", given, refValidator);
-      return read("object", await resolve(given));
+      const ref = await resolve(given);
+      const object = await read("object", ref);
+      const why = !object && unknownKinds.get(kindId(ref));
+      if (why) await run.onUnknownKind(ref, `${describeObject(ref)} is treated as absent. ${why}`);
+      return object;
     },
     async require(given) {
       is.assert("require", given, refValidator);
@@ -179,17 +219,8 @@ export function createReads(
   };
 }
 
-function missing(
-  code: "OPERATOR_MISSING_OBJECT" | "OPERATOR_NO_OUTPUTS",
-  ref: ObjectRef,
-  what: string,
-): never {
-  const subject = describeObject(ref);
-  throw new LongshoreError(code, `Waiting for ${what.replace("%s", () => subject)}.`, {
-    subject,
-    retryable: true,
-  });
-}
+/** The group of a CRD has a dot. So an unknown kind in a group such as `apps` is a mistake, and will never appear. */
+const mayBeInstalled = (kind: KindRef) => groupOf(kind).includes(".");
 
 /** Stands for `parent` before the resources that make Kubernetes objects. */
 export function createParent(
@@ -202,7 +233,7 @@ export function createParent(
   return {
     server: cluster.server,
     track: (child, request, signal) =>
-      run.isWatched(child) ? request() : run.tracker.track("child", refOf(child), request, signal),
+      run.tracker.track("child", refOf(child), request, { signal, isWatched: run.isWatched(child) }),
     ownerReference(child) {
       const existing = child.metadata.ownerReferences ?? [];
       // The garbage collector looks for a namespaced owner beside the child, and deletes the child if it is not there.

@@ -2,6 +2,7 @@ import {
   createRedactor,
   is,
   isLongshoreError,
+  type LongshoreEvent,
   messageOf,
   parseDuration,
   type Plugin,
@@ -13,6 +14,7 @@ import type { ResourceChange, RunOptions } from "@longshore/engine";
 import {
   acquireLease,
   describeObject,
+  type KindRef,
   type Lease,
   type LiveObject,
   type Manifest,
@@ -23,7 +25,13 @@ import {
   secretData,
 } from "@longshore/kube";
 import { createDeadline } from "@longshore/waiter";
-import { type KindDefinition, type ObjectKey, objectRef, type ObjectWithSpec } from "../config/kind.js";
+import {
+  type KindDefinition,
+  kindId,
+  type ObjectKey,
+  objectRef,
+  type ObjectWithSpec,
+} from "../config/kind.js";
 import { CHILD_OF, fingerprint, isDeleting, isSuspended } from "../config/metadata.js";
 import { type Election, type Environment, type Selection, warn } from "../config/options.js";
 import { isTerminal, terminal } from "../config/terminal.js";
@@ -88,6 +96,9 @@ export interface ReconcileRequest {
 /** The Event of a first success says nothing that the status does not, so a flood of new objects gets few. */
 const FIRST_EVENT_RATE = { burst: 5, interval: 10_000 };
 
+/** All objects may read the same unknown kind in every run, so each kind is reported only now and then. */
+const UNKNOWN_KIND_RATE = { burst: 1, interval: 600_000 };
+
 /**
  * Returns the function that brings an object's stack in line with the object as it is now, and reports on the object.
  * It rejects with `OPERATOR_TERMINAL` if a retry cannot help. `held` means that another shard has yet to release it.
@@ -97,6 +108,7 @@ export function createReconciler(config: ReconcilerConfig) {
   const { clock, emit } = env;
   const finalizer = createFinalizer(env, selection, election);
   const firstEvents = createTokenBucket(clock, FIRST_EVENT_RATE);
+  const unknownKinds = new Map<string, ReturnType<typeof createTokenBucket>>();
   const source = { component: selection.name, holder: election.holder };
 
   async function runAndReport(
@@ -120,6 +132,15 @@ export function createReconciler(config: ReconcilerConfig) {
     const record = (type: "Normal" | "Warning", reason: string, message: string) =>
       recordEvent(env, source, object, { type, reason, message: redactor.text(message) }, signal);
 
+    async function onUnknownKind(kind: KindRef, message: string): Promise<void> {
+      const id = kindId(kind);
+      const reports = unknownKinds.get(id) ?? createTokenBucket(clock, UNKNOWN_KIND_RATE);
+      unknownKinds.set(id, reports);
+      if (!reports.take()) return;
+      warn(emit, subject, redactor.text(`${subject}: ${message}`));
+      await record("Warning", "KubeUnknownKind", message);
+    }
+
     if (isSuspended(object)) {
       await write({ phase: "suspended" });
       emit({ type: "operator.suspended", subject, message: `${subject} is suspended.` });
@@ -142,9 +163,12 @@ export function createReconciler(config: ReconcilerConfig) {
       (message) => void tryWrite({ phase: "running", message }),
     );
     try {
-      const result = await runStack(config, object, { ...request, progress, redactor }).finally(() =>
-        progress.stop(),
-      );
+      const result = await runStack(config, object, {
+        ...request,
+        progress,
+        redactor,
+        onUnknownKind,
+      }).finally(() => progress.stop());
       const { changes } = result;
       const reason = result.outcome === "reconciled" ? "Reconciled" : "Destroyed";
       const summary = redactor.text(
@@ -215,7 +239,11 @@ const listChanges = (changes: readonly ResourceChange[]) =>
 async function runStack(
   { env, selection, election, state, program }: ReconcilerConfig,
   object: LiveObject,
-  run: ReconcileRequest & { progress: Progress; redactor: Redactor },
+  run: ReconcileRequest & {
+    progress: Progress;
+    redactor: Redactor;
+    onUnknownKind: (kind: KindRef, message: string) => Promise<void>;
+  },
 ) {
   const { cluster, clock, emit } = env;
   const { lease, keepPluginsOpen, tracker, progress, redactor } = run;
@@ -237,6 +265,8 @@ async function runStack(
     signal: deadline.signal,
     redactor,
     onEvent(event) {
+      const written = event.type === "stack.progress" && writtenObject(event.event);
+      if (written) tracker.wrote(written);
       progress.onEvent(event);
       emit({
         type: "operator.progress",
@@ -265,6 +295,7 @@ async function runStack(
             signal,
             readState,
             sharded: selection.shard !== undefined,
+            onUnknownKind: run.onUnknownKind,
           }),
           labels: { [CHILD_OF]: object.metadata.uid },
           async waiting(what, wait) {
@@ -281,6 +312,13 @@ async function runStack(
   } finally {
     deadline.close();
   }
+}
+
+/** The object that a release says it has written. The operator does not depend on the deployer, which types this. */
+function writtenObject(event: LongshoreEvent): ObjectRef | undefined {
+  if (event.type !== "release.object" || !("change" in event)) return undefined;
+  const change = event.change as ObjectRef & { action: string };
+  return ["unchanged", "skipped"].includes(change.action) ? undefined : change;
 }
 
 /** A copy with the checked spec, so that a program that alters it affects nothing else. */
@@ -321,7 +359,12 @@ export async function reconcileOnce(
       signal,
       keepPluginsOpen: false,
       worker: { release: () => undefined, acquire: () => Promise.resolve() },
-      tracker: { track: (_interest, _ref, request) => request(), trackState: (_ref, read) => read() },
+      tracker: {
+        track: (_interest, _ref, request) => request(),
+        trackState: (_ref, read) => read(),
+        trackKind: () => undefined,
+        wrote: () => undefined,
+      },
       isWatched: () => false,
     });
     return result.outcome === "held" ? { outcome: "ignored" } : result;
