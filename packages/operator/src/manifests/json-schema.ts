@@ -49,7 +49,7 @@ const VALIBOT_OPTIONS = {
   overrideSchema({ valibotSchema, jsonSchema }: { valibotSchema: ValibotNode; jsonSchema: Schema }): Schema {
     // v.fallback() accepts any input. It is looked for from its parent, because this is not called for a pipe.
     const hasFallback = (node: unknown) => isRecord(node) && "fallback" in node && node.kind === "schema";
-    if ([valibotSchema, ...Object.values(valibotSchema).flat()].some(hasFallback)) return {};
+    if ([valibotSchema, ...(Object.values(valibotSchema) as unknown[]).flat()].some(hasFallback)) return {};
     for (const [name, entry] of Object.entries(valibotSchema.entries ?? {}))
       if (hasFallback(entry) && isRecord(jsonSchema.properties)) jsonSchema.properties[name] = {};
     return typeof valibotSchema.default === "function" ? { ...jsonSchema, default: undefined } : jsonSchema;
