@@ -1,2 +1,3 @@
 export type * from "@longshore/cli";
 export { runCli } from "@longshore/cli";
+export type {} from "./core.js";

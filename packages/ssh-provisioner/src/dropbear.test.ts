@@ -8,8 +8,10 @@ import { startRelay } from "../test/relay.js";
 import { names, plant, read, survey } from "../test/trees.js";
 import { ssh } from "./index.js";
 
-describe.skipIf(noDropbear).concurrent.for(["root", "deploy"] as const)(
+// `describe.for` ignores a chained `skipIf`.
+describe.for(["root", "deploy"] as const)(
   "Dropbear with BusyBox, as %s,",
+  { skip: Boolean(noDropbear) },
   (username) => {
     test("gets a tree with its modes, skips it the second time, and gives it back", async () => {
       const { connection, home } = await startDropbear(username);

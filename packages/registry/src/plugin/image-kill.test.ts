@@ -2,8 +2,9 @@
 // run, and then destroys the stack from each copy, which reaches every point that real kills hit by chance.
 import { cpSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { createStack, fileState } from "@longshore/engine";
 import { expect, test, vi } from "vitest";
+// The source, since the mocks below do not reach into a build.
+import { createStack, fileState } from "../../../engine/src/index.js";
 import { image, layer } from "../../test/content.js";
 import { fakeRegistry } from "../../test/fake-registry.js";
 import { scratch, setUp } from "../../test/setup.js";
