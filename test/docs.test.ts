@@ -74,3 +74,9 @@ test("the error codes in the source are those in the tables of the manual", () =
     find(sources, new RegExp(`"(?!SSH_AUTH_SOCK)(${code})"`, "g")),
   );
 });
+
+test("every changeset has the front matter that the release workflow reads", () => {
+  const folder = join(root, ".changeset");
+  const isWellFormed = (file) => /^---\n("[^"]+": (major|minor|patch)\n)+---\n/.test(readFileSync(join(folder, file), "utf8"));
+  expect(readdirSync(folder).filter((file) => file.endsWith(".md") && !isWellFormed(file))).toEqual([]);
+});

@@ -24,7 +24,10 @@ export interface ResourceContext extends CheckContext {
   readonly interrupted: boolean;
   /** Nothing is being changed, so a server that is not up yet is not worth waiting for. */
   readonly preview?: boolean;
-  /** The same object in every call of one run, and in no other. Key a `WeakMap` with it to keep what earlier dry runs found. */
+  /**
+   * The same object in every call of one plugin in one run, and in no other. Key a `WeakMap` with it to keep what
+   * earlier dry runs found.
+   */
   readonly runKey?: object;
   /** The resource was declared with `adopt`: take over an external resource that exists, and do not refuse it. */
   readonly adopt?: boolean;

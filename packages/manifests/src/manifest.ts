@@ -1,10 +1,7 @@
 import type { KubernetesManifest, V1ObjectMeta, ManifestMetadata } from "./kinds.js";
 
 /** What chooses a type. */
-interface Kind {
-  apiVersion: string;
-  kind: string;
-}
+type Kind = { apiVersion: string; kind: string };
 
 /** A manifest as `manifest()` takes it: its own labels and annotations may hold secrets too. */
 export type ManifestInput<Manifest> = Omit<Manifest, "apiVersion" | "kind" | "metadata"> & {

@@ -96,8 +96,9 @@ export function diffDeletion(
     const hooks = await planHookEvents(run, await latestHooks(run), ["pre-delete", "post-delete"]);
     const plan = await planDeletion(run, [...inventory.values()], state.settings);
     const changes = [
-      ...deletedByHooks(hooks),
+      // The last entry for an object counts, and one that a hook deletes is not left in place.
       ...(await planHookObjectDeletion(run)),
+      ...deletedByHooks(hooks),
       ...(await plannedChanges(run, plan)),
       ...(plan.namespace ? [{ ...refOf(plan.namespace), action: "deleted" as const }] : []),
     ];

@@ -251,7 +251,7 @@ const STRING_MAPS = new Set(["data", "binaryData", "labels", "annotations", "nod
 
 /**
  * In a map of strings, kubectl and Helm remove a key whose value has become `null`, where server-side apply would store
- * an empty string. A creation stores that with all three, and then it stays.
+ * an empty string. All three store an empty string on creation, so an existing empty value is kept.
  */
 function withoutUnsetKeys(wanted: unknown, live: unknown, isStringMap = false): unknown {
   if (!isRecord(wanted) || !isRecord(live)) return wanted;

@@ -23,6 +23,7 @@ import type { DeployerEvent } from "../spec/events.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { RunResult } from "../spec/results.js";
 import type { ReleaseSpec } from "../spec/spec.js";
+import { MADE_BY_HELM } from "../storage/helm-import.js";
 import { type ClusterIdentity, checkCluster, identifyCluster, identityUrl } from "./cluster-identity.js";
 import {
   addressOf,
@@ -98,7 +99,8 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
   async function openForWrite(input: StoredRelease, context: ResourceContext, prior?: PriorRelease) {
     const location = await locate(plugin, input, context, prior);
     const opened = await open(plugin, location, context, input);
-    const isNew = !prior || prior.output.owner === UNCLAIMED;
+    const isReinstalled = opened.status?.history.every(({ description }) => description === MADE_BY_HELM);
+    const isNew = !prior || prior.output.owner === UNCLAIMED || isReinstalled === true;
     const isForeign = opened.otherOwner !== undefined || (opened.unowned && isNew);
     if (isForeign && !input.takeOwnership && !context.adopt) throw notOwner(location, opened.otherOwner);
     return { ...opened, location };

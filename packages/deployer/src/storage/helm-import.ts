@@ -6,6 +6,9 @@ import { defaultNamespaces } from "../objects/kinds.js";
 import { lockedError } from "./lease.js";
 import type { HistoryEntry, ReleaseId, ReleaseRecord } from "./record.js";
 
+/** The description of an imported revision. */
+export const MADE_BY_HELM = "Made by helm";
+
 /** Updates a record in memory with what helm has done since it was stored: installs, upgrades, rollbacks, uninstalls. */
 export async function importFromHelm(
   context: ObjectContext,
@@ -43,7 +46,7 @@ export async function importFromHelm(
     for (const { object } of manifest.objects) objects.push(refOf(object));
     const createdAt = new Date(modifiedAt).toISOString();
     const chart = stored && chartName(stored.chart.metadata);
-    return { revision, createdAt, description: "Made by helm", kind: "upgrade", chart };
+    return { revision, createdAt, description: MADE_BY_HELM, kind: "upgrade", chart };
   }
 
   for (const found of revisions) {
@@ -52,15 +55,19 @@ export async function importFromHelm(
     history.push({ ...entry, status: toRevisionStatus(found, deployed), helm: { uid: found.uid } });
   }
   history.sort((a, b) => a.revision - b.revision);
-  // Our revisions may also be gone because helm limits its history, but then the numbers have run on.
-  const ours = record.history.findLast(
-    ({ content, helm }) => content !== undefined && helm?.uid !== undefined,
-  );
-  const isReinstalled =
-    ours !== undefined &&
-    revisions[0] !== undefined &&
-    !history.some(({ content, helm }) => content !== undefined && helm) &&
-    (revisions[0].revision <= ours.revision || all.length > revisions.length);
+
+  /** Whether helm has uninstalled the release that we last wrote, and installed another under its name. */
+  async function wasReinstalled(): Promise<boolean> {
+    const isOurs = ({ content, helm }: HistoryEntry) => content !== undefined && helm?.uid !== undefined;
+    const [ours, first] = [record.history.findLast(isOurs), revisions[0]];
+    if (!ours || !first || history.some(isOurs)) return false;
+    // Our revisions are also gone once helm has limited its history, but then the numbers have run on.
+    if (first.revision > ours.revision) return all.length > revisions.length;
+    // A restore from a backup changes every UID, but not the time of a revision.
+    return (await helm.read(ours.revision, { signal }))?.info.last_deployed !== ours.createdAt;
+  }
+
+  const isReinstalled = await wasReinstalled();
   record.importFromHelm({ history, objects, lastRevision: all.at(-1)?.revision ?? 0, isReinstalled });
 }
 

@@ -224,7 +224,7 @@ export class ReleaseRecord {
     lastRevision: number;
     isReinstalled?: boolean;
   }): void {
-    // The labels say who owns the release, and a new one of the same name is not theirs.
+    // The labels name the owner of the uninstalled release, who has no claim to a new one of the same name.
     if (found.isReinstalled) this.#data.settings = { ...this.#data.settings, labels: undefined };
     this.#data.history = found.history;
     this.#data.helm ||= found.history.some(({ helm }) => helm);

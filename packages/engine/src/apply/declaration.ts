@@ -258,8 +258,8 @@ async function planUnknownUpdate(run: Run, pass: Pass, declared: Declared, why: 
   if (!pass.planHook) return;
   const { name, record, input } = declared;
   const change: ResourceChange = { ...name, action: "update", paths: [], fields: [], unchecked: [why] };
-  // The dry run may fail for want of that secret. The files that it would write are still there for later changes.
-  const { digest } = await dryRun({ ...run, writes: [...run.writes] }, declared, {
+  // The dry run may fail for want of that secret. It stands for no change, so later dry runs must not see it.
+  const { digest } = await dryRun({ ...run, writes: [...run.writes], keys: new Map() }, declared, {
     change,
     removeFirst: [],
     reuse: record.current,

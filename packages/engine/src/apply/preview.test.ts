@@ -1,5 +1,5 @@
-import { invalidInput, knownAfterApply, LongshoreError, secret } from "@longshore/core";
-import { keyCipher } from "@longshore/engine";
+import { definePlugin, defineResource, invalidInput, knownAfterApply, LongshoreError, secret } from "@longshore/core";
+import { createStack, keyCipher, memoryState } from "@longshore/engine";
 import { expect, test } from "vitest";
 import { broken, inTurn, setUp, summary } from "../../test/notes.js";
 
@@ -106,4 +106,19 @@ test("without the key, a preview says what it could not compare", async () => {
     unchecked: [{ address: "notes.note:a", message: note }],
   });
   await expect(stack.up(program)).rejects.toMatchObject({ code: "STATE_NO_KEY" });
+});
+
+test("each plugin has a runKey of its own in each run, so that two clusters share no forecast", async () => {
+  const keys: unknown[] = [];
+  const note = defineResource({
+    check: (input) => input,
+    create: async () => ({}),
+    dryRun: async (_input, _prior, { runKey }) => (keys.push(runKey), {}),
+  });
+  const plugins = ["eu", "us"].map((name) => definePlugin({ name, resources: { note } }));
+  const stack = createStack({ name: "shop", plugins, state: memoryState() });
+  const program = async ({ eu, us }) => [await eu.note("a", {}), await eu.note("b", {}), await us.note("a", {})].length;
+  await stack.preview(program);
+  await stack.preview(program);
+  expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 0, 2, 3, 3, 5]);
 });

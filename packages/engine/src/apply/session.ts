@@ -75,7 +75,7 @@ export async function inSession<T>(
     options.redactor?.add(codec.secrets);
     const settings = {
       stack: name,
-      key: {},
+      keys: new Map<string, object>(),
       preview,
       keepGoing,
       concurrency,

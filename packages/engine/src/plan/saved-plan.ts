@@ -93,8 +93,8 @@ export const recordInto =
   };
 
 /**
- * A hook that refuses each change that `plan` lacks or shows otherwise. The preview that comes before `up` sees the
- * world as the plan did and assumes what it assumed, so it is held to more than `up`, whose own changes alter both.
+ * A hook that refuses each change that `plan` lacks or shows otherwise. Steps and assumed values are compared only in
+ * the preview that comes before `up`. During `up`, earlier changes may rightly alter both.
  */
 export function holdTo(plan: Plan, pass: "preview" | "up"): PlanHook {
   const byAddress = groupBy(plan.changes, ({ address }) => address);
@@ -121,7 +121,7 @@ function differenceOf(
 ): string | undefined {
   const { input = {}, assumed, digest } = planned.pins ?? {};
   const changed = changedInputs(input, assumed ? basis.declared : basis.checked, context);
-  // While the plan's assumptions are made again, a value that only resembles an assumed one is held too.
+  // A preview assumes the same values as the plan did, so it can compare the assumed paths too.
   const free = context.assumptions.made() ? [] : (assumed ?? []);
   const unexpected = changed.find((path) => !isUnder(path, free));
   if (unexpected !== undefined) return `its input differs from the plan's at ${unexpected || "its top"}`;

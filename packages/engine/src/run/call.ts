@@ -43,7 +43,7 @@ export async function call<T>(
     signal,
     interrupted,
     preview: run.preview,
-    runKey: run.key,
+    runKey: keyFor(run, name.plugin),
     adopt: "adopt" in subject && subject.adopt,
     retained: record.protect === true || record.retainOnDelete === true,
     protect: record.protect === true,
@@ -115,4 +115,11 @@ function withGracePeriod<T>(run: Run, work: Promise<T>, signal: AbortSignal): Pr
       stopWaiting?.();
     });
   });
+}
+
+/** Two plugins of one package may work on different servers, so what one has found must not reach the other. */
+function keyFor({ keys }: Run, plugin: string): object {
+  const key = keys.get(plugin) ?? {};
+  keys.set(plugin, key);
+  return key;
 }

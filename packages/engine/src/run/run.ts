@@ -13,8 +13,8 @@ import type { StackSecrets } from "./secrets.js";
 export interface Run {
   readonly stack: string;
   readonly preview: boolean;
-  /** Stands for the run in the contexts of its calls, and gives plugins no access to it. */
-  readonly key: object;
+  /** For each plugin, what stands for the run in the contexts of its calls. It gives no access to the run. */
+  readonly keys: Map<string, object>;
   readonly keepGoing: boolean;
   readonly plugins: PluginSet;
   /** A preview edits it as `up` would, and never stores it. */

@@ -29,7 +29,7 @@ export async function readFolder(root: string, budget: Budget, signal?: AbortSig
       const { name } = entry;
       // A linked folder may be a repository or a submodule.
       if (linked && isGitFolder(name)) continue;
-      if (entry.isDirectory() && isStackFolder(name)) continue;
+      if (entry.isDirectory() && isStackFolder(name, () => readdirSync(join(real, name)))) continue;
       const path = folder + name;
       // An editor's lock is a link to nowhere, and must not matter where it is ignored.
       const ignoredFile = ignored(path, false);

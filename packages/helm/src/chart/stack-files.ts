@@ -2,9 +2,13 @@
 // into Helm's release record. A state folder and a plan may have any name, so they are recognised by their form.
 import { isRecord } from "@longshore/core/internal";
 
-/** The usual state folder, and the lock of a stack in any other. */
-export const isStackFolder = (name: string): boolean =>
-  name === ".longshore" || /.\.lock(\.[\da-f-]{36})?$/.test(name);
+const UUID = /^[\da-f-]{36}$/;
+
+/** The usual state folder, and the lock of a stack in any other, which holds nothing but a folder for its holder. */
+export function isStackFolder(name: string, list: () => string[]): boolean {
+  if (name === ".longshore" || /.\.lock\.[\da-f-]{36}$/.test(name)) return true;
+  return name.endsWith(".lock") && list().every((entry) => UUID.test(entry));
+}
 
 /** A stack's state, an export of it, or a saved plan. */
 export function isStackFile(name: string, data: Buffer): boolean {

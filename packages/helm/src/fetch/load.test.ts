@@ -72,13 +72,13 @@ describe("a folder", () => {
   });
 
   it("leaves out a stack's state, locks and plans, under any name", async () => {
-    const kept = { "files/a.json": '{"version":1,"stack":"web"}', "files/a.jsonl": "{}", "files/a.lock": "" };
+    const kept = { "files/a.json": '{"version":1,"stack":"web"}', "files/a.jsonl": "{}", "files/a.lock": "", "files/b.lock/c": "" };
     const folder = await scratchFolder({
       ...web,
       ...kept,
       ".longshore/notes": "",
       "state/shop.jsonl": '{"version":1,"entries":[]}\n',
-      "state/shop.lock/1/1.json": "{}",
+      [`state/shop.lock/${crypto.randomUUID()}/1.json`]: "{}",
       "next.plan": JSON.stringify({ version: 1, stack: "shop", changes: [{ address: "a.b:c" }] }, null, 2),
       "backup.json": JSON.stringify({ version: 1, stack: "shop", entries: {} }),
     });

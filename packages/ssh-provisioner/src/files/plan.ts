@@ -53,7 +53,7 @@ export const sameOwner = (wanted: Owner, found: Owner): boolean =>
   (wanted.uid ?? found.uid) === found.uid && (wanted.gid ?? found.gid) === found.gid;
 
 /** A folder inherits the set-group-id bit, and chmod does not clear it. */
-export const sameMode = (wanted: FileEntry, found: FileEntry): boolean =>
+const sameMode = (wanted: FileEntry, found: FileEntry): boolean =>
   wanted.kind === "symlink" ||
   wanted.mode === (wanted.kind === "file" ? found.mode : found.mode & (0o1777 | wanted.mode));
 
