@@ -77,6 +77,7 @@ test("the error codes in the source are those in the tables of the manual", () =
 
 test("every changeset has the front matter that the release workflow reads", () => {
   const folder = join(root, ".changeset");
-  const isWellFormed = (file) => /^---\n("[^"]+": (major|minor|patch)\n)+---\n/.test(readFileSync(join(folder, file), "utf8"));
+  const isWellFormed = (file) =>
+    /^---\n("[^"]+": (major|minor|patch)\n)+---\n/.test(readFileSync(join(folder, file), "utf8"));
   expect(readdirSync(folder).filter((file) => file.endsWith(".md") && !isWellFormed(file))).toEqual([]);
 });

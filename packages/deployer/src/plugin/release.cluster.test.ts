@@ -222,13 +222,19 @@ describe.concurrent("kubernetes.release", { timeout: 240_000 }, () => {
 
   it("is still the stack's after Helm's record was restored from a backup", async (context) => {
     const { stack, namespace, dataOf } = await setUp();
-    const chart = await scratchFolder({ "Chart.yaml": chartYaml("web"), "templates/a.yaml": configMap("a", { a: "1" }) }, context);
+    const chart = await scratchFolder(
+      { "Chart.yaml": chartYaml("web"), "templates/a.yaml": configMap("a", { a: "1" }) },
+      context,
+    );
     const program: Program = ({ kubernetes }) => kubernetes.release("web", { chart });
     await stack.up(program);
     const ref = { apiVersion: "v1", kind: "Secret", namespace, name: "sh.helm.release.v1.web.v1" };
     const backup = await cluster.get(ref);
     await cluster.delete(ref);
-    await cluster.create({ ...backup, metadata: { ...backup.metadata, uid: undefined, resourceVersion: undefined } });
+    await cluster.create({
+      ...backup,
+      metadata: { ...backup.metadata, uid: undefined, resourceVersion: undefined },
+    });
     await stack.up(program);
     await stack.destroy();
     expect(await dataOf("a")).toBeUndefined();

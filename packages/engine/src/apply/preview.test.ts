@@ -1,4 +1,11 @@
-import { definePlugin, defineResource, invalidInput, knownAfterApply, LongshoreError, secret } from "@longshore/core";
+import {
+  definePlugin,
+  defineResource,
+  invalidInput,
+  knownAfterApply,
+  LongshoreError,
+  secret,
+} from "@longshore/core";
 import { createStack, keyCipher, memoryState } from "@longshore/engine";
 import { expect, test } from "vitest";
 import { broken, inTurn, setUp, summary } from "../../test/notes.js";
@@ -117,7 +124,8 @@ test("each plugin has a runKey of its own in each run, so that two clusters shar
   });
   const plugins = ["eu", "us"].map((name) => definePlugin({ name, resources: { note } }));
   const stack = createStack({ name: "shop", plugins, state: memoryState() });
-  const program = async ({ eu, us }) => [await eu.note("a", {}), await eu.note("b", {}), await us.note("a", {})].length;
+  const program = async ({ eu, us }) =>
+    [await eu.note("a", {}), await eu.note("b", {}), await us.note("a", {})].length;
   await stack.preview(program);
   await stack.preview(program);
   expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 0, 2, 3, 3, 5]);

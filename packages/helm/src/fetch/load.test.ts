@@ -72,7 +72,12 @@ describe("a folder", () => {
   });
 
   it("leaves out a stack's state, locks and plans, under any name", async () => {
-    const kept = { "files/a.json": '{"version":1,"stack":"web"}', "files/a.jsonl": "{}", "files/a.lock": "", "files/b.lock/c": "" };
+    const kept = {
+      "files/a.json": '{"version":1,"stack":"web"}',
+      "files/a.jsonl": "{}",
+      "files/a.lock": "",
+      "files/b.lock/c": "",
+    };
     const folder = await scratchFolder({
       ...web,
       ...kept,
