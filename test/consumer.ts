@@ -114,12 +114,12 @@ export async function compile(project, source, options) {
 }
 
 /** Copies the demo into a project, compiles it with every library's declarations checked too, and runs it. */
-export async function runDemo(project) {
+export async function runDemo(project, options?) {
   await cp(join(root, "examples/demo"), join(project, "src"), {
     recursive: true,
     filter: (path) => !path.endsWith(".test.ts"),
   });
-  await compile(project, "src");
+  await compile(project, "src", options);
   await cp(join(project, "src/chart"), join(project, "out/chart"), { recursive: true });
   return run(project, process.execPath, "out/main.js");
 }

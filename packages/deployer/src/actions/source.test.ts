@@ -36,7 +36,7 @@ test.for<[string, Transform]>([
   });
 });
 
-test("a chart is still the source of a revision whose digest covers its README, as in Longshore 0.1", async () => {
+test("a chart is still the source of a revision whose digest covers its README, as the first release stored it", async () => {
   const chart = await scratchFolder({
     "Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}",
     "README.md": "Web",
@@ -46,7 +46,7 @@ test("a chart is still the source of a revision whose digest covers its README, 
     resources: () => Promise.resolve([]),
   };
   const release = { name: "web", namespace: "shop" };
-  const kube = { signal: new AbortController().signal };
+  const kube = { cluster, signal: new AbortController().signal };
   const run = {
     config: { cluster },
     release,

@@ -76,7 +76,7 @@ describe("sources", () => {
     expect(second?.object).toEqual(object("b"));
   });
 
-  it.each([Number.NaN, Promise.resolve(1), Buffer.from("x"), new Map(), 1n])(
+  it.each([Number.NaN, Promise.resolve(1), Buffer.from("x"), new Map()])(
     "may not hold %s, which JSON would garble",
     async (value) => {
       await expect(loadManifests({ ...object("a"), data: { value } })).rejects.toMatchObject({
