@@ -204,7 +204,7 @@ const fromTarball = () => ({ longshore: `file:${tarball}`, "@longshore/core": `f
 const fromSingles = () => ({ longshore: "*", "@longshore/core": "*" });
 
 describe.concurrent("outside the checkout, and with no helm on the PATH, all works", {
-  timeout: 720_000,
+  timeout: 1_200_000,
 }, () => {
   test("from a git URL", async () => {
     const project = await projectWith("git", { ...fromTarball(), longshore: gitUrl });

@@ -74,11 +74,11 @@ export async function helmMajor(command: string, signal?: AbortSignal): Promise<
 }
 
 function cannotStart(command: string, error: unknown): LongshoreError {
-  return missing(
-    command,
-    codeOf(error) === "ENOENT" ? "was not found" : `cannot be run (${messageOf(error)})`,
-    error,
-  );
+  if (codeOf(error) === "ENOENT") return missing(command, "was not found", error);
+  // A search of the PATH also fails so if one of its directories may not be read, as after `sudo -u`.
+  if (codeOf(error) === "EACCES" && !command.includes("/"))
+    return missing(command, "was not found among the programs that this user may run", error);
+  return missing(command, `cannot be run (${messageOf(error)})`, error);
 }
 
 function missing(command: string, problem: string, cause?: unknown): LongshoreError {
