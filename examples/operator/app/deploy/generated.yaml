@@ -42,18 +42,18 @@ spec:
               type: object
               properties:
                 image:
-                  type: string
                   minLength: 1
+                  type: string
                 replicas:
-                  type: integer
                   minimum: 0
                   maximum: 100
                   default: 1
-                port:
                   type: integer
+                port:
                   minimum: 1
                   maximum: 65535
                   default: 8080
+                  type: integer
               required:
                 - image
             status:

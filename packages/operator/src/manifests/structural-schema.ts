@@ -33,7 +33,10 @@ export function toStructural(schema: unknown): Schema {
   const extensions = Object.entries(schema).filter(
     ([keyword, value]) => keyword.startsWith("x-kubernetes-") && value !== false,
   );
-  return { ...result, ...Object.fromEntries(extensions) };
+  // People commit the CRD, so its keys keep the order that every release has given them: a scalar's type comes last.
+  const { type, ...keywords } = result;
+  const isScalar = type !== undefined && type !== "object" && type !== "array";
+  return { ...(isScalar ? { ...keywords, type } : result), ...Object.fromEntries(extensions) };
 }
 
 function typed(schema: Schema): Schema {
