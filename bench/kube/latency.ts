@@ -21,10 +21,14 @@ const READY = {
 };
 
 // No scheduler has this name, so the pod's status changes only when we write it.
+// Without a probe, `stableFor` would add its five seconds, which the peers do not wait for.
 const pod = (name: string) => ({
   ...POD,
   metadata: { name },
-  spec: { schedulerName: "none", containers: [{ name: "main", image: "web" }] },
+  spec: {
+    schedulerName: "none",
+    containers: [{ name: "main", image: "web", readinessProbe: { tcpSocket: { port: 80 } } }],
+  },
 });
 
 /**
