@@ -39,7 +39,7 @@ export function secretValueKeys(chart: PreparedChart): string[] {
   );
 }
 
-/** A shorter word of a secret is too likely to turn up by chance. */
+/** A shorter word of a secret is too likely to match unrelated text. */
 const MIN_WORD_LENGTH = 8;
 /** A certificate is public, and the first and last line of a key are those of every key. */
 const PUBLIC_PEM = /-----BEGIN CERTIFICATE-----[^-]*|-----(BEGIN|END) [A-Z ]+-----/g;

@@ -37,10 +37,10 @@ export async function openChart(given: ChartFiles, budget: Budget): Promise<Load
  */
 export function renderedFiles(files: ChartFiles, values: unknown): ChartFiles {
   const own = [...files].filter(([path]) => RENDERED_FILE.test(path));
-  const texts = own
+  const sources = own
     .filter(([path]) => !/^(charts\/[^/]+\/)*crds\//.test(path))
     .map(([, data]) => Buffer.from(data.buffer, data.byteOffset, data.length).toString("latin1"));
-  const readsFiles = [...texts, JSON.stringify(values)].some((text) => /[."`]Files\b/.test(text));
+  const readsFiles = [...sources, JSON.stringify(values)].some((text) => /[."`]Files\b/.test(text));
   return readsFiles ? files : new Map(own);
 }
 

@@ -1,4 +1,4 @@
-// A run can wait for many minutes, perhaps for a rollout that a corrected input would mend. This cancels a run that
+// A run can wait for many minutes, perhaps for a rollout that a corrected input would fix. This cancels a run that
 // only waits once something that it relied on has changed, so that the next one starts from the current state.
 import type { Clock } from "@longshore/waiter";
 import { startTimer } from "../timing.js";
