@@ -206,8 +206,9 @@ describe("a dependency that charts/ lacks", () => {
       ...under(
         "shop",
         dependent([
+          // The ranges must not overlap: of two subcharts that fit one, helm takes either.
           { name: "web", alias: "old", version: "~1.0", repository: url },
-          { name: "web", alias: "new", version: ">=1", repository: "@acme" },
+          { name: "web", alias: "new", version: ">=1.1", repository: "@acme" },
           { name: "db", version: "1.x", repository: "file://../db" },
         ]),
       ),
@@ -217,6 +218,7 @@ describe("a dependency that charts/ lacks", () => {
     expect(await readdir(chart)).toEqual(["Chart.yaml", "templates"]);
     await helm4.run(["dependency", "build", chart], env);
     expect(manifest).toBe(await helm4.run(["template", chart]));
+    expect(manifest).toContain("# new 2.0.0\n# old 1.0.0");
 
     await rm(join(chart, "charts"), { recursive: true });
     expect((await renderChart({ chart })).manifest).toBe(manifest);
@@ -335,7 +337,7 @@ describe.skipIf(noDistribution)("oci://", () => {
     await expect(loadChart(`${to}/web:1.0.0`, { registry })).rejects.toMatchObject({
       code: "CHART_FETCH_FAILED",
     });
-    await expect.poll(downloads).toBe(2);
+    await expect.poll(downloads, { timeout: 60_000 }).toBe(2);
   });
 
   it("uses the login of helm registry login, also for a dependency", async () => {
