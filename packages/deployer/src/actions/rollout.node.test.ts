@@ -88,7 +88,8 @@ describe.concurrent("on a real node", () => {
     const upgrade = deployer.reconcile({
       ...ref,
       manifests: [web("sleep 1; exit 3")],
-      readiness: { gracePeriod: 0 },
+      // A busy kubelet can take longer than the default to report the crash, which ends the wait.
+      readiness: { gracePeriod: 0, stableFor: "100s" },
     });
     expect((await failureOf(upgrade)).message).toContain("exited with code 3");
     expect(await site.names("ConfigMap")).toEqual(["old"]);
