@@ -72,9 +72,14 @@ const stale = packages
   .map((pkg) => ({ ...pkg, digest: digestOf(pkg), stamp: join(stamps, pkg.name) }))
   .filter(({ dir, digest, stamp }) => read(stamp) !== digest || !existsSync(join(dir, "dist/index.js")));
 
-const tscFlags = process.argv.includes("--no-check") ? ["--noCheck"] : [];
-if (stale.length > 0) run(process.execPath, "node_modules/typescript/bin/tsc", "-b", ...tscFlags);
+const check = !process.argv.includes("--no-check");
+const checked = join(stamps, "types-checked");
 mkdirSync(stamps, { recursive: true });
+if (stale.length > 0 || (check && !existsSync(checked))) {
+  rmSync(checked, { force: true });
+  run(process.execPath, "node_modules/typescript/bin/tsc", "-b", ...(check ? [] : ["--noCheck"]));
+  if (check) writeFileSync(checked, "");
+}
 for (const pkg of stale) {
   rmSync(pkg.stamp, { force: true });
   clean(pkg);
