@@ -47,6 +47,12 @@ test("--repo and --chart-version choose a chart of a repository", async () => {
   expect(await generateValues("web", { repo, chartVersion: "^1" })).toEqual(await generateValues(chart, {}));
 });
 
+test("a chart that is not there points to --repo", () =>
+  expect(generateValues("redis", {})).rejects.toMatchObject({
+    code: "CHART_NOT_FOUND",
+    message: expect.stringContaining("add --repo"),
+  }));
+
 test.for([{ name: "web values" }, { name: "" }, { chartVersion: "1.0.0" }])(
   "%o is a usage error",
   (options) => expect(generateValues(chart, options)).rejects.toMatchObject({ code: "CLI_USAGE" }),

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
-import { type CommandResult, LongshoreError, messageOf } from "@longshore/core";
-import { ignoreCodes, plural } from "@longshore/core/internal";
+import { dirname, resolve } from "node:path";
+import { type CommandResult, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
+import { codeOf, ignoreCodes, plural } from "@longshore/core/internal";
 import { loadManifests } from "@longshore/deployer/internal/manifests";
 import type { ChartSource } from "@longshore/helm";
 import { inspectChart } from "@longshore/helm/internal/inspect";
@@ -36,7 +36,15 @@ export async function generateValues(
   signal?: AbortSignal,
 ): Promise<CommandResult> {
   checkName(name);
-  const inspected = await inspectChart(chartSource(reference, options), { signal });
+  const inspected = await inspectChart(chartSource(reference, options), { signal }).catch(
+    (error: unknown) => {
+      if (!isLongshoreError(error) || error.subject !== reference || codeOf(error.cause) !== "ENOENT")
+        throw error;
+      // The library's advice is for a program, and names no flag.
+      const message = `There is no chart at ${resolve(reference)}. For a chart in a repository, add --repo URL.`;
+      throw new LongshoreError("CHART_NOT_FOUND", message, { subject: reference, cause: error.cause });
+    },
+  );
   const { metadata } = inspected.chart;
   const subject = `the chart ${metadata.name} ${metadata.version}`;
   const shape = { ...valuesShape(inspected), description: `The values of ${subject}.` };
