@@ -37,6 +37,15 @@ test.each(["http", "socks5"])("a silent %s proxy times out", async (scheme) => {
   });
 });
 
+test("a pause of this process does not count as the server's silence", async () => {
+  const host = await listen((socket) => socket.end());
+  // Timers are the first to run after this phase of the event loop.
+  await new Promise(setImmediate);
+  const error = connectionError(`http://${host}`, { timeout: 20, signal: new AbortController().signal });
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 40);
+  expect(await error).toBeNull();
+});
+
 test("the signal ends a handshake that hangs", async () => {
   const closed = new AbortController();
   const host = await listen((socket) => socket.once("data", () => closed.abort()));

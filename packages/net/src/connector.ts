@@ -34,6 +34,12 @@ export interface ConnectorOptions {
 /** The `connect` option of an undici `Pool`. */
 export type Connector = (target: unknown, done: (...result: [null, Socket] | [Error, null]) => void) => void;
 
+/**
+ * A timeout is counted in this many ticks, so that a pause of this process counts as one. Node runs timers before it
+ * reads sockets, so a single timer would expire with the answer waiting to be read.
+ */
+const TICKS = 10;
+
 /** Opens connections to `server`, directly or through a proxy. A failure of the proxy is a `ProxyError`. */
 export function createConnector(server: URL, options: ConnectorOptions): Connector {
   const { proxy, signal, buffers, timeout = proxy ? 30_000 : 10_000 } = options;
@@ -42,16 +48,18 @@ export function createConnector(server: URL, options: ConnectorOptions): Connect
 
   /** Waits for one step of connecting, and destroys the socket if that fails or takes too long. */
   async function step<T>(socket: Socket, work: Promise<T>): Promise<T> {
-    const expire = () =>
-      socket.destroy(Object.assign(new Error(`no answer within ${timeout} ms`), { code: "ETIMEDOUT" }));
-    const timer = setTimeout(expire, timeout);
+    let ticks = 0;
+    const timer = setInterval(() => {
+      if (++ticks === TICKS)
+        socket.destroy(Object.assign(new Error(`no answer within ${timeout} ms`), { code: "ETIMEDOUT" }));
+    }, timeout / TICKS);
     try {
       return await work;
     } catch (error) {
       socket.destroy();
       throw error;
     } finally {
-      clearTimeout(timer);
+      clearInterval(timer);
     }
   }
 
