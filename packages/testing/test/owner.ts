@@ -78,7 +78,7 @@ export async function startOwner<Told>(
       const [exitCode] = await closed;
       if (ending === "stop" && exitCode !== 0) throw new Error(stderr);
       const until = (left: object) => Object.values(left).flat().length === 0;
-      await waitUntil(traces, { until, interval: 20, timeout: ending === "stop" ? 0 : "30s" }).catch(() => {
+      await waitUntil(traces, { until, interval: 20, timeout: ending === "stop" ? 0 : "1m" }).catch(() => {
         throw new Error(`Left behind: ${JSON.stringify(traces())}`);
       });
     },

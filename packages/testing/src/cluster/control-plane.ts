@@ -97,7 +97,7 @@ export async function startControlPlane(
     await daemon.ready((expiry) => isReady(expiry).catch(asTransient), cancel);
     return daemon;
   }
-  const running = await onFreePort(async (port) => {
+  const running = await onFreePort(sandbox, async (port) => {
     await node.publish(port);
     return { port, daemon: await startApiServer(port, signal) };
   });

@@ -97,11 +97,11 @@ export function clusterHandle(record: ClusterRecord): SharedCluster | SharedReal
     async createNamespace(prefix = "test") {
       const name = `${prefix}-${randomBytes(4).toString("hex")}`;
       await api.write("POST", "/api/v1/namespaces", { metadata: { name } });
-      const account = `/api/v1/namespaces/${name}/serviceaccounts/default`;
-      await waitUntil(() => api.get(account), {
-        interval: 20,
-        subject: `the default ServiceAccount of ${name}`,
-      });
+      // Controllers add both. A pod is refused without the first, and cannot mount its token without the second.
+      for (const object of ["serviceaccounts/default", "configmaps/kube-root-ca.crt"]) {
+        const path = `/api/v1/namespaces/${name}/${object}`;
+        await waitUntil(() => api.get(path), { interval: 20, subject: `${object} in ${name}` });
+      }
       return name;
     },
     async kubeconfigFor(identity) {

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { NODE_NAME, SERVICE_RANGE } from "../node-driver.js";
 import { findProgram } from "../programs/find-program.js";
@@ -77,13 +76,14 @@ export async function startRelay(
   const socat = await findProgram("socat");
   const name = `relay-${port}`;
   const socket = join(sandbox.directory, `${name}.sock`);
-  const start = (side: string, enter: Command | undefined, ...args: string[]) =>
-    sandbox.start(`${name}-${side}`, enter ? [...enter, socat, ...args] : [socat, ...args]);
+  function start(side: string, enter: Command | undefined, ...addresses: string[]): Daemon {
+    const command: Command = [socat, "-d", "-d", ...addresses];
+    return sandbox.start(`${name}-${side}`, enter ? [...enter, ...command] : command);
+  }
 
   const far = start("far", to, `UNIX-LISTEN:${socket},fork,backlog=1024`, `TCP:127.0.0.1:${port},nodelay`);
   const listen = `TCP-LISTEN:${port},bind=127.0.0.1,fork,reuseaddr,nodelay,backlog=1024`;
-  const near = start("near", from, "-d", "-d", listen, `UNIX:${socket}`);
-  await far.ready(() => existsSync(socket));
-  await near.ready(() => near.log().includes("listening on"));
+  const near = start("near", from, listen, `UNIX:${socket}`);
+  for (const side of [far, near]) await side.ready(() => side.log().includes("listening on"));
   return near;
 }

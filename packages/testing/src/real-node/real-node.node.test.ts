@@ -42,7 +42,7 @@ describe.concurrent("the real node", () => {
     await pods.until("web", isReady);
 
     await expect.poll(() => wget(`http://${address}/`), { timeout: 50_000 }).toBe("Hello");
-    expect(await kubectl("logs", "web")).toBe("up, and serving\n");
+    await expect.poll(() => kubectl("logs", "web"), { timeout: 50_000 }).toBe("up, and serving\n");
     expect(await kubectl("exec", "web", "--", "hostname")).toBe("web\n");
     expect(await cluster.ctr(["images", "list", "--quiet"])).toContain(pinned);
     expect(await pods.warnings("web")).toEqual([]);

@@ -65,7 +65,7 @@ export async function serveRegistry(sandbox: Sandbox, options: RegistryOptions):
   const distribution = kind === "distribution" ? await prepareDistribution(sandbox, settings) : undefined;
   const { ca, caFile } = distribution ?? {};
 
-  return onFreePort(async (port) => {
+  return onFreePort(sandbox, async (port) => {
     const host = `127.0.0.1:${port}`;
     const url = `${tls ? "https" : "http"}://${host}`;
     const command: Command = distribution

@@ -35,6 +35,8 @@ export async function startTokenServer(sandbox: Sandbox, options: TokenServerOpt
   const server = options.tls
     ? (await import("node:https")).createServer(options.certificate, listener)
     : (await import("node:http")).createServer(listener);
+  // After a pause of this process, the timeout would close a connection on which a request is waiting.
+  server.keepAliveTimeout = 0;
   await once(server.listen(0, "127.0.0.1"), "listening");
   sandbox.defer(() => server.close().closeAllConnections());
   return `${options.tls ? "https" : "http"}://localhost:${(server.address() as AddressInfo).port}/token`;

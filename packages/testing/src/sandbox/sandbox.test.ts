@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { createServer } from "node:net";
-import { describe, expect } from "vitest";
+import { describe, expect, onTestFinished } from "vitest";
 import { ENDINGS, startOwner } from "../../test/owner.js";
 import { failure, test } from "../../test/scratch.js";
-import { onFreePort } from "./ports.js";
+import { onFreePort, reservePort } from "./ports.js";
 import { inSandbox } from "./sandbox.js";
 
 describe.concurrent("a registry, an SSH server and a command on it leave nothing", () => {
@@ -40,7 +40,13 @@ test("a program that cannot be run is reported, and its folder removed", async (
   expect(existsSync(directory)).toBe(false);
 });
 
-test("a server whose port is taken just before it listens gets another", async ({ onTestFinished }) => {
+async function openSandbox() {
+  const sandbox = await inSandbox({ name: "test" }, async (opened) => opened);
+  onTestFinished(() => sandbox.close());
+  return sandbox;
+}
+
+test("a server whose port is taken just before it listens gets another", async () => {
   const listen = async (port: number) => {
     const server = createServer().listen(port, "127.0.0.1");
     onTestFinished(() => void server.close());
@@ -48,9 +54,14 @@ test("a server whose port is taken just before it listens gets another", async (
     return port;
   };
   let taken: number | undefined;
-  const port = await onFreePort(async (offered) => {
+  const port = await onFreePort(await openSandbox(), async (offered) => {
     taken ??= await listen(offered);
     return listen(offered);
   });
   expect(port).not.toBe(taken);
+});
+
+test("a port is not given to another server, even while nothing listens on it", async () => {
+  const port = await onFreePort(await openSandbox(), async (offered) => offered);
+  expect(await failure(reservePort(await openSandbox(), port))).toMatchObject({ code: "EADDRINUSE" });
 });

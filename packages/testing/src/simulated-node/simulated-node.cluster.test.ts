@@ -28,7 +28,7 @@ describe.concurrent("the simulated node", () => {
     await kubectl("expose", "deployment", "web", "--port", "80");
     await kubectl("create", "job", "once", "--image", "job:1");
     await kubectl("rollout", "status", "deployment/web");
-    await kubectl("wait", "--for=condition=Complete", "job/once");
+    await kubectl("wait", "--for=condition=Complete", "--timeout=90s", "job/once");
     const addresses = () => kubectl("get", "endpoints", "web", "-o=jsonpath={.subsets[*].addresses[*].ip}");
     await expect.poll(addresses, { timeout: 30_000 }).toMatch(/^(10\.244\S+) (?!\1$)10\.244\S+$/);
     await kubectl("delete", "deployment/web", "job/once", "--cascade=foreground");

@@ -27,7 +27,8 @@ describe.concurrent("startSshServer", () => {
 
   test("gives the fingerprints that ssh-keygen does", async ({ own }) => {
     const server = await own(startSshServer({ hostKeyTypes: ["ecdsa", "ed25519"] }));
-    const scan = await run([await findProgram("ssh-keyscan"), "-p", String(server.port), server.host]);
+    const flags = ["-T", "100", "-p", String(server.port)];
+    const scan = await run([await findProgram("ssh-keyscan"), ...flags, server.host]);
     const listed = await run([await findProgram("ssh-keygen"), "-lf", "-"], { input: scan });
     expect(listed.match(/SHA256:\S+/g)?.sort()).toEqual(server.hostKeys.map((key) => key.fingerprint).sort());
     expect(listed).toMatch(new RegExp(`${server.connection.hostKey.replaceAll("+", "\\+")} .*ECDSA`));

@@ -105,7 +105,7 @@ export async function startSshServer(options: SshServerOptions = {}): Promise<Te
       extraDefaults: accounts?.lines ?? [],
     };
 
-    return onFreePort(async (port) => {
+    return onFreePort(sandbox, async (port) => {
       const file = await sandbox.write("sshd_config", sshdConfig({ ...settings, port }));
       const command = [sshd, "-D", "-e", "-f", file, "-o", "LogLevel=VERBOSE"] as const;
       const daemon = sandbox.start("sshd", wrap(command));
