@@ -59,7 +59,7 @@ test("a watch from a version that the restarted server has forgotten lists again
   for await (const { type } of cluster.watch(selector, { resourceVersion: "1", onEvent }))
     if (seen.push(type) === 2) break;
   expect(seen).toEqual(["added", "synced"]);
-  expect(of("kube.retry")[0]?.message).toContain("too old");
+  expect(of("kube.retry").at(-1)?.message).toContain("too old");
 });
 
 test("a broken aggregated API harms no other kind, and its own are not taken for absent", async () => {
@@ -84,8 +84,8 @@ test("a broken aggregated API harms no other kind, and its own are not taken for
     onEvent,
     retry: { attempts: 1 },
   });
-  await eventually(async () => (await fresh.resources({ refresh: true })) && of("kube.warning").length);
-  expect(of("kube.warning")[0]?.subject).toBe("broken.example.com/v1");
+  const warned = () => of("kube.warning").some(({ subject }) => subject === "broken.example.com/v1");
+  await eventually(async () => (await fresh.resources({ refresh: true })) && warned());
   expect(await fresh.resources()).toContainEqual(expect.objectContaining(DEPLOYMENT));
   expect(await fresh.list(DEPLOYMENT)).toEqual([]);
 

@@ -22,7 +22,7 @@ interface Fixtures {
   /** The administrator, in the namespace. */
   cluster: Cluster;
   front: Front;
-  /** The same through the front. */
+  /** The same through the front. Its watches outlast a test. */
   fronted: Cluster;
   /** Connects as a user who has only these rights, in the namespace. */
   restricted: (rules: PolicyRule[], options?: ConnectOptions) => Promise<Cluster>;
@@ -47,7 +47,7 @@ export const test = base.extend<Fixtures>({
     front.close();
   },
   fronted: async ({ connect, front, namespace }, use) =>
-    use(await connect({ kubeconfig: front.kubeconfig, namespace, retry: QUICK })),
+    use(await connect({ kubeconfig: front.kubeconfig, namespace, retry: QUICK, watchTimeout: "10m" })),
   restricted: ({ connect, namespace }, use) =>
     use(async (rules, options) => {
       const kubeconfig = await shared.kubeconfigFor({ serviceAccount: unique("user"), namespace, rules });
@@ -114,6 +114,8 @@ export async function install(cluster: Cluster, kind: KindRef, options?: { hasSt
   const definition = await cluster.apply(definitionOf(kind, options));
   await waitFor(cluster, definition);
   await eventually(() => cluster.discover(kind));
+  // The server answers such a list, and any watch, with 429 until it has filled its cache of the kind.
+  await cluster.list({ ...kind, fields: { "metadata.name": "any" } });
   return async () => void (await cluster.delete({ ...definition, name: definition.metadata.name }));
 }
 

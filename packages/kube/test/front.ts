@@ -60,6 +60,8 @@ export async function startFront({ server, ca, token }: { server: string; ca: st
     rule.left--;
     rule.fault(response, pass);
   });
+  // Neither side is to close an idle connection, which would race the next request after a pause.
+  front.keepAliveTimeout = 600_000;
   await once(front.listen(0, "127.0.0.1"), "listening");
   const url = `http://127.0.0.1:${(front.address() as AddressInfo).port}`;
   const kubeconfig: Secret = kubeconfigOf({ server: url }, {});

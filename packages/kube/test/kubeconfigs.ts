@@ -1,4 +1,5 @@
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { writeFileSync } from "node:fs";
+import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { type Secret, secret } from "@longshore/core";
@@ -28,7 +29,8 @@ export async function folderWith(
   onTestFinished(() => rm(folder, { recursive: true }));
   for (const [name, text] of Object.entries(files)) {
     await mkdir(dirname(join(folder, name)), { recursive: true });
-    await writeFile(join(folder, name), text, { mode: 0o700 });
+    // A child that another test forks while the file is open would keep it from being run (ETXTBSY).
+    writeFileSync(join(folder, name), text, { mode: 0o700 });
   }
   return folder;
 }

@@ -25,7 +25,7 @@ type Answer = (
 
 async function serve({ onTestFinished }: TestContext, answer?: Answer) {
   const seen: Record<string, unknown>[] = [];
-  const server = createServer({ key, cert }, async (request, response) => {
+  const server = createServer({ key, cert, keepAliveTimeout: 0 }, async (request, response) => {
     const headers = Object.entries(request.headersDistinct).filter(([name]) =>
       /^(authorization|impersonate)/.test(name),
     );

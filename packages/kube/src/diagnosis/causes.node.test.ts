@@ -104,7 +104,11 @@ describe.concurrent("on a real node, the event and the error name", () => {
 
   test("a failing readiness probe and its answer, but not its query", async () => {
     const { deployment, provoke } = await scene();
-    const probe = { httpGet: { port: 8080, path: "/healthz?token=hunter2" }, periodSeconds: 1 };
+    const probe = {
+      httpGet: { port: 8080, path: "/healthz?token=hunter2" },
+      periodSeconds: 1,
+      timeoutSeconds: 60,
+    };
     const result = await provoke(await deployment({ app: { readinessProbe: probe } }), "probe");
     expect(result.cause).toMatchObject({ probe: "readiness", action: "GET :8080/healthz" });
     expectToSay(
@@ -239,6 +243,7 @@ describe.concurrent("with fewer permissions, the diagnosis is only shorter", () 
     const { admin, cluster, web } = await crashing(read("apps", "deployments", "replicasets"));
     onTestFinished(() => cluster.close());
     await provoke(admin, web, "crash");
+    await waitFor(admin, web, { until: { cel: "status.updatedReplicas == 1" }, gracePeriod: Infinity });
     const { error } = await tryWaitFor(cluster, web, { timeout: 0 });
     expect(error).toMatchObject({
       code: "TIMEOUT",

@@ -103,9 +103,12 @@ describe.concurrent("a claim", () => {
   });
 
   test("of a class that does not exist makes its pod stuck", async () => {
-    const { apply, deployment, provoke } = await scene();
+    const { cluster, apply, deployment, provoke } = await scene();
     await apply("v1", "PersistentVolumeClaim", "data", { spec: { ...request, storageClassName: "fsat" } });
-    const { error } = await provoke(await deployment(mounting), "volume");
+    const web = await deployment(mounting);
+    // The scheduler may see the pod before the claim, and report that as missing at first.
+    await expectCauses(cluster, web, [{ id: "volume data", status: "stuck" }]);
+    const { error } = await provoke(web, "volume");
     expect(error.message).toMatch(/the claim data is not bound: .*"fsat" not found/);
   });
 

@@ -224,6 +224,21 @@ test.for([
   expect(await causesOf(job, refused)).toMatchObject([{ quota: "small", status }]);
 });
 
+test.for([
+  ['storageclass.storage.k8s.io "fast" not found', "pending"],
+  ["failed to provision volume: quota exceeded", "stuck"],
+] as const)(
+  "a claim that waits for its provisioner after the warning %j is %s",
+  async ([message, status]) => {
+    const claim = object("v1", "PersistentVolumeClaim", "web", {}, { status: { phase: "Pending" } });
+    const events = [
+      event("ProvisioningFailed", message, { lastTimestamp: "2026-01-01T00:00:00Z" }),
+      event("ExternalProvisioning", "Waiting for a volume", { lastTimestamp: "2026-01-01T00:00:15Z" }),
+    ].map((each) => ({ ...each, "involvedObject.kind": claim.kind }));
+    expect(await causesOf(claim, ...events)).toMatchObject([{ status }]);
+  },
+);
+
 test("any other kind has its latest warning, which explains and does not decide", async () => {
   const warnings = [
     event("SyncFailed", "no subnet", { lastTimestamp: "2026-01-02T00:00:00Z" }),

@@ -92,9 +92,13 @@ async function unboundPvcFindings(pod: KubeObject, reader: Reader): Promise<Find
 /** Why a claim is unbound. That it waits for its first consumer, or for a volume to be made by hand, is no warning. */
 export async function pvcFindings(claim: KubeObject, reader: Reader): Promise<Finding[]> {
   const events = await reader.events(claim, "involvedObject.kind=PersistentVolumeClaim");
+  // A claim that is created together with its class can be seen first. Any later Event shows that the class was found.
+  const current = events.filter(
+    ({ message }, index) => index === 0 || !/^storageclass.* not found$/.test(message),
+  );
   // These two are repeated between the failures of a provisioner.
   const latest =
-    events.find(({ reason }) => reason !== "Provisioning" && reason !== "ExternalProvisioning") ?? events[0];
+    current.find(({ reason }) => reason !== "Provisioning" && reason !== "ExternalProvisioning") ?? events[0];
   return latest
     ? [
         badVolume(

@@ -128,8 +128,9 @@ export interface ContainerRun {
   restarted: boolean;
 }
 
-// The API server fetches logs from the node, which may not answer. The rest of the diagnosis must not wait for that.
-const LOG_TIMEOUT = "3s";
+// The API server fetches logs from the node, which may not answer. One that is only overloaded, as it often is when
+// containers crash, needs several seconds.
+const LOG_TIMEOUT = "15s";
 const MAX_CACHED_LOGS = 1000;
 
 const logCache = new WeakMap<object, Map<string, Promise<string[]>>>();

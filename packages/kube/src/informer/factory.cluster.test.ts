@@ -25,7 +25,8 @@ describe.concurrent("watches", () => {
       const targets = names(30).map(ref);
       const waits = (form === "one wait" ? [targets] : targets).map((target) => startWait(fronted, target));
       await eventually(() => front.watching);
-      await Promise.all(names(30).map((name) => cluster.apply(configMap(name))));
+      // In turn, since the server ends a watch that falls behind a burst of changes.
+      for (const name of names(30)) await cluster.apply(configMap(name));
       for (const { outcome } of waits) expect((await outcome).status).toBe("ready");
       expect([front.seen("list").length, front.seen("watch").length, front.seen("get").length]).toEqual([
         1, 1, 0,

@@ -132,8 +132,8 @@ describe.concurrent("a watch", () => {
     await eventually(() => front.seen("watch")[0]?.open === false);
   });
 
-  test("asks the server to end it before the idle timeout", async ({ fronted, front }) => {
-    follow(fronted);
+  test("asks the server to end it before the idle timeout", async ({ connect, front, namespace }) => {
+    follow(await connect({ kubeconfig: front.kubeconfig, namespace }));
     const { query } = (await eventually(() => front.seen("watch")[0])) ?? {};
     expect(Number(query?.timeoutSeconds)).toBeLessThan(45);
     expect(query?.allowWatchBookmarks).toBe("true");

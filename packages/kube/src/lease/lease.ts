@@ -41,7 +41,8 @@ export interface Lease {
 
 /** The renew deadline, as a share of the duration. The rest is the holder's time to stop. */
 const RENEW_DEADLINE = 0.8;
-const RELEASE_TIMEOUT = 5000;
+/** A Lease that is left behind locks others out until it expires, so a slow server is worth waiting for. */
+const RELEASE_TIMEOUT = 15_000;
 /** A healthy server may take this long over a request. */
 const MIN_REQUEST_TIMEOUT = 5000;
 const MAX_CONFLICTS = 5;

@@ -37,7 +37,10 @@ describe.concurrent("discovery", () => {
     const ours = (await fronted.resources())
       .filter(({ group }) => group === "apps")
       .map(({ plural }) => `${plural}.apps`);
-    const theirs = await shared.kubectl(["api-resources", "--api-group=apps", "-o", "name"]);
+    // kubectl fails while any group is stale, as that of another test's new or removed CRD is for a moment.
+    const theirs = await eventually(() =>
+      shared.kubectl(["api-resources", "--api-group=apps", "-o", "name"]).catch(() => ""),
+    );
     expect(ours.sort()).toEqual(theirs.trim().split("\n").sort());
     await fronted.resources();
     await fronted.discover(CONFIG_MAP);

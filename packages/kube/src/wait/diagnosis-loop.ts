@@ -1,10 +1,10 @@
 import { abortable } from "@longshore/core";
 import { onAbort } from "@longshore/core/internal";
 import { systemClock } from "@longshore/waiter";
-import type { LiveObject } from "../cluster.js";
+import type { Cluster, LiveObject } from "../cluster.js";
 import { diagnose } from "../diagnosis/diagnose.js";
 import { type TrackedObject, isSameRevision } from "./status-tracker.js";
-import { openListers } from "../informer/lister.js";
+import { type Listers, openListers } from "../informer/lister.js";
 import type { WaitContext } from "./watch-targets.js";
 
 // These pace our own I/O and decide nothing, so they are real time whatever the wait's clock.
@@ -13,8 +13,8 @@ const TICK = 250;
 const REPEAT = 1000;
 /** In a large wait the repeats are further apart, so that they cost the same each second. */
 const REPEAT_PER_OBJECT = 5;
-/** How long a wait that is over holds its error back for a last diagnosis. */
-const FINAL_DIAGNOSIS_TIMEOUT = 5000;
+/** How long a wait that is over holds its error back for a last diagnosis. Longer than a read of logs may take. */
+const FINAL_DIAGNOSIS_TIMEOUT = 20_000;
 
 interface Attempt {
   object: LiveObject;
@@ -34,7 +34,7 @@ export function startDiagnosisLoop(
   const last = new WeakMap<TrackedObject, Attempt>();
   const outdated = new WeakSet<TrackedObject>();
 
-  async function diagnoseEntry(entry: TrackedObject): Promise<void> {
+  async function diagnoseEntry(entry: TrackedObject, list = listers.list): Promise<void> {
     const { object } = entry;
     if (!object || entry.gone) return;
     const { uid } = object.metadata;
@@ -42,7 +42,7 @@ export function startDiagnosisLoop(
     const attempt = { object, at: systemClock.now(), busy: true };
     last.set(entry, attempt);
     outdated.delete(entry);
-    const diagnosis = await diagnose(cluster, object, { signal, logLines, list: listers.list });
+    const diagnosis = await diagnose(cluster, object, { signal, logLines, list });
     attempt.busy = false;
     if (last.get(entry) === attempt && isCurrent(entry, object)) tracker.setDiagnosis(entry, diagnosis);
   }
@@ -67,7 +67,20 @@ export function startDiagnosisLoop(
 
   return async (entries) => {
     clearInterval(timer);
-    const all = Promise.all([...entries].map((entry) => diagnoseEntry(entry)));
+    // A failure ends the wait at once, when the watch of pods may not have brought the crash behind it yet.
+    const list = tracker.failed.size > 0 ? freshLists(cluster, signal) : listers.list;
+    const all = Promise.all([...entries].map((entry) => diagnoseEntry(entry, list)));
     await abortable(Promise.race([all, systemClock.sleep(FINAL_DIAGNOSIS_TIMEOUT, { signal })]), signal);
+  };
+}
+
+/** Lists from the server and not from a cache, once for each selector. */
+function freshLists(cluster: Cluster, signal: AbortSignal): Listers["list"] {
+  const lists = new Map<string, Promise<LiveObject[]>>();
+  return (selector) => {
+    const key = JSON.stringify(selector);
+    const list = lists.get(key) ?? cluster.list(selector, { signal });
+    lists.set(key, list);
+    return list;
   };
 }

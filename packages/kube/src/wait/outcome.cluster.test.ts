@@ -1,4 +1,5 @@
 import { defineRule } from "@longshore/readiness";
+import { simulate } from "@longshore/testing";
 import { createDeadline, manualClock } from "@longshore/waiter";
 import { describe, expect } from "vitest";
 import { CONFIG_MAP, DEPLOYMENT, eventually, failureOf, test, useWidgets } from "../../test/cluster-test.js";
@@ -123,6 +124,19 @@ describe.concurrent("failed", () => {
     expect(error.message).toMatch(/code 3[^]*no database/);
     expect((await failureOf(waitFor(cluster, live, { logLines: 0 }))).message).not.toContain("no database");
   });
+
+  test("has its cause even if the watch of pods lags", async ({ cluster, fronted, front, namespace }) => {
+    front.inject(({ verb, path }) => verb === "watch" && path.endsWith("/pods"), hang);
+    const live = await cluster.apply(job("a", { simulation: { fault: "hang" } }));
+    const wait = startWait(fronted, live);
+    await eventually(() => front.seen("watch", "pods").length);
+    const pod = await eventually(
+      async () => (await cluster.list({ apiVersion: "v1", kind: "Pod", namespace }))[0],
+    );
+    const annotations = simulate({ fault: "crash", exitCode: 3 });
+    await cluster.patch({ ...pod, name: pod.metadata.name }, { metadata: { annotations } });
+    expect((await wait.outcome).error?.message).toContain("exited with code 3");
+  });
 });
 
 describe.concurrent("stuck", () => {
@@ -181,18 +195,19 @@ describe.concurrent("stuck", () => {
 
   test("a crash loop keeps its grace period through its restarts", async ({ cluster, namespace }) => {
     const clock = manualClock();
-    const wait = startWait(
-      cluster,
-      await cluster.apply(deployment("web", { simulation: { fault: "crash" } })),
-      { clock },
-    );
+    const live = await cluster.apply(deployment("web", { simulation: { fault: "crash" } }));
+    const restarts = (count: number) =>
+      waitFor(
+        cluster,
+        { apiVersion: "v1", kind: "Pod", namespace },
+        { until: { cel: `status.containerStatuses[0].restartCount >= ${count}` }, gracePeriod: Infinity },
+      );
+    // The run after the first crash counts as progress, and would end the grace period.
+    await restarts(2);
+    const wait = startWait(cluster, live, { clock });
     await eventually(() => wait.of("kube.cause").some(({ cause }) => cause.status === "stuck"));
     await clock.advance("59s");
-    await waitFor(
-      cluster,
-      { apiVersion: "v1", kind: "Pod", namespace },
-      { until: { cel: "status.containerStatuses[0].restartCount >= 3" }, gracePeriod: Infinity },
-    );
+    await restarts(3);
     await clock.advance("1s");
     expect((await wait.outcome).status).toBe("stuck");
     await cluster.delete(WEB);
