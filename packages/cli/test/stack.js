@@ -48,6 +48,9 @@ const commands = [
   },
 ].map((command) => ({ plugin: "fs", kind: "note", description: "a test", ...command }));
 
+// On this clock the engine never gives up on a resource that ignores its signal, so only the command can.
+const stoppedClock = { now: () => 0, sleep: () => new Promise(() => undefined) };
+
 export const stack = createStack({
   name: "notes",
   plugins: [
@@ -55,6 +58,7 @@ export const stack = createStack({
   ],
   state: fileState(".longshore"),
   cipher: keyCipher(process.env.KEY ?? "test"),
+  clock: process.env.NOTES?.includes("deaf") ? stoppedClock : undefined,
 });
 
 export async function program({ fs }) {

@@ -1,5 +1,5 @@
 import type { Json, StateStore } from "@longshore/core";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 
 export interface StoreUnderTest {
   store: StateStore;
@@ -117,6 +117,9 @@ export function testStoreContract(open: () => Promise<StoreUnderTest>, { expirin
   if (!expiring) return;
   test("a silent holder's lock is taken over, after which it can change nothing", async () => {
     const { store, expire } = await open();
+    // This silences the heartbeat of a file lock.
+    vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+    onTestFinished(() => void vi.useRealTimers());
     const silent = await store.lock("shop", holder);
     await silent.write(changes({ a: 1 }));
     await expire?.("shop");

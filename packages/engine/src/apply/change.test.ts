@@ -1,5 +1,5 @@
 import { definePlugin, defineResource, LongshoreError } from "@longshore/core";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { broken, failureOf, setUp } from "../../test/notes.js";
 import { createStack, memoryState } from "../index.js";
 
@@ -113,6 +113,9 @@ test("finding another's thing does not lift the doubt about an earlier attempt",
 });
 
 test("concurrent creations share one write for their intents and proposed checkpoints, and one for their results", async () => {
+  // A write waits only a few milliseconds for another to join it.
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
   const store = memoryState();
   let writes = 0;
   const lock: typeof store.lock = async (...args) => {

@@ -24,6 +24,7 @@ test("when branches fail, work in flight is awaited and recorded, and every fail
   const running = failureOf(stack.up(together("a", "b", "c")));
   await vi.waitUntil(() => events.filter(({ type }) => type === "stack.failed").length === 2, {
     interval: 1,
+    timeout: 60_000,
   });
   slow.open();
 

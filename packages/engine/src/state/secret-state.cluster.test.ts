@@ -16,7 +16,8 @@ afterAll(() => cluster.close());
 async function open() {
   const namespace = await shared.createNamespace("state");
   return {
-    store: secretState({ cluster, namespace }),
+    // No renewal comes within a test, where it would undo `expire`.
+    store: secretState({ cluster, namespace, leaseDuration: "1h" }),
     async expire(stack: string) {
       const lease = (await cluster.get({ ...LEASE, namespace, name: `longshore.state.${stack}` }))!;
       // Expiry goes by the server's record of the last renewal. Without that record, it goes by `renewTime`.
