@@ -8,7 +8,11 @@ import { waitUntil } from "@longshore/waiter";
 import { pageRules, shopOperator } from "./shop.js";
 
 export const eventually = async (check, subject = String(check)) =>
-  (await waitUntil(check, { interval: 100, timeout: "45s", subject })).value;
+  (await waitUntil(check, { interval: 100, timeout: "90s", subject })).value;
+
+/** On a connection of its own, since the server may close an idle one just as it is used again. */
+export const fetchLocal = (port, path) =>
+  fetch(`http://127.0.0.1:${port}${path}`, { headers: { connection: "close" } });
 
 export const condition = (object, type) => object?.status?.conditions?.find((each) => each.type === type);
 
@@ -36,18 +40,20 @@ async function createSite({ testCluster, admin, group }, { onTestFinished }, mor
     namespaces: [namespace],
     stateNamespace: namespace,
     backoff: { initial: 50, max: 400 },
+    // No stall of the machine may cost a test its Lease.
+    leaseDuration: "10m",
     ...more,
   };
   const watched = shopOperator(admin, group).watches({ apiVersion: "v1", kind: "ConfigMap" });
   for (const object of watched.withOptions(options).build().rbac({ serviceAccount: "operator" }))
     await admin.apply(object);
-  const kubeconfig = await testCluster.kubeconfigFor({
-    serviceAccount: "operator",
-    namespace,
-    rules: pageRules,
-  });
-  const cluster = await connectCluster({ kubeconfig });
-  onTestFinished(() => cluster.close());
+  async function logIn(serviceAccount, grants) {
+    const kubeconfig = await testCluster.kubeconfigFor({ serviceAccount, namespace, ...grants });
+    const cluster = await connectCluster({ kubeconfig });
+    onTestFinished(() => cluster.close());
+    return { kubeconfig, cluster };
+  }
+  const { kubeconfig, cluster } = await logIn("operator", { rules: pageRules });
   const kind = { apiVersion: `${group}/v1`, kind: "Shop" };
   const ref = (name) => ({ ...kind, namespace, name });
   const names = async (kind) =>
@@ -58,6 +64,8 @@ async function createSite({ testCluster, admin, group }, { onTestFinished }, mor
     cluster,
     options,
     ref,
+    /** Grants an account of the namespace more `rules` or `clusterRules`, and connects as it. */
+    connectAs: async (serviceAccount, grants) => (await logIn(serviceAccount, grants)).cluster,
     shops: (before?) => shopOperator(cluster, group, before),
     put: (name, spec, metadata = {}) =>
       admin.apply({ ...kind, metadata: { name, namespace, ...metadata }, spec }, { force: true }),
@@ -67,7 +75,10 @@ async function createSite({ testCluster, admin, group }, { onTestFinished }, mor
       (await admin.get({ apiVersion: "v1", kind: "ConfigMap", namespace, name }))?.data?.text,
     open: (name) => admin.create({ apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace } }),
 
-    /** The object, once the condition is true of its latest generation. */
+    /**
+     * The object, once the condition is true of its latest generation. The run may not have ended yet, and a new spec
+     * would cancel it. A test that counts runs therefore waits for the operator's event.
+     */
     when: (name, type = "Ready") =>
       eventually(async () => {
         const object = await site.get(name);
@@ -98,11 +109,14 @@ async function createSite({ testCluster, admin, group }, { onTestFinished }, mor
       return { ...eventLog(events), ended, stop };
     },
 
-    /** Runs the shop operator in a process of its own. */
-    spawn({ dieAt, ...extra } = {}) {
+    /**
+     * Runs the shop operator in a process of its own. It kills itself after the change `dieAt`, or freezes after the
+     * change `freezeAt` until its stdin ends.
+     */
+    spawn({ dieAt, freezeAt, ...extra } = {}) {
       const args = [
         join(import.meta.dirname, "replica.js"),
-        JSON.stringify({ group, dieAt, options: { ...options, ...extra } }),
+        JSON.stringify({ group, dieAt, freezeAt, options: { ...options, ...extra } }),
       ];
       const child = spawn(process.execPath, args, { env: { ...process.env, KUBECONFIG: kubeconfig } });
       const events = [];

@@ -1,13 +1,11 @@
 import { reveal, secret } from "@longshore/core";
 import { operatorFor } from "@longshore/operator";
-import { connectCluster } from "@longshore/kube";
 import { sharedCluster } from "@longshore/testing";
 import { afterAll, describe, expect, test } from "vitest";
 import { pageRules, pages, shopKind } from "../../test/shop.js";
 import { condition, eventually, installShops } from "../../test/site.ts";
 
-const testCluster = sharedCluster();
-const shops = await installShops(testCluster);
+const shops = await installShops(sharedCluster());
 const { admin, group } = shops;
 afterAll(shops.close);
 
@@ -244,14 +242,7 @@ describe.concurrent("what is served", () => {
     for (const object of regions(admin).build().rbac({ serviceAccount: "regions" }))
       await admin.apply(object);
     const clusterRules = [{ nonResourceURLs: ["/logs"], verbs: ["get"] }];
-    const kubeconfig = await testCluster.kubeconfigFor({
-      serviceAccount: "regions",
-      namespace,
-      rules: pageRules,
-      clusterRules,
-    });
-    const cluster = await connectCluster({ kubeconfig });
-    context.onTestFinished(() => cluster.close());
+    const cluster = await site.connectAs("regions", { rules: pageRules, clusterRules });
     const operator = site.start(regions(cluster));
     await operator.next("started");
 

@@ -1,12 +1,11 @@
 import { reveal } from "@longshore/core";
 import { kubernetes } from "@longshore/deployer";
-import { connectCluster } from "@longshore/kube";
 import { combineOperators, operatorFor, terminal } from "@longshore/operator";
 import { sharedCluster } from "@longshore/testing";
 import { systemClock } from "@longshore/waiter";
 import { afterAll, describe, expect, test, vi } from "vitest";
 import { shopKind } from "../../test/shop.js";
-import { condition, eventually, installShops } from "../../test/site.ts";
+import { condition, eventually, fetchLocal, installShops } from "../../test/site.ts";
 
 const testCluster = sharedCluster();
 const shops = await installShops(testCluster);
@@ -15,11 +14,19 @@ afterAll(shops.close);
 
 const CONFIG_MAP = { apiVersion: "v1", kind: "ConfigMap" };
 const SECRET = { apiVersion: "v1", kind: "Secret" };
-/** So that only a watch can start a run. */
-const noTimers = { resync: Infinity, backoff: { initial: "1h", max: "1h" } };
+const ACCOUNT = { apiVersion: "v1", kind: "ServiceAccount" };
 
+/** Only a watch can start a run here, and a run that still waits does not delay the end of the test. */
+const newSite = (context, options = {}) =>
+  shops.site(context, {
+    resync: Infinity,
+    backoff: { initial: "1h", max: "1h" },
+    shutdownGrace: 0,
+    ...options,
+  });
 const withProgram = (cluster, program) =>
   operatorFor(cluster).for(shopKind(group)).withPlugins(kubernetes({ cluster })).withProgram(program);
+const serve = (site, program) => site.start(withProgram(admin, program));
 const put = ({ namespace }, kind, name, content = {}) =>
   admin.apply({ ...kind, metadata: { name, namespace }, ...content }, { force: true });
 const readyMessage = (site, name, text) =>
@@ -32,7 +39,7 @@ const outputs = (site, name, expected) =>
 
 describe.concurrent("a program's reads", () => {
   test("run it again when the object appears, changes or goes, through one watch for all readers", async (context) => {
-    const site = await shops.site(context, noTimers);
+    const site = await newSite(context);
     const watch = vi.fn(site.cluster.watch);
     const program = async (_scope, _shop, { get }) =>
       (await get({ ...CONFIG_MAP, name: "colour" }))?.data.is ?? "none";
@@ -51,14 +58,12 @@ describe.concurrent("a program's reads", () => {
   });
 
   test("wait for a Secret and its key by name, end a stall, and show its value nowhere", async (context) => {
-    const site = await shops.site(context, noTimers);
-    const operator = site.start(
-      withProgram(admin, async (_scope, _shop, { readSecret }) => {
-        const password = reveal(await readSecret({ name: "login", key: "password" }));
-        if (password.startsWith("weak")) throw terminal(`${password} is too weak.`);
-        return { url: `db://app:${password}@db`, length: password.length };
-      }),
-    );
+    const site = await newSite(context);
+    const operator = serve(site, async (_scope, _shop, { readSecret }) => {
+      const password = reveal(await readSecret({ name: "login", key: "password" }));
+      if (password.startsWith("weak")) throw terminal(`${password} is too weak.`);
+      return { url: `db://app:${password}@db`, length: password.length };
+    });
     await site.put("books", {});
     await readyMessage(site, "books", `Waiting for Secret ${site.namespace}/login, which does not exist.`);
     await put(site, SECRET, "login");
@@ -85,23 +90,15 @@ describe.concurrent("a program's reads", () => {
     async ([verbs], context) => {
       const site = await shops.site(context, { resync: 100 });
       const rules = [{ apiGroups: [""], resources: ["serviceaccounts"], verbs }];
-      const cluster = await connectCluster({
-        kubeconfig: await testCluster.kubeconfigFor({
-          serviceAccount: "operator",
-          namespace: site.namespace,
-          rules,
-        }),
-      });
-      context.onTestFinished(() => cluster.close());
-      const account = { apiVersion: "v1", kind: "ServiceAccount" };
+      const cluster = await site.connectAs("operator", { rules });
       const operator = site.start(
         withProgram(cluster, async (_scope, _shop, { get }) =>
-          Boolean(await get({ ...account, name: "late" })),
+          Boolean(await get({ ...ACCOUNT, name: "late" })),
         ),
       );
       await site.put("books", {});
       await operator.next("warning");
-      await put(site, account, "late");
+      await put(site, ACCOUNT, "late");
       await outputs(site, "books", true);
       expect(operator.all("warning")).toMatchObject([
         { message: expect.stringContaining("Cannot watch ServiceAccount objects") },
@@ -110,38 +107,26 @@ describe.concurrent("a program's reads", () => {
   );
 
   test("are repeated at the resync after a terminal failure, if they cannot be watched", async (context) => {
-    const site = await shops.site(context, { ...noTimers, resync: 100 });
-    const account = { apiVersion: "v1", kind: "ServiceAccount" };
+    const site = await newSite(context, { resync: 100 });
     const rules = [{ apiGroups: [""], resources: ["serviceaccounts"], verbs: ["get"] }];
-    const reader = await connectCluster({
-      kubeconfig: await testCluster.kubeconfigFor({
-        serviceAccount: "reader",
-        namespace: site.namespace,
-        rules,
-      }),
-    });
-    context.onTestFinished(() => reader.close());
+    const reader = await site.connectAs("reader", { rules });
     const watch = (selector, options) =>
-      (selector.kind === account.kind ? reader : admin).watch(selector, options);
+      (selector.kind === ACCOUNT.kind ? reader : admin).watch(selector, options);
     site.start(
       withProgram({ ...admin, watch }, async (_scope, _shop, { get }) => {
-        if (!(await get({ ...account, name: "late" }))) throw terminal("No account.");
+        if (!(await get({ ...ACCOUNT, name: "late" }))) throw terminal("No account.");
         return true;
       }),
     );
     await site.put("books", {});
     await readyMessage(site, "books", "No account.");
-    await put(site, account, "late");
+    await put(site, ACCOUNT, "late");
     await outputs(site, "books", true);
   });
 
   test("are watched by namespace where RBAC forbids a watch of the whole cluster", async (context) => {
     const kind = { apiVersion: "v1", kind: "LimitRange" };
-    const site = await shops.site(context, {
-      ...noTimers,
-      labels: { narrow: "yes" },
-      name: "narrow",
-    });
+    const site = await newSite(context, { labels: { narrow: "yes" }, name: "narrow" });
     // Only the reads go through the account that is confined to one namespace.
     const watch = vi.fn((selector, options) =>
       (selector.kind === kind.kind ? admin : site.cluster).watch(selector, options),
@@ -168,7 +153,7 @@ describe.concurrent("a program's reads", () => {
   });
 
   test("a change that `watches` maps to an object cuts its backoff short", async (context) => {
-    const site = await shops.site(context, noTimers);
+    const site = await newSite(context);
     const program = async () => {
       if (!(await site.cluster.get({ ...CONFIG_MAP, name: "gate" }))) throw new Error("No gate.");
     };
@@ -202,42 +187,40 @@ const child = ({ namespace }, name) => ({ ...CONFIG_MAP, namespace, name });
 
 describe.concurrent("a kubernetes.object", () => {
   test("is repaired with no `watches`, also after a restart, and the operator's own write starts no run", async (context) => {
-    const site = await shops.site(context, noTimers);
-    const first = site.start(withProgram(admin, withPage));
-    for (const home of ["Hi", "Hello"]) {
+    const site = await newSite(context);
+    const first = serve(site, withPage);
+    for (const [index, home] of ["Hi", "Hello"].entries()) {
       await site.put("books", { pages: { home } });
-      await site.when("books");
+      await first.next("reconciled", index + 1);
     }
     await admin.delete(child(site, "books-home"));
     await eventually(() => first.all("reconciled").filter(({ changes }) => changes.length > 0).length === 3);
     await first.stop();
     expect(first.all("reconciled")).toHaveLength(3);
 
-    await site.start(withProgram(admin, withPage)).next("reconciled");
+    await serve(site, withPage).next("reconciled");
     await admin.patch(child(site, "books-home"), { data: null });
     await eventually(async () => (await site.page("books-home")) === "Hello");
   });
 
   test("gets an owner reference on request, unless it is to outlive its owner or is in another namespace", async (context) => {
     const [site, elsewhere] = await Promise.all([
-      shops.site(context, { ownerReferences: true }),
+      newSite(context, { ownerReferences: true }),
       testCluster.createNamespace("far"),
     ]);
-    site.start(
-      withProgram(admin, async (scope, shop) => {
-        await page(scope, shop);
-        await page(scope, shop, "kept", { retainOnDelete: true });
-        const named = (name, annotations) => ({
-          ...CONFIG_MAP,
-          metadata: { name, namespace: site.namespace, annotations },
-        });
-        await scope.kubernetes.object("helm", {
-          manifest: named("helm", { "helm.sh/resource-policy": "keep" }),
-        });
-        await scope.kubernetes.object("fixed", { manifest: named("fixed", {}), policy: "immutable" });
-        await page(scope, { ...shop, metadata: { name: "books", namespace: elsewhere } }, "far");
-      }),
-    );
+    serve(site, async (scope, shop) => {
+      await page(scope, shop);
+      await page(scope, shop, "kept", { retainOnDelete: true });
+      const named = (name, annotations) => ({
+        ...CONFIG_MAP,
+        metadata: { name, namespace: site.namespace, annotations },
+      });
+      await scope.kubernetes.object("helm", {
+        manifest: named("helm", { "helm.sh/resource-policy": "keep" }),
+      });
+      await scope.kubernetes.object("fixed", { manifest: named("fixed", {}), policy: "immutable" });
+      await page(scope, { ...shop, metadata: { name: "books", namespace: elsewhere } }, "far");
+    });
     const { metadata } = await site.put("books", { pages: { home: "Hello" } });
     await site.when("books");
     const children = [
@@ -261,16 +244,14 @@ describe.concurrent("a kubernetes.object", () => {
 
 describe.concurrent("waiting", () => {
   test("holds no worker, and the status names what is awaited", async (context) => {
-    const site = await shops.site(context, { ...noTimers, concurrency: 1 });
+    const site = await newSite(context, { concurrency: 1 });
     let answer;
-    site.start(
-      withProgram(admin, async ({ kubernetes }, { metadata: { name, namespace } }, { waiting }) => {
-        if (name === "resource")
-          await kubernetes.wait("login", { objects: [{ ...SECRET, namespace, name: "login" }] });
-        if (name === "own")
-          return waiting("the bank to answer", () => new Promise((resolve) => (answer = resolve)));
-      }),
-    );
+    serve(site, async ({ kubernetes }, { metadata: { name, namespace } }, { waiting }) => {
+      if (name === "resource")
+        await kubernetes.wait("login", { objects: [{ ...SECRET, namespace, name: "login" }] });
+      if (name === "own")
+        return waiting("the bank to answer", () => new Promise((resolve) => (answer = resolve)));
+    });
     await Promise.all(["resource", "own"].map((name) => site.put(name, {})));
     await readyMessage(site, "resource", `Secret ${site.namespace}/login`);
     await readyMessage(site, "own", "Waiting for the bank to answer.");
@@ -284,8 +265,8 @@ describe.concurrent("waiting", () => {
   });
 
   test("for a child's finalizer holds no worker either", async (context) => {
-    const site = await shops.site(context, { ...noTimers, concurrency: 1 });
-    site.start(withProgram(admin, withPage));
+    const site = await newSite(context, { concurrency: 1 });
+    serve(site, withPage);
     await site.put("books", { pages: { home: "Hello" } });
     await site.when("books");
     await admin.patch(child(site, "books-home"), { metadata: { finalizers: ["example.com/hold"] } });
@@ -309,16 +290,13 @@ describe.concurrent("a run that waits", () => {
   const untilCancelled = ({ waiting }) => waiting("the bank", () => new Promise(() => undefined));
   const reasons = (operator) =>
     operator.all("cancelled").map(({ message }) => message.split("cancelled: ")[1]);
-  const quick = { ...noTimers, shutdownGrace: 0 };
 
   test("starts again when what it read is corrected", async (context) => {
-    const site = await shops.site(context, quick);
-    const operator = site.start(
-      withProgram(admin, async ({ kubernetes }, _shop, { require }) => {
-        const { data } = await require({ ...CONFIG_MAP, name: "settings" });
-        await kubernetes.object("front", { manifest: service(site, data.type) });
-      }),
-    );
+    const site = await newSite(context);
+    const operator = serve(site, async ({ kubernetes }, _shop, { require }) => {
+      const { data } = await require({ ...CONFIG_MAP, name: "settings" });
+      await kubernetes.object("front", { manifest: service(site, data.type) });
+    });
     await put(site, CONFIG_MAP, "settings", { data: { type: "LoadBalancer" } });
     await site.put("books", {});
     await readyMessage(site, "books", `Service ${site.namespace}/front`);
@@ -328,7 +306,7 @@ describe.concurrent("a run that waits", () => {
   });
 
   test.for(["by itself", "by label"])("repairs a child that is watched %s", async (how, context) => {
-    const site = await shops.site(context, quick);
+    const site = await newSite(context);
     const builder = withProgram(admin, async ({ kubernetes }, _shop, run) => {
       const metadata = { name: "home", namespace: site.namespace, labels: run.labels };
       await kubernetes.object("home", { manifest: { ...CONFIG_MAP, metadata, data: { text: "Hello" } } });
@@ -346,18 +324,16 @@ describe.concurrent("a run that waits", () => {
   });
 
   test("is not cancelled by its own writes, nor by what controllers add to a child", async (context) => {
-    const site = await shops.site(context, quick);
-    const operator = site.start(
-      withProgram(admin, async (scope, shop, run) => {
-        await run.get(site.ref("books"));
-        for (const name of ["books-home", "released", "last"]) await run.get(child(site, name));
-        await page(scope, shop);
-        await scope.kubernetes.object("front", { manifest: service(site, "ClusterIP") });
-        const manifests = [{ ...CONFIG_MAP, metadata: { name: "released" } }];
-        await scope.kubernetes.release("more", { name: "more", namespace: site.namespace, manifests });
-        await untilCancelled(run);
-      }),
-    );
+    const site = await newSite(context);
+    const operator = serve(site, async (scope, shop, run) => {
+      await run.get(site.ref("books"));
+      for (const name of ["books-home", "released", "last"]) await run.get(child(site, name));
+      await page(scope, shop);
+      await scope.kubernetes.object("front", { manifest: service(site, "ClusterIP") });
+      const manifests = [{ ...CONFIG_MAP, metadata: { name: "released" } }];
+      await scope.kubernetes.release("more", { name: "more", namespace: site.namespace, manifests });
+      await untilCancelled(run);
+    });
     await site.put("books", { pages: { home: "Hello" } });
     await readyMessage(site, "books", "Waiting for the bank.");
     const front = { apiVersion: "v1", kind: "Service", namespace: site.namespace, name: "front" };
@@ -379,15 +355,13 @@ describe.concurrent("a run that waits", () => {
   });
 
   test("finishes although what it read changes in every run", async (context) => {
-    const site = await shops.site(context, quick);
+    const site = await newSite(context);
     let runs = 0;
-    const operator = site.start(
-      withProgram(admin, async (_scope, _shop, { get, waiting, signal }) => {
-        await get(child(site, "noisy"));
-        await put(site, CONFIG_MAP, "noisy", { data: { runs: String(++runs) } });
-        await waiting("a slow rollout", () => systemClock.sleep(1500, { signal }));
-      }),
-    );
+    const operator = serve(site, async (_scope, _shop, { get, waiting, signal }) => {
+      await get(child(site, "noisy"));
+      await put(site, CONFIG_MAP, "noisy", { data: { runs: String(++runs) } });
+      await waiting("a slow rollout", () => systemClock.sleep(1500, { signal }));
+    });
     await site.put("books", {});
     expect(await operator.next("reconciled")).toMatchObject({ changes: [] });
   });
@@ -395,17 +369,10 @@ describe.concurrent("a run that waits", () => {
 
 describe.concurrent("a kind that the cluster does not serve", () => {
   test("is absent, with a warning, and its readers run when its CRD is installed or removed", async (context) => {
-    const site = await shops.site(context, noTimers);
+    const site = await newSite(context);
     const thing = { apiVersion: `${group}/v1`, kind: "Thing" };
     const rules = [{ apiGroups: [group], resources: ["things"], verbs: ["get", "list", "watch"] }];
-    const cluster = await connectCluster({
-      kubeconfig: await testCluster.kubeconfigFor({
-        serviceAccount: "operator",
-        namespace: site.namespace,
-        rules,
-      }),
-    });
-    context.onTestFinished(() => cluster.close());
+    const cluster = await site.connectAs("operator", { rules });
     const operator = site.start(
       withProgram(
         cluster,
@@ -439,9 +406,9 @@ describe.concurrent("a kind that the cluster does not serve", () => {
   });
 
   test("fails the run if no CRD could provide it", async (context) => {
-    const site = await shops.site(context, noTimers);
-    const operator = site.start(
-      withProgram(admin, (_scope, _shop, { get }) => get({ apiVersion: "v1", kind: "Configmap", name: "a" })),
+    const site = await newSite(context);
+    const operator = serve(site, (_scope, _shop, { get }) =>
+      get({ apiVersion: "v1", kind: "Configmap", name: "a" }),
     );
     await site.put("books", {});
     expect((await operator.next("failed")).message).toContain("Did you mean ConfigMap?");
@@ -449,7 +416,7 @@ describe.concurrent("a kind that the cluster does not serve", () => {
 });
 
 test.concurrent("several kinds run under one Lease, with one set of endpoints and watches", async (context) => {
-  const site = await shops.site(context, noTimers);
+  const site = await newSite(context);
   const watch = vi.fn(admin.watch);
   const cluster = { ...admin, watch };
   const bank = { apiVersion: `${group}/v1`, kind: "Bank" };
@@ -483,7 +450,7 @@ test.concurrent("several kinds run under one Lease, with one set of endpoints an
   });
   expect(leases.map(({ metadata }) => metadata.name)).toEqual(["longshore.leader.town"]);
   expect(watch.mock.calls.map(([{ kind }]) => kind).sort()).toEqual(["Bank", "ConfigMap", "Shop"]);
-  const metrics = await (await fetch(`http://127.0.0.1:${events[0].port}/metrics`)).text();
+  const metrics = await (await fetchLocal(events[0].port, "/metrics")).text();
   for (const name of ["shop", "bank"])
     expect(metrics).toMatch(
       new RegExp(`reconcile_total{controller="${name}.${group}",result="success"} [1-9]`),

@@ -1,7 +1,9 @@
+import { ignoreCodes } from "@longshore/core/internal";
 import { operatorFor } from "@longshore/operator";
 import { sharedCluster } from "@longshore/testing";
 import { afterAll, describe, expect, test } from "vitest";
 import { z } from "zod";
+import { skippingClock } from "../../test/clock.js";
 import { pages, shopKind } from "../../test/shop.js";
 import { eventually, installShops } from "../../test/site.ts";
 
@@ -75,7 +77,8 @@ describe.concurrent("an object that moves between shards", () => {
   test.for(["patch", "replace"])(
     "by a %s keeps its state, and is never run by both",
     async (verb, context) => {
-      const site = await shops.site(context, { resync: Infinity });
+      // On this clock, the grace period of a cancelled write never runs out.
+      const site = await shops.site(context, { resync: Infinity, clock: skippingClock() });
       const log = [];
       let finishWrite;
       // The old shard's write cannot be cancelled, and ends only when the test says so.
@@ -87,7 +90,7 @@ describe.concurrent("an object that moves between shards", () => {
         });
       await site.put("books", spec, inShard("a"));
       const [a, b] = ["a", "b"].map((shard) => site.start(builder(shard), { shard }));
-      await Promise.all([site.when("books"), b.next("started")]);
+      await Promise.all([a.next("reconciled"), b.next("started")]);
       await site.put("books", { pages: { ...spec.pages, slow: "Slow" } }, inShard("a"));
       await eventually(() => finishWrite);
 
@@ -97,12 +100,11 @@ describe.concurrent("an object that moves between shards", () => {
         await eventually(async () => {
           const { metadata, spec } = await site.get("books");
           const { resourceVersion } = metadata;
-          return admin.replace({
-            apiVersion,
-            kind,
-            metadata: { name, namespace, resourceVersion, ...inShard("b") },
-            spec,
-          });
+          const moved = { name, namespace, resourceVersion, ...inShard("b") };
+          // The run may write its progress to the status in between.
+          return admin
+            .replace({ apiVersion, kind, metadata: moved, spec })
+            .catch(ignoreCodes("KUBE_CONFLICT"));
         });
       }
       // By the time that the new shard has run a later object, it has seen this one.

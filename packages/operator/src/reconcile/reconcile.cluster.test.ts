@@ -5,6 +5,7 @@ import { sharedCluster } from "@longshore/testing";
 import { randomBytes } from "node:crypto";
 import { gunzipSync } from "node:zlib";
 import { afterAll, describe, expect, test, vi } from "vitest";
+import { skippingClock } from "../../test/clock.js";
 import { pages, shopKind } from "../../test/shop.js";
 import { condition, eventually, installShops } from "../../test/site.ts";
 
@@ -26,6 +27,7 @@ describe.concurrent("an object's life", () => {
     const operator = site.start();
 
     await site.put("books", { pages: { home: "Hello", about: "Us" } });
+    await operator.next("reconciled");
     const ready = await site.when("books");
     expect(ready.metadata.finalizers).toEqual([`longshore.dev/shop.${group}`]);
     expect(ready.status).toMatchObject({
@@ -44,7 +46,7 @@ describe.concurrent("an object's life", () => {
       site.namespace,
       `shops.${group}/books`,
       "--for=condition=Ready",
-      "--timeout=30s",
+      "--timeout=90s",
     ]);
     expect(await testCluster.kubectl(["get", "-n", site.namespace, `shops.${group}`])).toMatch(
       /NAME +READY +STATUS +AGE\nbooks +True +Reconciled/,
@@ -221,16 +223,20 @@ describe.concurrent("failures", () => {
     expect(assess(stalled).status).toBe("failed");
 
     await site.put("clock", {});
-    await operator.next("reconciled", 5, "clock");
+    await Promise.all([operator.next("failed"), operator.next("reconciled", 5, "clock")]);
     expect(operator.all("failed")).toMatchObject([{ terminal: true }]);
     await site.put("books", { replicas: 2 });
     expect(condition(await site.when("books"), "Stalled").status).toBe("False");
   });
 
   test("a run that outlasts the timeout fails, even if the program ignores its signal", async (context) => {
-    const site = await shops.site(context, { timeout: 300 });
-    const operator = site.start(withProgram(site, () => new Promise(() => {})));
+    const clock = skippingClock();
+    const site = await shops.site(context, { clock, timeout: "1m" });
+    const program = vi.fn(() => new Promise(() => {}));
+    const operator = site.start(withProgram(site, program), { shutdownGrace: 0 });
     await site.put("books", {});
+    await eventually(() => program.mock.calls.length > 0);
+    await clock.skip("1m");
     await operator.next("failed");
     expect(condition(await site.get("books"), "Ready")).toMatchObject({ status: "False", reason: "Timeout" });
   });
@@ -242,7 +248,7 @@ describe.concurrent("failures", () => {
     expect(assess(await site.when("books", "Reconciling")).status).toBe("pending");
 
     await site.put("books", { pages: { home: "Fixed" } });
-    await site.when("books");
+    await Promise.all([site.when("books"), operator.next("reconciled")]);
     await site.put("books", { pages: { home: "Broken again" }, waitFor: "gate" });
     await eventually(async () => (await site.page("books-home")) === "Broken again");
     await site.remove("books");

@@ -4,8 +4,9 @@ import { definePlugin, LongshoreError } from "@longshore/core";
 import { operatorFor } from "@longshore/operator";
 import { sharedCluster, startCluster } from "@longshore/testing";
 import { afterAll, describe, expect, test, vi } from "vitest";
+import { skippingClock } from "../../test/clock.js";
 import { shopKind, shopOperator } from "../../test/shop.js";
-import { eventually, installShops } from "../../test/site.ts";
+import { eventually, fetchLocal, installShops } from "../../test/site.ts";
 
 const shops = await installShops(sharedCluster());
 const { admin, group } = shops;
@@ -89,16 +90,17 @@ describe.concurrent("replicas", () => {
 
   test("a leader that was frozen past its lease does nothing more when it wakes", async (context) => {
     const site = await shops.site(context);
-    const leader = site.spawn({ leaseDuration: "4s" });
-    await site.put("books", { pages: { a: "1", b: "old" }, waitFor: "gate" });
-    await eventually(() => site.page("books-a"));
-    leader.child.kill("SIGSTOP");
+    const leader = site.spawn({ freezeAt: "site.page:a" });
+    await site.put("books", { pages: { a: "1", b: "old" } });
+    await leader.next("frozen");
+    // The server's time cannot be skipped, so the Lease is shortened instead.
+    const [lease] = await leasesIn(site);
+    await admin.patch({ ...lease, ...lease.metadata }, { spec: { leaseDurationSeconds: 1 } });
 
     await site.put("books", { pages: { a: "1", b: "new" } });
     site.start();
     await site.when("books");
-    await site.open("gate");
-    leader.child.kill("SIGCONT");
+    leader.child.stdin.end();
 
     expect(await leader.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("KUBE_LEASE_LOST") });
     expect(await site.page("books-b")).toBe("new");
@@ -106,14 +108,20 @@ describe.concurrent("replicas", () => {
   });
 
   test("a leader whose lease is taken cancels its runs at once", async (context) => {
-    const site = await shops.site(context, { leaseDuration: "6s", shutdownGrace: "1h" });
+    const clock = skippingClock();
+    const site = await shops.site(context, { clock, leaseDuration: "10m", shutdownGrace: "1h" });
     const leader = site.start();
     await site.put("books", { pages: { a: "1" }, waitFor: "gate" });
     await eventually(() => site.page("books-a"));
     const [lease] = await leasesIn(site);
     await admin.delete({ ...lease, ...lease.metadata });
+    // Past the first renewal, and well before the Lease would expire.
+    await clock.skip("3m");
 
-    await expect(leader.ended).rejects.toMatchObject({ code: "KUBE_LEASE_LOST" });
+    await expect(leader.ended).rejects.toMatchObject({
+      code: "KUBE_LEASE_LOST",
+      message: expect.stringContaining("it was deleted"),
+    });
     expect(leader.all("cancelled")).toHaveLength(1);
   });
 });
@@ -147,7 +155,7 @@ describe.concurrent("stopping", () => {
         .withProgram(program),
     );
     await site.put("quick", {});
-    await site.when("quick");
+    await operator.next("reconciled");
     await site.put("slow", { waitFor: "ever" });
     await eventually(() => program.mock.calls.length === 2);
     expect(close).not.toHaveBeenCalled();
@@ -166,8 +174,7 @@ describe.concurrent("endpoints", () => {
     await site.put("bad", { fail: "terminal" });
     await Promise.all([leader.next("reconciled"), leader.next("failed")]);
     const standby = site.start();
-    const get = async (replica, path) =>
-      fetch(`http://127.0.0.1:${(await replica.next("listening")).port}${path}`);
+    const get = async (replica, path) => fetchLocal((await replica.next("listening")).port, path);
 
     for (const replica of [leader, standby]) {
       const answers = await Promise.all(["/healthz", "/readyz", "/other"].map((path) => get(replica, path)));
@@ -202,7 +209,7 @@ test.concurrent("work goes on through a restart of the API server", { timeout: 1
   context.onTestFinished(() => own.stop());
   const ownShops = await installShops(own);
   context.onTestFinished(ownShops.close);
-  const site = await ownShops.site(context, { leaseDuration: "3m" });
+  const site = await ownShops.site(context);
   const operator = site.start();
   await site.put("books", { pages: { a: "1", b: "2" }, waitFor: "gate" });
   await eventually(() => site.page("books-a"));
