@@ -149,5 +149,7 @@ export async function runTestsIn(project) {
   await mkdir(join(project, "cli/dist"));
   await symlink(join(project, "node_modules/.bin/longshore"), join(project, "cli/dist/bin.js"));
 
-  await run(project, ourTool("vitest"), "run", "--maxWorkers=1", "--testTimeout=120000");
+  // The project has no vitest.config.js, and the defaults are too short for a busy machine.
+  const timeouts = ["--testTimeout=120000", "--hookTimeout=180000", "--expect.poll.timeout=60000"];
+  await run(project, ourTool("vitest"), "run", "--maxWorkers=1", ...timeouts);
 }

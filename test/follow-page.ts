@@ -51,12 +51,14 @@ function applyDiff(content: string, diff: string): string {
 
 const withoutVariableParts = (output: string) =>
   output
-    .replace(/\b(\d+m)?[\d.]+m?s\)/g, "DURATION)")
+    .replace(/\b(\d+m|(\d+m)?[\d.]+m?s)\)/g, "DURATION)")
+    // A Deployment's status may lag behind its pods.
+    .replace(/\b\d+( of \d+ replicas updated)/g, "N$1")
     .replace(/\bpod ([\w-]+?)-\w{6,10}-\w{5}\b/g, "pod $1-HASH")
     .replace(/\b\d+\.\d+\.\d+\.\d+\b/g, "IP")
     .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, "TIME");
 
-/** Whether a command printed what the page shows, apart from durations, times, pod names and IP addresses. */
+/** Whether a command printed what the page shows, apart from durations, times, pod names, IPs and a rollout's progress. */
 export function matchesShown(output: string, shown: string): boolean {
   const pattern = withoutVariableParts(shown)
     .replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")

@@ -17,11 +17,10 @@ test("the gate passes a good release, and names the image of a bad one and goes 
   onTestFinished(() => rm(folder, { recursive: true }));
   onTestFinished(() => cluster.kubectl(["delete", "namespace", namespace, "--wait=false"]));
   const KUBECONFIG = await cluster.kubeconfigFor({ user: "ci", groups: ["system:masters"], namespace });
-  const env = { ...process.env, KUBECONFIG, GRACE_PERIOD: "2s" };
   await tool("helm", ["create", join(folder, "web")]);
   const { name } = await cluster.registry.pushImage("gate/web:1.0", { busybox: true });
 
-  async function gate(tag) {
+  async function gate(tag, GRACE_PERIOD) {
     const values = join(folder, "values.json");
     await writeFile(
       values,
@@ -39,11 +38,13 @@ test("the gate passes a good release, and names the image of a bad one and goes 
       join(folder, "web"),
       values,
     ];
+    const env = { ...process.env, KUBECONFIG, GRACE_PERIOD };
     return promisify(execFile)(process.execPath, args, { env }).catch((failure) => failure);
   }
 
-  expect((await gate("1.0")).stdout).toContain("web is ready at revision 1");
-  const failure = await gate("1.O");
+  // On a busy node even a good pod can be stuck for a while, such as on a volume that the kubelet has yet to sync.
+  expect((await gate("1.0", "2m")).stdout).toContain("web is ready at revision 1");
+  const failure = await gate("1.O", "2s");
   expect(failure.code).toBe(1);
   expect(failure.stderr).toMatch(/gate\/web:1\.O.*not found/s);
   expect(await cluster.kubectl(["get", "deployment/web", "-n", namespace, "-o", "jsonpath={..image}"])).toBe(

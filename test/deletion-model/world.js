@@ -11,6 +11,7 @@ import {
 import { dirname, join } from "node:path";
 import { connectCluster } from "@longshore/kube";
 import { startRegistry, startSshServer } from "@longshore/testing";
+import { retry } from "@longshore/waiter";
 import { CHART } from "./program.js";
 
 function writeTree(root, files) {
@@ -20,6 +21,13 @@ function writeTree(root, files) {
   }
   return root;
 }
+
+/** The content of each file and folder, by its path under `root`. */
+const readTree = (root) =>
+  readdirSync(root, { recursive: true }).map((path) => [
+    path,
+    statSync(join(root, path)).isFile() ? readFileSync(join(root, path), "latin1") : "",
+  ]);
 
 const KUBE_KINDS = [
   { apiVersion: "v1", kind: "ConfigMap" },
@@ -68,10 +76,9 @@ export async function startWorld(testCluster) {
       }
     }
     for (const root of [local, remote]) {
-      for (const path of readdirSync(root, { recursive: true })) {
-        const isFile = statSync(join(root, path)).isFile();
-        things.set(path, { content: isFile ? readFileSync(join(root, path), "latin1") : "" });
-      }
+      // A command on the host may outlive an interrupted run, and rename a file while it is being read.
+      const tree = await retry(() => readTree(root), { retryIf: ({ code }) => code === "ENOENT" });
+      for (const [path, content] of tree) things.set(path, { content });
     }
     return things;
   }

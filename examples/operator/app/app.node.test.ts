@@ -70,7 +70,8 @@ test("two replicas run in the cluster from the manifests, and serve an App throu
   const field = (path) => kubectl(`get app/web -n ${namespace} -o jsonpath={${path}}`);
   const until = (check, subject) => waitUntil(check, { timeout: "120s", interval: 500, subject });
 
-  await put({ image: `${image.name}-typo` });
+  // The API server serves a kind only some time after it has taken its CRD.
+  await until(() => put({ image: `${image.name}-typo` }).catch(() => ""), "the kind App");
   await until(
     async () => /web:1-typo.*not found/s.test(await field(".status.conditions[0].message")),
     "the cause in the status",

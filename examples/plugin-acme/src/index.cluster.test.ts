@@ -5,6 +5,7 @@ import { kubernetes } from "longshore/deployer";
 import { createStack, memoryState } from "longshore";
 import { registry } from "longshore/registry";
 import { sharedCluster, startRegistry } from "longshore/testing";
+import { retry } from "longshore/waiter";
 import { expect, onTestFinished, test } from "vitest";
 import { noDistribution } from "../../../test/distribution.js";
 import { acme } from "./index.js";
@@ -38,6 +39,8 @@ test.skipIf(noDistribution)(
     onTestFinished(() => server.stop());
     const [namespace, pushed] = await Promise.all([createNamespace("acme"), server.pushImage("acme/db:1")]);
     await kubectl(["apply", "-f", "-"], { input: definition });
+    // The API server serves a kind only some time after it has taken its CRD.
+    await retry(() => kubectl(["get", definition.metadata.name]), { timeout: "60s", retryIf: () => true });
     const database = (...args: string[]) =>
       kubectl([...args, "-n", namespace, "databases.acme.example/main"]);
 
