@@ -171,19 +171,19 @@ async function dryRun(
   const changes = await mapConcurrent(decisions, kube.concurrency, async (decision): Promise<ObjectDiff> => {
     const { ref, object } = decision.target;
     if (decision.step === "skip") return { ...ref, action: "skipped", reason: decision.reason, fields: [] };
-    const before = decision.step === "create" ? undefined : decision.live;
+    const seen = decision.step === "create" ? undefined : decision.live;
     const secretPaths = new Set(secretFields[objectName(object)]);
     /** Without the server's answer, only the fields that would be sent can be compared. */
-    const fields = (after?: Manifest) =>
+    const fields = (after?: Manifest, before = seen) =>
       before
         ? diffFields(before, after ?? object, { redactor, secretPaths, secretKeys, partial: !after })
         : [];
     try {
-      const { action, live, unchecked } = await applyObject(kube, decision, owner, true);
+      const { action, live, before, unchecked } = await applyObject(kube, decision, owner, true);
       return {
         ...ref,
         action,
-        fields: action === "unchanged" ? [] : fields(action === "recreated" ? undefined : live),
+        fields: action === "unchanged" ? [] : fields(action === "recreated" ? undefined : live, before),
         ...(unchecked && { unchecked }),
       };
     } catch (error) {
@@ -193,7 +193,7 @@ async function dryRun(
         error.code === "KUBE_NOT_FOUND" && /namespace/i.test(error.message)
           ? "its namespace does not exist yet"
           : "it needs a CRD or another object that does not exist yet";
-      return { ...ref, action: before ? "updated" : "created", fields: fields(), unchecked };
+      return { ...ref, action: seen ? "updated" : "created", fields: fields(), unchecked };
     }
   });
   throwAll(errors);

@@ -1,5 +1,5 @@
 import { type Duration, isLongshoreError, LongshoreError } from "@longshore/core";
-import { groupBy, linkAbort } from "@longshore/core/internal";
+import { groupBy, linkAbort, mapConcurrent } from "@longshore/core/internal";
 import {
   describeObject,
   kindKey,
@@ -14,7 +14,7 @@ import { notYetStable } from "@longshore/kube/internal";
 import { assess } from "@longshore/readiness";
 import type { ObjectContext } from "../objects/context.js";
 import { withSkipAdvice, withTimeoutAdvice } from "../objects/errors.js";
-import { isCrd } from "../objects/kinds.js";
+import { isCrd, servedKinds } from "../objects/kinds.js";
 import { readinessOf } from "../spec/settings.js";
 import type { ReleaseSettings } from "../spec/spec.js";
 import { targetCluster } from "./options.js";
@@ -100,6 +100,27 @@ export async function awaitReady(
         `This wait cannot be skipped, since no object of the kind can be applied before it ends. See the CRD's conditions with: kubectl describe crd ${late.name ?? ""}`,
       )
     : withSkipAdvice(error, `${skipSetting(late)}, or readiness: false for all`);
+}
+
+const DISCOVERY_INTERVAL = 100;
+const DISCOVERY_ATTEMPTS = 50;
+
+/**
+ * Waits until discovery lists the kinds of established CRDs, which another controller of the API server does a moment
+ * later. It gives up without an error, since an APIService for the same group may hide them for good.
+ */
+export async function awaitDiscovery(
+  { cluster, signal, clock, concurrency }: ObjectContext,
+  crds: readonly LiveObject[],
+): Promise<void> {
+  await mapConcurrent(crds.flatMap(servedKinds), concurrency, async (kind) => {
+    for (
+      let attempt = 1;
+      attempt < DISCOVERY_ATTEMPTS && !(await cluster.discover(kind, { signal }));
+      attempt++
+    )
+      await clock.sleep(DISCOVERY_INTERVAL, { signal });
+  });
 }
 
 /** Runs a task that depends on these objects, and cancels it with their diagnosis if they fail or get stuck. */

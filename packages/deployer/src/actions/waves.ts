@@ -14,7 +14,7 @@ import { readinessOf } from "../spec/settings.js";
 import type { ReleaseSettings } from "../spec/spec.js";
 import { isWrite, type Plan } from "./plan.js";
 import type { ReleaseRun } from "./run.js";
-import { awaitReady, notYetReady, whileHealthy } from "./wait.js";
+import { awaitDiscovery, awaitReady, notYetReady, whileHealthy } from "./wait.js";
 
 /** How long API servers may still validate objects against a CRD's old schema. No API tells when they have switched. */
 const SCHEMA_LAG = 5000;
@@ -36,9 +36,9 @@ export async function applyWaves(
   const deferred = new Map<Decision, LongshoreError>();
 
   /** Whether a refusal is caused by a schema, a kind or a webhook that the release has yet to bring up. */
-  function isTransient({ ref }: ApplyTarget, error: LongshoreError): boolean {
+  function isTransient({ ref }: ApplyTarget, error: LongshoreError, sentAt: number): boolean {
     if (error.code === "KUBE_INVALID")
-      return kube.clock.now() < (crdUpdatedAt.get(kindKey(ref)) ?? -Infinity) + SCHEMA_LAG;
+      return sentAt < (crdUpdatedAt.get(kindKey(ref)) ?? -Infinity) + SCHEMA_LAG;
     return error.code === "KUBE_UNKNOWN_KIND" || (hasWebhooks && isWebhookUnavailable(error));
   }
 
@@ -48,6 +48,7 @@ export async function applyWaves(
       const { target } = decision;
       if (decision.step === "skip")
         return progress.changed({ ...target.ref, action: "skipped", reason: decision.reason });
+      const sentAt = kube.clock.now();
       try {
         const { action, live } = await applyObject({ ...kube, signal }, decision, owner);
         if (isWrite(decision))
@@ -58,7 +59,7 @@ export async function applyWaves(
         progress.changed({ ...target.ref, action });
       } catch (error) {
         if (signal.aborted || !isLongshoreError(error)) throw error;
-        if (!isTransient(target, error)) return void errors.push(error);
+        if (!isTransient(target, error, sentAt)) return void errors.push(error);
         if (!deferred.has(decision))
           kube.emit({
             type: "release.deferred",
@@ -119,8 +120,10 @@ export async function applyWaves(
         );
       }
       await applyBatch(batch, kube.signal);
-      if (stage === "foundations")
+      if (stage === "foundations") {
         await awaitReady(kube, settings, await notYetReady(kube, liveObjects(batch).filter(isCrd)));
+        await awaitDiscovery(kube, liveObjects(batch.filter(isWrite)).filter(isCrd));
+      }
     }
     if (deferred.size > 0) {
       deadline.checkpoint(`apply deferred objects${of}`);

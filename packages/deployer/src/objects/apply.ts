@@ -18,6 +18,8 @@ import type { Owner, Previous, ApplyTarget } from "./target.js";
 export interface Applied {
   action: "created" | "updated" | "recreated" | "unchanged";
   live: LiveObject;
+  /** The object that was updated. It is newer than the decision's if someone else wrote in between. */
+  before?: LiveObject;
   /** Why the server did not check a dry run, which was then worked out on the client. */
   unchecked?: string;
 }
@@ -137,19 +139,32 @@ async function create(write: Write): Promise<LiveObject> {
   }
 }
 
-async function update(write: Write, before: LiveObject, foreign: boolean): Promise<Applied> {
+async function update(write: Write, seen: LiveObject, foreign: boolean): Promise<Applied> {
   const { cluster, signal, target, owner } = write;
   const { ignoreFields = [], forceConflicts = false } = target.options;
   const takeover = foreign && !target.shared;
   let force = forceConflicts || foreign;
-  let live = before;
+  let live = seen;
 
   for (let attempt = 1; ; attempt++) {
     try {
-      const after = await applyOver(write, live, takeover, force);
+      const before = live;
+      const after = await applyOver(write, before, takeover, force);
+      // A dry run keeps the resourceVersion. Another one means that its result has someone else's write in it too.
+      if (write.dryRun && !isSameVersion(before, after) && attempt < MAX_ATTEMPTS - 1) {
+        const now = await cluster.get(target.ref, { signal });
+        if (
+          now?.metadata.uid === before.metadata.uid &&
+          owner.ownerOf(now)?.id === owner.ownerOf(before)?.id
+        ) {
+          live = now;
+          continue;
+        }
+      }
       if (takeover)
         return {
           action: "updated",
+          before,
           live: await rewriteManagedFields(write, after, (now) => claimFields(now, owner.manager)),
         };
       // A change of managed fields alone is no change, and neither is what a controller wrote in the meantime.
@@ -159,7 +174,7 @@ async function update(write: Write, before: LiveObject, foreign: boolean): Promi
         fingerprintOf(withDroppedFields(write, before)) === fingerprintOf(after);
       const applied = write.previous?.applied?.object;
       const hidden = same && applied !== undefined && differInLargeInteger(applied, target.object);
-      return { action: same && !hidden ? "unchanged" : "updated", live: after };
+      return { action: same && !hidden ? "unchanged" : "updated", before, live: after };
     } catch (error) {
       const immutable = immutableFieldsOf(error);
       if (immutable.length > 0) return { action: "recreated", live: await recreate(write, live, immutable) };
@@ -170,7 +185,7 @@ async function update(write: Write, before: LiveObject, foreign: boolean): Promi
       // The other writer may have taken the whole object, which `decide` refuses, or an ignored field.
       if (!foreign && decide(target, now, { ...target.ref, uid: live.metadata.uid }, owner).step === "skip")
         throw error;
-      const changed = now.metadata.resourceVersion !== live.metadata.resourceVersion;
+      const changed = !isSameVersion(live, now);
       live = now;
       const leavesFields =
         ignoreFields.length > 0 || conflictsOf(error).some(({ field }) => field === "spec.replicas");
@@ -185,6 +200,9 @@ async function update(write: Write, before: LiveObject, foreign: boolean): Promi
     }
   }
 }
+
+const isSameVersion = (a: LiveObject, b: LiveObject) =>
+  a.metadata.resourceVersion === b.metadata.resourceVersion;
 
 /** One attempt at an update: inherit the former appliers' fields, apply, and fall back to a patch if that is refused. */
 async function applyOver(

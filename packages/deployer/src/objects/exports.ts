@@ -40,16 +40,45 @@ export async function exportFromValues(
   );
 }
 
+type ObjectExportSpec = ExportSpec & { from: ObjectRef };
+type SecretPathsOf = (object: LiveObject) => ReadonlySet<string> | undefined;
+
+/** Reads an export from the cluster, and waits for an object or a field that does not exist yet. */
+export async function exportFromObject(
+  context: Pick<ObjectContext, "cluster" | "signal" | "clock">,
+  key: string,
+  spec: ObjectExportSpec,
+  secretPathsOf?: SecretPathsOf,
+): Promise<StoredExport> {
+  const { signal, clock } = context;
+  let missing = "";
+
+  async function poll(): Promise<StoredExport | undefined> {
+    const reading = await readFromObject(context, key, spec, secretPathsOf);
+    missing = reading.missing;
+    return reading.found;
+  }
+
+  try {
+    return (await waitUntil(poll, { timeout: Infinity, signal, clock })).value;
+  } catch (error) {
+    throw withTimeoutAdvice(
+      explainTimeout(error, missing && `The export "${key}" is missing: ${missing}.`),
+      `Check the path and the object. To skip this wait, remove "${key}" from exports.`,
+    );
+  }
+}
+
 /**
- * Reads an export from the cluster, and waits for an object or a field that does not exist yet. It is secret if it
+ * Reads an export from the cluster once. Unless it is `found`, `missing` says what is not there. It is secret if it
  * reads a Secret, or one of the fields that `secretPathsOf` gives for the object.
  */
-export async function exportFromObject(
-  { cluster, signal, clock }: Pick<ObjectContext, "cluster" | "signal" | "clock">,
+export async function readFromObject(
+  { cluster, signal }: Pick<ObjectContext, "cluster" | "signal">,
   key: string,
-  spec: ExportSpec & { from: ObjectRef },
-  secretPathsOf: (object: LiveObject) => ReadonlySet<string> | undefined = () => undefined,
-): Promise<StoredExport> {
+  spec: ObjectExportSpec,
+  secretPathsOf?: SecretPathsOf,
+): Promise<{ found: StoredExport | undefined; missing: string }> {
   let missing = "";
 
   async function get(ref: ObjectRef, path: string): Promise<LiveObject | undefined> {
@@ -71,24 +100,17 @@ export async function exportFromObject(
     );
   }
 
-  async function poll(): Promise<StoredExport | undefined> {
-    const ref = spec.via ? await follow(spec.via) : spec.from;
-    const live = ref && (await get(ref, spec.path));
-    return (
-      live &&
-      readExport(key, { ...spec, secret: isSecretKind(live) || spec.secret }, live, secretPathsOf(live))
-    );
-  }
-
-  try {
-    const until = (found: unknown) => found !== undefined;
-    return (await waitUntil(poll, { until, timeout: Infinity, signal, clock })).value as StoredExport;
-  } catch (error) {
-    throw withTimeoutAdvice(
-      explainTimeout(error, missing && `The export "${key}" is missing: ${missing}.`),
-      `Check the path and the object. To skip this wait, remove "${key}" from exports.`,
-    );
-  }
+  const ref = spec.via ? await follow(spec.via) : spec.from;
+  const live = ref && (await get(ref, spec.path));
+  const found =
+    live &&
+    (await readExport(
+      key,
+      { ...spec, secret: isSecretKind(live) || spec.secret },
+      live,
+      secretPathsOf?.(live),
+    ));
+  return { found, missing };
 }
 
 async function readExport(

@@ -1,6 +1,6 @@
 import { groupBy, mapConcurrent } from "@longshore/core/internal";
 import { type Cluster, type KindRef, kindKey, type Manifest } from "@longshore/kube";
-import { stringAt } from "@longshore/readiness/internal";
+import { at, listAt, stringAt } from "@longshore/readiness/internal";
 import type { SourcedObject } from "../manifests/index.js";
 
 /** The parts of an operation's context that discovery needs. */
@@ -17,6 +17,15 @@ export const isSecretKind = (kind: KindRef) => kindKey(kind) === "Secret";
 /** The {@link kindKey} of the kind that a CRD defines. */
 export const definedKind = (crd: Manifest) =>
   `${stringAt(crd, "spec.names.kind") ?? ""}.${stringAt(crd, "spec.group") ?? ""}`;
+
+/** The kind that a CRD defines, in each version that it serves. */
+export const servedKinds = (crd: Manifest): KindRef[] =>
+  listAt(crd, "spec.versions")
+    .filter((version) => at(version, "served") === true)
+    .map((version) => ({
+      apiVersion: `${stringAt(crd, "spec.group") ?? ""}/${stringAt(version, "name") ?? ""}`,
+      kind: stringAt(crd, "spec.names.kind") ?? "",
+    }));
 
 /**
  * Defaults the namespace of namespaced objects, and removes it from cluster-scoped ones. A kind that is not served

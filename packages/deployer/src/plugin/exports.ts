@@ -1,14 +1,19 @@
-import { type InputIssue, is, isLongshoreError, isSecret, secret } from "@longshore/core";
+import { type InputIssue, is, isSecret } from "@longshore/core";
 import type { LiveObject } from "@longshore/kube";
-import { createDeadline } from "@longshore/waiter";
 import { targetCluster } from "../actions/options.js";
-import { exportFromObject, toExportValues } from "../objects/exports.js";
+import { exportFromObject, readFromObject, type StoredExport, toExportValues } from "../objects/exports.js";
 import { exportPathIssues, exportValidators } from "../spec/validate.js";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
 import type { PluginContext, Operation } from "./context.js";
 
-/** How long a refresh waits for an export that is missing. */
-const REREAD_TIMEOUT = "2s";
+/** The exports that come from live objects, each with its cluster and with its namespace defaulted. */
+function locateExports(operation: Operation, specs: ExportSpecs, namespace: string | undefined) {
+  return Object.entries(specs).flatMap(([key, { from, ...spec }]) => {
+    if (!from) return [];
+    const context = { ...operation, cluster: targetCluster(operation, spec.target) };
+    return { key, context, spec: { ...spec, from: { ...from, namespace: from.namespace ?? namespace } } };
+  });
+}
 
 /** Reads the exports that come from live objects, and waits for those that are not there yet. */
 export async function readExports(
@@ -17,16 +22,10 @@ export async function readExports(
   namespace?: string,
   secretPathsOf?: (object: LiveObject) => ReadonlySet<string> | undefined,
 ): Promise<ExportValues> {
-  const read = Object.entries(specs).flatMap(([key, { from, ...spec }]) => {
-    if (!from) return [];
-    const placed = { ...spec, from: { ...from, namespace: from.namespace ?? namespace } };
-    return exportFromObject(
-      { ...operation, cluster: targetCluster(operation, spec.target) },
-      key,
-      placed,
-      secretPathsOf,
-    ).then((value) => [key, value] as const);
-  });
+  const read = locateExports(operation, specs, namespace).map(
+    async ({ key, context, spec }) =>
+      [key, await exportFromObject(context, key, spec, secretPathsOf)] as const,
+  );
   return toExportValues(Object.fromEntries(await Promise.all(read)));
 }
 
@@ -37,25 +36,13 @@ export async function rereadExports(
   specs: ExportSpecs = {},
   namespace?: string,
 ): Promise<ExportValues> {
-  const deadline = createDeadline(REREAD_TIMEOUT, { signal: operation.signal, clock: operation.clock });
-  const reread = Object.entries(specs).map(async ([key, spec]) => {
-    try {
-      const { [key]: value = known[key] } = await readExports(
-        { ...operation, signal: deadline.signal },
-        { [key]: spec },
-        namespace,
-      );
-      return [key, isSecret(known[key]) && !isSecret(value) ? secret(value) : value];
-    } catch (error) {
-      if (operation.signal.aborted || !isLongshoreError(error, "TIMEOUT")) throw error;
-      return [key, null];
-    }
+  const reread = locateExports(operation, specs, namespace).map(async ({ key, context, spec }) => {
+    const { found } = await readFromObject(context, key, spec);
+    const current: StoredExport =
+      found && isSecret(known[key]) ? { ...found, secret: true } : (found ?? { value: null });
+    return [key, current] as const;
   });
-  try {
-    return Object.fromEntries(await Promise.all(reread)) as ExportValues;
-  } finally {
-    deadline.close();
-  }
+  return { ...known, ...toExportValues(Object.fromEntries(await Promise.all(reread))) };
 }
 
 /** Validates a `target`. */

@@ -26,7 +26,7 @@ import {
   waitFor,
 } from "@longshore/kube";
 import { compileCheck, type JsonCheck, type KubeObject } from "@longshore/readiness";
-import { notYetReady } from "../actions/wait.js";
+import { awaitDiscovery, notYetReady } from "../actions/wait.js";
 import { formerOwnerLookup } from "../helm/former-owner.js";
 import { resourceOwner } from "../helm/ownership.js";
 import { checkObject } from "../manifests/index.js";
@@ -202,6 +202,7 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
         // A weak password could be guessed from its digest.
         applied = { uid: live.metadata.uid, fingerprint: secretPaths.size > 0 ? secret(digests) : digests };
         await awaitObject(operation, input, live);
+        if (isCrd(live) && input.until !== false) await awaitDiscovery(operation, [live]);
       }
       const exports = await readExports(operation, exportsOf(input, ref), ref.namespace, (live) =>
         live.metadata.uid === applied?.uid ? secretPaths : undefined,
@@ -400,7 +401,7 @@ async function changeOf(operation: Operation, resolved: Resolved, prior?: PriorO
   const { ref, object } = resolved.target;
   const decision = await decideOn(operation, resolved, prior);
   if (decision.step === "skip") return { ...ref, action: "skipped", fields: [] };
-  const { action, live, unchecked } = await applyObject(operation, decision, resolved.owner, true);
+  const { action, live, before, unchecked } = await applyObject(operation, decision, resolved.owner, true);
   if (decision.step === "create") return { ...ref, action, fields: [], unchecked };
   if (action === "unchanged") {
     const isSame = live.metadata.uid === prior?.output.uid;
@@ -409,7 +410,7 @@ async function changeOf(operation: Operation, resolved: Resolved, prior?: PriorO
       : { ...ref, action: "updated", fields: [{ path: "metadata.uid" }] };
   }
   const partial = action === "recreated";
-  const fields = diffFields(decision.live, partial ? object : live, {
+  const fields = diffFields(before ?? decision.live, partial ? object : live, {
     redactor: operation.redactor,
     partial,
   });

@@ -13,7 +13,7 @@ const ABORT = "longshore.dev/abort";
 const WATCH_DELAY = 500;
 const PREEMPT_INTERVAL = 100;
 /** How long a write to the record may continue after the run was stopped. */
-const GRACE_PERIOD = 10_000;
+const GRACE_PERIOD = 15_000;
 
 /** Who takes a release's Lease. */
 export interface LockOptions {
