@@ -1,16 +1,21 @@
-import { execFile } from "node:child_process";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { join } from "node:path";
-import type { ReleaseSpec } from "../src/index.js";
+import { text } from "node:stream/consumers";
+import type { DeployerEvent, ReleaseSpec } from "../src/index.js";
 import type { Site } from "./release.js";
 
-/** Makes a call in another process, which runs the build. Resolves to its outcome, its error's code, or its signal. */
+/**
+ * Makes a call in another process, which runs the build. Resolves to its outcome, its error's code, or its signal.
+ * Unless it is to die, its checkpoints are added to the site's events.
+ */
 export function inChild(
-  { server: { kubeconfig } }: Site,
+  { server: { kubeconfig }, events }: Site,
   verb: "reconcile" | "delete",
   spec: ReleaseSpec,
   dieAt?: string,
 ): Promise<string> {
-  return runScript("run-deployer.js", { kubeconfig, verb, spec, dieAt });
+  return runScript("run-deployer.js", { kubeconfig, verb, spec, dieAt }, (event) => events.push(event));
 }
 
 /** Takes each call to its checkpoint in one other process, which then dies. Resolves to its signal, or to what went wrong. */
@@ -19,11 +24,14 @@ export const killAt = (
   calls: readonly { verb: "reconcile" | "delete"; spec: ReleaseSpec; dieAt: string }[],
 ) => runScript("run-until-killed.js", { kubeconfig, calls });
 
-function runScript(script: string, input: object): Promise<string> {
+async function runScript(
+  script: string,
+  input: object,
+  onEvent?: (event: DeployerEvent) => void,
+): Promise<string> {
   const args = [join(import.meta.dirname, script), JSON.stringify(input)];
-  return new Promise((resolve) => {
-    execFile(process.execPath, args, (error, stdout, stderr) =>
-      resolve(error?.signal ?? (stdout + stderr).trim()),
-    );
-  });
+  const child = spawn(process.execPath, args, { stdio: ["ignore", "pipe", "pipe", "ipc"] });
+  child.on("message", (event) => onEvent?.(event as DeployerEvent));
+  const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+  return child.signalCode ?? (stdout + stderr).trim();
 }

@@ -2,6 +2,7 @@ import { type Plugin } from "@longshore/core";
 import { createStack, memoryState, type ProgramFor } from "@longshore/engine";
 import { connectCluster } from "@longshore/kube";
 import { sharedCluster } from "@longshore/testing";
+import type { Clock } from "@longshore/waiter";
 import { afterAll } from "vitest";
 import { helm4 } from "./helm.js";
 import { helmRenderer } from "../src/charts/index.js";
@@ -26,17 +27,19 @@ export async function setUp({
   name = "shop",
   namespace,
   plugins = [],
+  clock,
 }: {
   name?: string;
   namespace?: string;
   plugins?: Plugin<"other">[];
+  clock?: Clock;
 } = {}) {
   namespace ??= await shared.createNamespace("plugin");
   const events: unknown[] = [];
   const stack = createStack({
     name,
     plugins: [
-      kubernetes({ cluster: { kubeconfig: shared.kubeconfig, namespace }, renderer }),
+      kubernetes({ cluster: { kubeconfig: shared.kubeconfig, namespace }, renderer, clock }),
       ...(plugins as []),
     ],
     state: memoryState(),

@@ -36,6 +36,8 @@ export interface Site {
   names: (kind: keyof typeof VERSIONS) => Promise<string[]>;
   /** Edits an object as a person would. */
   edit: (kind: keyof typeof VERSIONS, name: string, patch: object) => Promise<LiveObject>;
+  /** Resolves once a run has reported an event that matches, as its type, a space and its message. */
+  reported: (pattern: RegExp) => Promise<unknown>;
   /** Resolves once a run has reached the checkpoint. */
   reached: (checkpoint: string) => Promise<unknown>;
 }
@@ -65,6 +67,10 @@ export async function openSite(): Promise<Site> {
   const cluster = await (connections[0] ??= connectCluster({ kubeconfig: server.kubeconfig }));
   const namespace = unique("deployer");
   await cluster.create({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } });
+  // Until a controller has made it, pods are refused, and a wait would report that as the cause.
+  await eventually(() =>
+    cluster.get({ apiVersion: "v1", kind: "ServiceAccount", namespace, name: "default" }),
+  );
   const events: DeployerEvent[] = [];
   const writes: string[] = [];
   const noted = noting(cluster, writes);
@@ -96,6 +102,8 @@ export async function openSite(): Promise<Site> {
         .sort(),
     edit: (kind, name, patch) =>
       cluster.patch({ ...at(kind), name }, patch, { fieldManager: "kubectl-edit" }),
+    reported: (pattern) =>
+      eventually(() => events.some(({ type, message }) => pattern.test(`${type} ${message}`))),
     reached: (name) =>
       eventually(() => events.some((event) => "checkpoint" in event && event.checkpoint === name)),
   };
@@ -134,6 +142,25 @@ export async function failureOf(call: Promise<unknown>): Promise<LongshoreError>
   if (isLongshoreError(outcome)) return outcome;
   throw new Error(`Expected a LongshoreError, got ${JSON.stringify(outcome)}`, { cause: outcome });
 }
+
+/** The error of a call whose deployer has the site's clock, when its 10 minutes run out after this event. */
+export async function timeoutOf(site: Site, call: Promise<unknown>, event: RegExp): Promise<LongshoreError> {
+  const failure = failureOf(call);
+  await site.reported(event);
+  site.clock.skip("10m");
+  const error = await failure;
+  if (error.code !== "TIMEOUT") throw error;
+  return error;
+}
+
+/** Resolves once the server refuses to create an object, which it does a moment after the reason exists. */
+export const untilRefused = ({ cluster }: Site, object: Manifest) =>
+  eventually(() =>
+    cluster.create(object, { dryRun: true }).then(
+      () => false,
+      () => true,
+    ),
+  );
 
 /** Each object's action by its name. */
 export const actions = ({ changes }: { changes: readonly ObjectChange[] }) =>

@@ -1,7 +1,7 @@
 import { describe } from "vitest";
 import { inChild } from "../../test/child.js";
 import { configMap } from "../../test/objects.js";
-import { eventually, failureOf, type Site, test } from "../../test/release.js";
+import { failureOf, type Site, test } from "../../test/release.js";
 
 /** A release that is not done until the ConfigMap `gate` exists. */
 const gated = ({ ref }: Site, more = {}) => ({
@@ -20,7 +20,7 @@ describe.concurrent("abort", () => {
   }) => {
     const { deployer, ref, names } = site;
     const child = inChild(site, "reconcile", gated(site, { rollbackOnFailure: true }));
-    await eventually(async () => (await deployer.status(ref))?.phase === "Completing");
+    await site.reached("check gate");
     for (const call of [() => deployer.reconcile(gated(site)), () => deployer.delete(ref)]) {
       expect(await failureOf(call())).toMatchObject({
         code: "RELEASE_LOCKED",

@@ -1,6 +1,6 @@
 import { describe } from "vitest";
 import { chartFiles, configMap, hookOn, namespaceOf, secretOf, widgets } from "../../test/objects.js";
-import { actions, eventually, failureOf, test, unique } from "../../test/release.js";
+import { actions, eventually, failureOf, test, unique, untilRefused } from "../../test/release.js";
 import { scratchFolder } from "../../test/scratch-files.js";
 
 const held = (name: string) => configMap(name, {}, { finalizers: ["example.test/hold"] });
@@ -167,12 +167,7 @@ describe.concurrent("delete", () => {
     // The namespace controller must not take the record before the test has used it.
     await edit("Secret", "longshore.release.app", { metadata: { finalizers: ["example.test/hold"] } });
     await cluster.delete({ apiVersion: "v1", kind: "Namespace", name: namespace });
-    await eventually(() =>
-      cluster.create(configMap("probe", {}, { namespace }), { dryRun: true }).then(
-        () => false,
-        () => true,
-      ),
-    );
+    await untilRefused(site, configMap("probe", {}, { namespace }));
 
     expect(await failureOf(deployer.reconcile({ ...ref, manifests: [] }))).toMatchObject({
       code: "RELEASE_NO_NAMESPACE",

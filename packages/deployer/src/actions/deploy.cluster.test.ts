@@ -1,9 +1,10 @@
-import type { Manifest } from "@longshore/kube";
+import { LongshoreError } from "@longshore/core";
+import type { Cluster, Manifest } from "@longshore/kube";
 import { defineRule } from "@longshore/readiness";
 import { simulate } from "@longshore/testing";
 import { describe, type TestContext } from "vitest";
-import { chartFiles, configMap, deployment, namespaceOf, widgets } from "../../test/objects.js";
-import { actions, eventually, failureOf, test } from "../../test/release.js";
+import { chartFiles, configMap, deployment, hookOn, namespaceOf, widgets } from "../../test/objects.js";
+import { actions, eventually, failureOf, test, timeoutOf } from "../../test/release.js";
 import { scratchFolder } from "../../test/scratch-files.js";
 
 const mapRef = (name: string) => ({ apiVersion: "v1", kind: "ConfigMap", name });
@@ -58,7 +59,7 @@ describe.concurrent("order", () => {
   });
 
   test("an object waits for a kind that an earlier wave brings at run time", async ({ site, expect }) => {
-    const { deployer, ref, namespace, cluster, events } = site;
+    const { deployer, ref, namespace, cluster } = site;
     const { crd, widget } = widgets(namespace, { scope: "Cluster" });
     const spec = {
       ...ref,
@@ -66,7 +67,7 @@ describe.concurrent("order", () => {
       overrides: [{ match: { kind: "Widget" }, wave: 1 }],
     };
     const running = deployer.reconcile(spec);
-    await eventually(() => events.some(({ type }) => type === "release.deferred"));
+    await site.reported(/^release.deferred/);
     await cluster.create(crd);
     expect(actions(await running)).toEqual({ operator: "created", w: "created" });
     expect((await deployer.reconcile(spec)).changes.map(({ action }) => action)).toEqual([
@@ -203,16 +204,67 @@ describe.concurrent("readiness", () => {
   });
 
   test("a timeout names the checkpoint and says why the object was not ready", async ({ site, expect }) => {
-    const { ref, clock, events } = site;
-    const running = failureOf(
-      site.deployerWith({ clock }).reconcile({
-        ...ref,
-        readiness: { gracePeriod: Infinity },
-        manifests: [deployment("web", { image: "app:missing" })],
-      }),
+    const running = site.deployerWith({ clock: site.clock }).reconcile({
+      ...site.ref,
+      readiness: { gracePeriod: Infinity },
+      manifests: [deployment("web", { image: "app:missing" })],
+    });
+    const { message } = await timeoutOf(site, running, /^kube.cause .*app:missing/);
+    expect(message).toMatch(/timed out after 10m at "readiness".*app:missing/s);
+  });
+});
+
+describe.concurrent("a new or changed CRD", () => {
+  test("is in discovery before a hook uses its kind", async ({ site, expect, onTestFinished }) => {
+    const { crd, widget } = widgets(site.namespace);
+    const hook = { ...widget("w"), metadata: { name: "w", ...hookOn("pre-install") } };
+    const files = chartFiles([hook], { "crds/a.json": JSON.stringify(crd) });
+    let lag = 3;
+    const cluster: Cluster = {
+      ...site.cluster,
+      discover: async (kind, options) =>
+        kind.kind === "Widget" && --lag > 0 ? undefined : site.cluster.discover(kind, options),
+    };
+    let lagAtHook: number | undefined;
+    await site.deployerWith({ cluster }).reconcile(
+      { ...site.ref, chart: await scratchFolder(files, { onTestFinished }) },
+      {
+        onEvent(event) {
+          if (event.type === "release.object") lag = 3;
+          if (event.type === "release.checkpoint" && event.checkpoint === "pre-install hooks")
+            lagAtHook ??= lag;
+        },
+      },
     );
-    await eventually(() => events.some(({ type }) => type === "kube.cause"));
-    clock.skip("10m");
-    expect((await running).message).toMatch(/timed out after 10m at "readiness".*app:missing/s);
+    expect(lagAtHook).toBeLessThanOrEqual(0);
+  });
+
+  test("gets another try of an object whose refusal by the old schema is slow to arrive", async ({
+    site,
+    expect,
+  }) => {
+    const { clock, namespace, ref } = site;
+    const { crd, widget } = widgets(namespace);
+    await site.deployer.reconcile({ ...ref, manifests: [crd] });
+    let refused = false;
+    const apply: Cluster["apply"] = (object, options) => {
+      if (object.kind !== "Widget" || refused) return site.cluster.apply(object, options);
+      refused = true;
+      clock.skip("10s");
+      throw new LongshoreError("KUBE_INVALID", "The old schema refuses it.", { details: { causes: [] } });
+    };
+    const create: Cluster["create"] = (object, options) =>
+      object.kind === "Widget"
+        ? Promise.reject(new LongshoreError("KUBE_INVALID", "So it does.", { details: { causes: [] } }))
+        : site.cluster.create(object, options);
+    // Time stands still otherwise, so that the first apply is sent right after the update.
+    const start = clock.now();
+    const now = () => (refused ? clock.now() : start);
+    const deployer = site.deployerWith({
+      clock: { ...clock, now },
+      cluster: { ...site.cluster, apply, create },
+    });
+    const manifests = [widgets(namespace, { fields: ["size", "weight"] }).crd, widget("w")];
+    expect(actions(await deployer.reconcile({ ...ref, manifests }))).toMatchObject({ w: "created" });
   });
 });

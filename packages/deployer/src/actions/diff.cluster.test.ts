@@ -1,5 +1,6 @@
 import { secret } from "@longshore/core";
 import { MASK } from "@longshore/core/internal";
+import type { Cluster } from "@longshore/kube";
 import { describe } from "vitest";
 import { configMap, deployment, job, secretOf, widgets } from "../../test/objects.js";
 import { actions, failureOf, test, unique } from "../../test/release.js";
@@ -78,6 +79,18 @@ describe.concurrent("diff", () => {
       revision: 1,
       changes: [{ fields: [{ path: "data.a", before: "edited", after: "1" }] }],
     });
+  });
+
+  test("leaves out what someone else writes while it runs", async ({ site, expect }) => {
+    await site.deployer.reconcile({ ...site.ref, manifests: [configMap("a")] });
+    const apply: Cluster["apply"] = async (object, options) => {
+      await site.edit("ConfigMap", "a", { metadata: { annotations: { theirs: "1" } } });
+      return site.cluster.apply(object, options);
+    };
+    const { changes } = await site
+      .deployerWith({ cluster: { ...site.cluster, apply } })
+      .diff({ ...site.ref, manifests: [configMap("a", { a: "2" })] });
+    expect(changes[0]?.fields).toEqual([{ path: "data.a", before: "1", after: "2" }]);
   });
 
   test("of a first install needs neither the namespace nor the kinds", async ({

@@ -4,7 +4,7 @@ import { simulate } from "@longshore/testing";
 import { describe } from "vitest";
 import { killAt } from "../../test/child.js";
 import { chartFiles, configMap, hookOn, job, namespaceOf, service, widgets } from "../../test/objects.js";
-import { actions, failureOf, openSite, test } from "../../test/release.js";
+import { actions, failureOf, test } from "../../test/release.js";
 import { scratchFolder } from "../../test/scratch-files.js";
 
 describe.concurrent("a chart's hooks", () => {
@@ -237,7 +237,7 @@ describe.concurrent("a hook's object", () => {
   });
 
   test("is deleted after kill -9 during a first install, whatever its policy", async ({
-    site: { server },
+    site,
     expect,
     onTestFinished,
   }) => {
@@ -246,9 +246,8 @@ describe.concurrent("a hook's object", () => {
       job("setup", { metadata: hookOn("pre-install") }),
     ];
     const chart = await scratchFolder(chartFiles([...hooks, configMap("a")]), { onTestFinished });
-    const site = await openSite();
     expect(
-      await killAt(server.kubeconfig, [
+      await killAt(site.server.kubeconfig, [
         { verb: "reconcile", spec: { ...site.ref, chart }, dieAt: "readiness" },
       ]),
     ).toBe("SIGKILL");

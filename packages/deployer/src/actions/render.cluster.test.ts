@@ -56,7 +56,8 @@ describe.concurrent("an unchanged chart", { timeout: 240_000 }, () => {
       const spec = await specOf(site, onTestFinished, {
         ...GENERATED,
         "test.yaml": hook,
-        ...(usesHelm && { "b.yaml": "" }),
+        // The helm program reads the real date, which is a change after midnight.
+        ...(usesHelm && { "a.yaml": GENERATED["a.yaml"].replace(/^ {2}day: .*\n/m, ""), "b.yaml": "" }),
       });
       await deployer.reconcile(spec);
       const first = await dataOf(site, "a");
@@ -346,14 +347,14 @@ ${configMap("a", { upper: DERIVED.upper, plain: '"visible"' })}`,
     expect,
   }) => {
     const { deployer, ref } = site;
-    const whole = (n: number) => secret(JSON.stringify(plainMap("whole", { pin: `123${n}` })));
+    const whole = (n: number) => secret(JSON.stringify(plainMap("whole", { pin: `1.2.${n}` })));
     const web = (env: object[]) => deployment("web", { container: { env } });
     const spec = (...manifests: unknown[]) => ({ ...ref, readiness: false, manifests: manifests as never });
     await deployer.reconcile(spec(whole(1), web([{ name: "P", value: secret("hunter2x") }])));
     await failureOf(deployer.reconcile(spec(whole(1), web([]), plainMap("Bad_Name"))));
     const { changes } = await deployer.diff(spec(whole(2), web([])));
     expect(changes.map(({ action }) => action)).toEqual(["updated", "updated"]);
-    expect(JSON.stringify(changes)).not.toMatch(/hunter2x|123[12]/);
+    expect(JSON.stringify(changes)).not.toMatch(/hunter2x|1\.2\.[12]/);
   });
 });
 

@@ -2,8 +2,9 @@ import type { Manifest } from "@longshore/kube";
 import { simulate } from "@longshore/testing";
 import { describe } from "vitest";
 import { chartFiles, configMap, deployment, hookOn, job, service, widgets } from "../../test/objects.js";
-import { eventually, failureOf, type Site, test } from "../../test/release.js";
+import { eventually, failureOf, type Site, test, timeoutOf, untilRefused } from "../../test/release.js";
 import { scratchFolder } from "../../test/scratch-files.js";
+import type { ReleaseSpec } from "../index.js";
 
 const warnings = ({ events }: Site) =>
   events.filter(({ type }) => type === "kube.warning").map(({ message }) => message);
@@ -18,14 +19,30 @@ const ingress = (ingressClassName: string): Manifest => ({
 /** Reads settings as a user would paste them from a message. */
 const pasted = (text: string) => JSON.parse(`{${text.replace(/\b(overrides|readiness): /g, '"$1": ')}}`);
 
-/** The message of a call that times out once it has reported an event whose type or message matches. */
-async function timeoutOf(site: Site, call: Promise<unknown>, waiting: RegExp): Promise<string> {
-  const failure = failureOf(call);
-  await eventually(() => site.events.some(({ type, message }) => waiting.test(`${type} ${message}`)));
-  await site.clock.skip("10m");
-  const { code, message } = await failure;
-  return `${code}: ${message}`;
-}
+/** A reconcile on the site's clock, which the test can advance. */
+const start = (site: Site, spec: ReleaseSpec, signal?: AbortSignal) =>
+  site.deployerWith({ clock: site.clock }).reconcile(spec, { signal });
+
+/** The message of a reconcile that times out after this event. */
+const timeoutMessage = async (site: Site, spec: ReleaseSpec, event: RegExp) =>
+  (await timeoutOf(site, start(site, spec), event)).message;
+
+/** A webhook that calls the Service `hook`, for the site's namespace only. */
+const webhookFor = ({ namespace }: Site, rules: object[] = []): Manifest => ({
+  apiVersion: "admissionregistration.k8s.io/v1",
+  kind: "ValidatingWebhookConfiguration",
+  metadata: { name: namespace },
+  webhooks: [
+    {
+      name: "hook.example.test",
+      admissionReviewVersions: ["v1"],
+      sideEffects: "None",
+      clientConfig: { service: { namespace, name: "hook" } },
+      namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
+      rules,
+    },
+  ],
+});
 
 describe.concurrent("a timeout", () => {
   test("of a hook says how to leave it out", async ({ site, expect, onTestFinished }) => {
@@ -37,9 +54,8 @@ describe.concurrent("a timeout", () => {
       ...site.ref,
       chart: await scratchFolder(chartFiles([hook, configMap("web")]), { onTestFinished }),
     };
-    const run = site.deployerWith({ clock: site.clock }).reconcile(spec);
-    expect(await timeoutOf(site, run, /^kube.pending Job/)).toMatch(
-      /^TIMEOUT: .*To skip this wait, leave the hook out with a transform, or pass skipHelmHooks: true/s,
+    expect(await timeoutMessage(site, spec, /^kube.pending Job/)).toMatch(
+      /To skip this wait, leave the hook out with a transform, or pass skipHelmHooks: true/s,
     );
     await site.deployer.reconcile({
       ...spec,
@@ -54,9 +70,8 @@ describe.concurrent("a timeout", () => {
       manifests: [configMap("web")],
       exports: { url: { from, path: ".data.url" } },
     };
-    const run = site.deployerWith({ clock: site.clock }).reconcile(spec);
-    expect(await timeoutOf(site, run, /^release.checkpoint .*export/)).toMatch(
-      /^TIMEOUT: .*To skip this wait, remove "url" from exports/s,
+    expect(await timeoutMessage(site, spec, /^release.checkpoint .*export/)).toMatch(
+      /To skip this wait, remove "url" from exports/s,
     );
   });
 
@@ -64,39 +79,16 @@ describe.concurrent("a timeout", () => {
     site,
     expect,
   }) => {
-    const { namespace, ref, clock } = site;
-    const webhook = {
-      apiVersion: "admissionregistration.k8s.io/v1",
-      kind: "ValidatingWebhookConfiguration",
-      metadata: { name: namespace },
-      webhooks: [
-        {
-          name: "absent.example.com",
-          admissionReviewVersions: ["v1"],
-          sideEffects: "None",
-          clientConfig: { service: { namespace, name: "absent" } },
-          namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
-          rules: [
-            { apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["configmaps"] },
-          ],
-        },
-      ],
-    };
+    const { namespace, ref } = site;
+    const webhook = webhookFor(site, [
+      { apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["configmaps"] },
+    ]);
     await site.deployer.reconcile({ ...ref, manifests: [webhook] });
-    const refused = { ...configMap("web"), metadata: { name: "web", namespace } };
-    await eventually(() =>
-      site.cluster.create(refused, { dryRun: true }).then(
-        () => false,
-        () => true,
-      ),
-    );
+    const refused = configMap("web", {}, { namespace });
+    await untilRefused(site, refused);
     const spec = { ...ref, manifests: [webhook, refused] };
-    const message = await timeoutOf(
-      site,
-      site.deployerWith({ clock }).reconcile(spec),
-      /^release.checkpoint .*deferred/,
-    );
-    const [, setting = ""] = /^TIMEOUT: .*To skip this wait, set (.*), which/s.exec(message) ?? [];
+    const message = await timeoutMessage(site, spec, /^release.checkpoint .*deferred/);
+    const [, setting = ""] = /To skip this wait, set (.*), which/s.exec(message) ?? [];
     expect(setting).toContain('"name":"web"');
     await site.deployer.reconcile({ ...spec, ...pasted(setting) });
   });
@@ -121,7 +113,7 @@ describe.concurrent("a release", () => {
   });
 
   test("that times out gives the setting that skips the wait", async ({ site, expect }) => {
-    const { namespace, ref, clock } = site;
+    const { namespace, ref } = site;
     const ingressClass = {
       apiVersion: "networking.k8s.io/v1",
       kind: "IngressClass",
@@ -129,11 +121,8 @@ describe.concurrent("a release", () => {
       spec: { controller: "example.com/none" },
     };
     const spec = { ...ref, manifests: [ingressClass, ingress(namespace)], timeout: "10m" };
-    const failure = failureOf(site.deployerWith({ clock }).reconcile(spec));
-    await eventually(() => site.events.some(({ message }) => message.includes("no external address")));
-    await clock.skip("10m");
-    const [, setting = ""] =
-      /To skip this wait, set (.*), or readiness: false/.exec((await failure).message) ?? [];
+    const message = await timeoutMessage(site, spec, /no external address/);
+    const [, setting = ""] = /To skip this wait, set (.*), or readiness: false/.exec(message) ?? [];
     expect(setting).toContain('"kind":"Ingress"');
     await site.deployer.reconcile({ ...spec, ...pasted(setting) });
   });
@@ -143,9 +132,9 @@ describe.concurrent("a release", () => {
     Object.assign(crd.spec.versions[0], { subresources: { status: {} } });
     const spec = { ...site.ref, manifests: [crd, widget("a")] };
     const stop = new AbortController();
-    const run = failureOf(site.deployerWith({ clock: site.clock }).reconcile(spec, { signal: stop.signal }));
-    await eventually(() => site.events.some(({ message }) => message.includes("has not reported")));
-    await site.clock.skip("5s");
+    const run = failureOf(start(site, spec, stop.signal));
+    await site.reported(/has not reported/);
+    site.clock.skip("5s");
     const setting = await eventually(() => /In a release: (.*)/.exec(warnings(site).join())?.[1]);
     stop.abort();
     await run;
@@ -154,20 +143,7 @@ describe.concurrent("a release", () => {
 
   test("with readiness: false does not wait for the pods behind a webhook", async ({ site, expect }) => {
     const { namespace, ref } = site;
-    const webhook = {
-      apiVersion: "admissionregistration.k8s.io/v1",
-      kind: "ValidatingWebhookConfiguration",
-      metadata: { name: namespace },
-      webhooks: [
-        {
-          name: "hook.example.test",
-          sideEffects: "None",
-          admissionReviewVersions: ["v1"],
-          clientConfig: { service: { namespace, name: "hook" } },
-        },
-      ],
-    };
-    const manifests = [deployment("hook", { image: "hook:missing" }), service("hook"), webhook];
+    const manifests = [deployment("hook", { image: "hook:missing" }), service("hook"), webhookFor(site)];
     await site.deployer.reconcile({ ...ref, manifests, readiness: false });
     expect(site.objectWrites()).toContain(`apply ValidatingWebhookConfiguration ${namespace}`);
   });
@@ -181,9 +157,9 @@ describe.concurrent("a release", () => {
     expect(events.filter(({ type }) => type.startsWith("kube."))).toEqual([]);
 
     // The shared node reports its containers as a minute old.
-    const run = site.deployerWith({ clock }).reconcile({ ...spec, readiness: { stableFor: "5m" } });
-    await eventually(() => events.some(({ message }) => message.includes("must stay up for 5m")));
-    await clock.skip("5m");
+    const run = start(site, { ...spec, readiness: { stableFor: "5m" } });
+    await site.reported(/must stay up for 5m/);
+    clock.skip("5m");
     await run;
   });
 });

@@ -1,4 +1,5 @@
-import { chmod, readFile } from "node:fs/promises";
+import { writeFileSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { secret } from "@longshore/core";
 import { describe, expect, it, type TestContext } from "vitest";
@@ -9,8 +10,9 @@ import { prepareChart } from "./prepare.js";
 
 describe.concurrent("the helm program", () => {
   async function script(context: TestContext, body: string): Promise<string> {
-    const path = join(await scratchFolder({ helm: `#!/bin/sh\n${body}\n` }, context), "helm");
-    await chmod(path, 0o755);
+    const path = join(await scratchFolder({}, context), "helm");
+    // A process that another test forks while the file is open would make running it fail with ETXTBSY.
+    writeFileSync(path, `#!/bin/sh\n${body}\n`, { mode: 0o755 });
     return path;
   }
 

@@ -141,7 +141,9 @@ test("an integer beyond 2^53 reaches the server as helm sends it, and is no chan
       metadata: { name: "hook", ...hookOn("pre-install,pre-upgrade,pre-rollback") },
     },
   ];
-  const files = chartFiles(objects, { "crds/widget.json": JSON.stringify(crd) });
+  // From crds/, helm could look for the kind before discovery has it.
+  await site.deployer.reconcile({ ...site.ref, name: "crd", manifests: [crd] });
+  const files = chartFiles(objects);
   const template = files["templates/all.yaml"]?.replaceAll('"SIZE"', "{{ .Values.size }}") ?? "";
   const chart = await scratchFolder({ ...files, "templates/all.yaml": template }, { onTestFinished });
   const sizes = async () =>

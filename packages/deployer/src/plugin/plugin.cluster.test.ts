@@ -4,6 +4,7 @@ import { createStack, memoryState } from "@longshore/engine";
 import { manualClock } from "@longshore/waiter";
 import { describe, expect, it } from "vitest";
 import { actions, CONFIG, cluster, config, type Program, setUp, shared } from "../../test/plugin-stack.js";
+import { skippingClock } from "../../test/skipping-clock.js";
 import { kubernetes } from "./index.js";
 
 describe.concurrent("kubernetes.object", { timeout: 240_000 }, () => {
@@ -87,7 +88,7 @@ describe.concurrent("kubernetes.object", { timeout: 240_000 }, () => {
           apiVersion: "v1",
           kind: "Secret",
           metadata: { name: "login" },
-          stringData: { password, token: secret("abcdef") },
+          stringData: { password, token: secret("uvwxyz") },
         },
         exports: { password: { path: ".data.password" } },
       });
@@ -96,7 +97,7 @@ describe.concurrent("kubernetes.object", { timeout: 240_000 }, () => {
     expect(isSecret(outputs.fingerprint)).toBe(true);
     const preview = await stack.preview(login("hunter3"));
     expect(actions(preview)).toEqual(["update login"]);
-    expect(inspect([preview.changes, events], { depth: 9 })).not.toMatch(/hunter|aHVudGVy|abcdef/);
+    expect(inspect([preview.changes, events], { depth: 9 })).not.toMatch(/hunter|aHVudGVy|uvwxyz/);
   });
 
   it("says why it is not ready", async () => {
@@ -145,11 +146,31 @@ describe.concurrent("kubernetes.wait", { timeout: 240_000 }, () => {
   });
 
   it("names what it was waiting for when time is up", async () => {
-    const { stack } = await setUp();
+    const clock = skippingClock();
+    const { stack, events } = await setUp({ clock });
     const selector = { ...CONFIG, labels: { no: "such" } };
-    await expect(
-      stack.up(({ kubernetes }) => kubernetes.wait("it", { selector, timeout: 500 })),
-    ).rejects.toThrow(/ConfigMap/);
+    const failure = stack
+      .up(({ kubernetes }) => kubernetes.wait("it", { selector, timeout: "1h" }))
+      .catch(String);
+    await expect.poll(() => JSON.stringify(events), { timeout: 60_000 }).toContain("0 matches");
+    clock.skip("1h");
+    expect(await failure).toMatch(/timed out after 1h.*ConfigMap/s);
+  });
+
+  it("takes an export for gone only if it is, however slow the server", async () => {
+    const namespace = await shared.createNamespace("plugin");
+    const from = { ...CONFIG, namespace, name: "a" };
+    await cluster.apply({ ...config("a", { ip: "1" }), metadata: { name: "a", namespace } });
+    const clock = skippingClock();
+    const get: typeof cluster.get = (ref, options) => (clock.skip("10s"), cluster.get(ref, options));
+    const plugins = [kubernetes({ clock, cluster: { ...cluster, get } })] as const;
+    const stack = createStack({ name: "shop", plugins, state: memoryState() });
+    const program: Program = ({ kubernetes }) =>
+      kubernetes.wait("it", { objects: [from], exports: { ip: { from, path: ".data.ip" } } });
+    await stack.up(program);
+    expect(actions(await stack.preview(program))).toEqual([]);
+    await cluster.patch(from, { data: null });
+    expect((await stack.preview(program)).changes).toMatchObject([{ paths: ["exports.ip"] }]);
   });
 });
 

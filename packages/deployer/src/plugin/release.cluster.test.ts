@@ -182,7 +182,9 @@ describe.concurrent("kubernetes.release", { timeout: 240_000 }, () => {
       { "Chart.yaml": chartYaml("web"), "templates/a.yaml": configMap("a", { a: "1" }) },
       context,
     );
-    await helm4.run(["install", "old", chart, "--namespace", namespace], { KUBECONFIG: shared.kubeconfig });
+    await helm4.run(["install", "old", chart, "-n", namespace, "--disable-openapi-validation"], {
+      KUBECONFIG: shared.kubeconfig,
+    });
     const exports = { size: { from: { ...CONFIG, name: "a" }, path: ".data.a", type: "number" } } as const;
 
     await expect(stack.up(({ kubernetes }) => kubernetes.release("old", { chart }))).rejects.toThrow(
@@ -213,7 +215,7 @@ describe.concurrent("kubernetes.release", { timeout: 240_000 }, () => {
       kubernetes.release("web", { chart, values: { by: "stack" } });
     await stack.up(program);
     await helm("uninstall", "web");
-    await helm("install", "web", chart, "--set", "by=helm");
+    await helm("install", "web", chart, "--set", "by=helm", "--disable-openapi-validation");
     await expect(stack.up(program)).rejects.toThrow("was not made by a stack");
     await stack.destroy();
     await expect(stack.up(program)).rejects.toThrow("was not made by a stack");

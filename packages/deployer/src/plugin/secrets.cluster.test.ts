@@ -54,7 +54,7 @@ describe.concurrent("a chart in a stack", { timeout: 240_000 }, () => {
       return { all, host: `web.${namespace}` };
     });
     expect(outputs.all).toMatchObject({ generated: expect.stringMatching(/^GEN/), derived: "HUNTER22" });
-    expect(await state()).not.toMatch(/GEN\w{12}"|HUNTER22/);
+    for (const hidden of [outputs.all.generated, "HUNTER22"]) expect(await state()).not.toContain(hidden);
     expect(await state()).toContain('"user":"postgres"');
     expect(await state()).toContain(`"host":"web.${namespace}"`);
   });
@@ -70,14 +70,15 @@ describe.concurrent("a chart in a stack", { timeout: 240_000 }, () => {
     const { stack, release } = await project(context, template);
     const program = (n: number) =>
       release({
-        pin: secret(`qz${n}`),
+        // With a dot, no digest can contain it.
+        pin: secret(`qz.${n}`),
         tokens: secret({ [`apikey${n}`]: "admin" }),
         auth: secret({ password: `hunter2${n}` }),
       });
     await stack.up(program(1));
     const shown = [await stack.plan(program(2)), await stack.command("render", { program: program(2) })];
     for (const text of shown.map((result) => JSON.stringify(result))) {
-      expect(text).not.toMatch(/apikey|QZ\d|hunter/i);
+      expect(text).not.toMatch(/apikey|QZ\.\d|hunter/i);
       expect(text).toContain("auth-password");
     }
   });
