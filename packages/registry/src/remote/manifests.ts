@@ -1,4 +1,4 @@
-import { isLongshoreError } from "@longshore/core";
+import { isLongshoreError, LongshoreError } from "@longshore/core";
 import { formatBytes } from "@longshore/core/internal";
 import { badResponse, limitExceeded, readBody, responseDetails } from "@longshore/net";
 import { limits } from "../limits.js";
@@ -169,7 +169,9 @@ export async function putManifest(
   const reference = tag === undefined ? { digest } : { tag };
   const subject = formatReference(op, reference);
   const request = { path: pathOf(reference), headers: { "content-type": mediaType }, body: bytes, subject };
-  const response = await op.http.retry(subject, op, () => sendToRegistry(op, { ...request, method: "PUT" }));
+  const response = await op.http.retry(subject, op, () =>
+    sendToRegistry(op, { ...request, method: "PUT" }).catch(retryIfLinkUnreadable),
+  );
   const stored = response.headers["docker-content-digest"];
   if (isDigest(stored) && stored !== digestOf(bytes, stored))
     throw badResponse(subject, `was stored with the digest ${stored} instead of ${digest}`);
@@ -189,4 +191,16 @@ export async function deleteReference(op: Operation, reference: Reference): Prom
     if ([400, 405, 501].includes(status)) return false;
     throw error;
   }
+}
+
+/**
+ * Distribution records that a repository has a blob or a manifest in a link file, which each push of it rewrites in
+ * place. If it reads that file while it is empty, it refuses a manifest with these two codes.
+ */
+function retryIfLinkUnreadable(error: unknown): never {
+  const { codes = [] } = responseDetails(error);
+  const isUnreadable = codes.includes("DIGEST_INVALID") && codes.includes("MANIFEST_BLOB_UNKNOWN");
+  if (!isLongshoreError(error) || !isUnreadable) throw error;
+  const { code, message, subject, details } = error;
+  throw new LongshoreError(code, message, { subject, details, retryable: true });
 }

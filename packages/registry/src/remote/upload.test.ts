@@ -51,6 +51,20 @@ test.each([
   expect(arrived()).toBe(true);
 });
 
+test("a manifest is sent again if Distribution could not read the link to a blob that another push is writing", async () => {
+  const errors = ["DIGEST_INVALID", "MANIFEST_BLOB_UNKNOWN"].map((code) => ({ code }));
+  let refusals = 2;
+  const { copy, arrived } = await start(
+    ({ method, url = "" }, response) =>
+      method === "PUT" &&
+      url.includes("/manifests/") &&
+      refusals-- > 0 &&
+      response.writeHead(400).end(JSON.stringify({ errors })),
+  );
+  await copy();
+  expect(arrived()).toBe(true);
+});
+
 test("a token that expires before a layer is sent is renewed", async () => {
   let [issued, oldest] = [0, 1];
   const scopes = new Set<string>();
