@@ -103,6 +103,13 @@ describe("eviction", () => {
     expect(readdirSync(join(cache, "partial"))).toEqual([]);
   });
 
+  test("takes what a download adds after another call has ended", async () => {
+    const { registry, name, client, cache } = await start({ cache: { maxSize: 0 } });
+    registry.quirk(only(base, () => client.resolve(name).then(() => undefined)));
+    await client.readBlob(name, base);
+    expect(blobsIn(cache)).toEqual([]);
+  });
+
   test("takes nothing that the cache did not put there", async () => {
     const { name, client, cache } = await start({ cache: { maxSize: 0 } });
     const files = ["blobs", "partial"].map((folder) => join(cache, folder, "photos", "cat.jpg"));

@@ -99,7 +99,6 @@ export function createCache(options: CacheOptions, env: Environment): Cache {
     try {
       const filledMeanwhile = await open(digest, call);
       if (filledMeanwhile) return filledMeanwhile;
-      grown = true;
       await fill(held);
       const path = join(dir, blobPath(digest));
       const { size } = await held.handle.stat();
@@ -110,6 +109,8 @@ export function createCache(options: CacheOptions, env: Environment): Cache {
       if (codeOf(error) !== "ENOENT" || restarts === RESTARTS) throw error;
     } finally {
       await held.release();
+      // Only now, since a call that ends during the download trims the cache and clears this.
+      grown = true;
     }
     return obtain(digest, call, fill, onWait, restarts + 1);
   }
