@@ -100,7 +100,7 @@ describe("ending a call", () => {
 
   test("a registry that is down is named", async () => {
     const { registry, name, client } = await start({ retry: { attempts: 1 } });
-    registry.stop();
+    await registry.stop();
     expect(await failure(client.resolve(name))).toMatchObject({
       code: "REGISTRY_UNREACHABLE",
       subject: registry.host,

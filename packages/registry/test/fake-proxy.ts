@@ -23,6 +23,7 @@ export async function fakeProxy(authorization?: string): Promise<{ host: string;
     socket.write("HTTP/1.1 200 OK\r\n\r\n");
     socket.pipe(track(connect(Number(url.split(":").at(-1)), "127.0.0.1"))).pipe(socket);
   });
+  server.keepAliveTimeout = 0;
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => {
     server.close();

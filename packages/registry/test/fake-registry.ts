@@ -6,7 +6,7 @@ import {
   type ServerResponse,
 } from "node:http";
 import { createServer as createTlsServer, type ServerOptions } from "node:https";
-import type { AddressInfo } from "node:net";
+import { type AddressInfo, connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { type Content, flatten } from "./content.js";
@@ -64,6 +64,8 @@ export async function fakeRegistry(tls?: ServerOptions) {
   }
 
   const server = tls ? createTlsServer(tls) : createServer();
+  // After a pause of this process, the idle timeout would close a connection that a request is already on.
+  server.keepAliveTimeout = 0;
   server.on("request", async (incoming, response) => {
     const url = new URL(incoming.url ?? "", origin);
     const [, kind, reference] = /\/(manifests|blobs|tags|referrers)\/([^/]+)$/.exec(url.pathname) ?? [];
@@ -75,8 +77,7 @@ export async function fakeRegistry(tls?: ServerOptions) {
     send(response, reply);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const stop = () => void server.close().closeAllConnections();
-  onTestFinished(stop);
+  onTestFinished(() => void server.close().closeAllConnections());
   const { port } = server.address() as AddressInfo;
   const host = `127.0.0.1:${port}`;
   const origin = `${tls ? "https" : "http"}://${host}`;
@@ -86,7 +87,13 @@ export async function fakeRegistry(tls?: ServerOptions) {
     port,
     url: origin,
     requests,
-    stop,
+    /** Stops listening. One connection stays open, so that the system gives the port to no other test. */
+    async stop(): Promise<void> {
+      const holder = connect({ host: "127.0.0.1", port, allowHalfOpen: true }).on("error", () => undefined);
+      onTestFinished(() => void holder.destroy());
+      await once(server, "connection");
+      server.close();
+    },
     /** Holds the content in every repository, and gives its name in `app`. */
     put(content: Content, tag = "1"): string {
       for (const part of flatten(content)) contents.set(part.digest, part);

@@ -59,6 +59,7 @@ export async function fakeUploads(intercept?: Interceptor) {
         .end(found);
     }
   });
+  server.keepAliveTimeout = 0;
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close().closeAllConnections());
   const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;

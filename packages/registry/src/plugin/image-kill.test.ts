@@ -14,9 +14,18 @@ const hooks = vi.hoisted(() => ({ beforeCall: (_path: unknown) => {} }));
 
 vi.mock("node:fs/promises", async (original) => {
   const real = await original<Record<string, (...args: unknown[]) => unknown>>();
+  // One call at a time, so that no file is renamed or removed while the disk is being copied.
+  let previous: Promise<unknown> = Promise.resolve();
   const watched = ["link", "mkdir", "open", "rename", "rm", "rmdir", "writeFile"].map((name) => [
     name,
-    (...args: unknown[]) => (hooks.beforeCall(args[name === "link" ? 1 : 0]), real[name]?.(...args)),
+    (...args: unknown[]) => {
+      const call = previous.then(() => {
+        hooks.beforeCall(args[name === "link" ? 1 : 0]);
+        return real[name]?.(...args);
+      });
+      previous = call.catch(() => undefined);
+      return call;
+    },
   ]);
   return { ...real, ...Object.fromEntries(watched) };
 });

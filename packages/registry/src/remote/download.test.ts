@@ -120,7 +120,10 @@ describe("a broken download", () => {
 
   test("that stalls times out, and resumes", async () => {
     const { quirk, ranges, expectPull } = await start(small, { stallTimeout: 500 });
-    quirk((_, usual) => ({ ...usual, stop: { after: 30_000, how: "stall" } }), 1);
+    // Not only the first request, which on a slow machine may time out before its response starts.
+    quirk(({ headers }, usual) =>
+      headers.range ? usual : { ...usual, stop: { after: 30_000, how: "stall" } },
+    );
     await expectPull();
     expect(ranges().at(-1)).toBe("bytes=30000-99999");
   });

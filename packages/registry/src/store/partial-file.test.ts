@@ -4,10 +4,13 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { scratch } from "../../test/setup.js";
 import { lockPartial, removePartial, tryLockPartial } from "./partial-file.js";
 
-function skipAMinute(): void {
-  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 60_000 });
+/** It stops heartbeats too, which would renew the lock of a holder that stands for a paused process. */
+function stopTime(): void {
+  vi.useFakeTimers({ toFake: ["Date", "setInterval", "clearInterval"] });
   onTestFinished(() => void vi.useRealTimers());
 }
+
+const skipAMinute = () => vi.setSystemTime(vi.getRealSystemTime() + 60_000);
 
 test("contenders get the lock one at a time, and each resumes from the last", async () => {
   const folder = join(scratch(), "lock");
@@ -23,6 +26,7 @@ test("contenders get the lock one at a time, and each resumes from the last", as
 });
 
 test("another machine's lock holds until it expires", async () => {
+  stopTime();
   const folder = join(scratch(), "lock");
   mkdirSync(folder);
   writeFileSync(join(folder, "0123456789ab-1-1-cafe.4"), "half");
@@ -34,6 +38,7 @@ test("another machine's lock holds until it expires", async () => {
 });
 
 test("a paused holder that was taken over can neither corrupt the file nor commit it", async () => {
+  stopTime();
   const dir = scratch();
   const sleeper = await lockPartial(join(dir, "lock"), undefined);
   await sleeper.handle.write("good", 0);
@@ -46,6 +51,7 @@ test("a paused holder that was taken over can neither corrupt the file nor commi
 });
 
 test("a folder of the lock's name that holds other files is left untouched", async () => {
+  stopTime();
   const folder = scratch();
   writeFileSync(join(folder, "notes.txt"), "mine");
   skipAMinute();

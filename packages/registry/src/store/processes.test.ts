@@ -32,7 +32,7 @@ function pullElsewhere(request: { name: string; to: string; cache: string }, wra
 test("processes that share a cache and a layout fetch each layer once, and exit by themselves", async () => {
   const { registry, name, cache, layout } = await start();
   const heads = () => registry.requests.filter(({ method }) => method === "HEAD").length;
-  registry.quirk(() => vi.waitUntil(() => heads() === 3, 50_000).then(() => undefined));
+  registry.quirk(() => vi.waitUntil(() => heads() >= 3, 50_000).then(() => undefined));
   const outcomes = [1, 2, 3].map(() => pullElsewhere({ name, cache, to: layout }).outcome);
   expect(await Promise.all(outcomes)).toEqual(["pulled", "pulled", "pulled"]);
   expect(app.parts.map((part) => registry.requestsFor(part).length)).toEqual([1, 1, 1, 1]);
