@@ -281,7 +281,8 @@ function planLaunch(spec: ProcessSpec, route: Route, gated: boolean): Launch {
   const requestFor = (inner: string) => {
     const entered = `${spec.shell === undefined ? "" : RESET_IFS}echo ${marker} in; ${inner}`;
     const rest = usesSudo || spec.shell !== undefined ? `exec ${program} -c ${quote(entered)}` : entered;
-    const gate = gated ? "read -r _longshore || exec sleep 5; " : "";
+    // The sleep must outlast the way of our close, also if this process or the network pauses.
+    const gate = gated ? "read -r _longshore || exec sleep 30; " : "";
     return `exec sh -c ${quoteForLoginShell(`${gate}echo ${marker} pid $$; ${rest}`)}`;
   };
 
