@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { type AddressInfo, createServer, Socket } from "node:net";
 import { join } from "node:path";
+import { PassThrough } from "node:stream";
 import { inspect } from "node:util";
 import { manualClock } from "@longshore/waiter";
 import { describe, expect, test, vi } from "vitest";
@@ -138,9 +139,8 @@ describe.concurrent("jump hosts", () => {
   test("that are cut off take the command along, and are connected to anew", async () => {
     const relay = await startRelay(outer.port);
     const host = await login({ ...server.connection, jump: { ...outer.connection, port: relay.port } });
-    expect((await failure(host.exec("echo started; sleep 5", { onOutput: relay.cut }))).code).toBe(
-      "SSH_CONNECTION_LOST",
-    );
+    const running = host.exec("echo started; cat", { stdin: new PassThrough(), onOutput: relay.cut });
+    expect((await failure(running)).code).toBe("SSH_CONNECTION_LOST");
     expect((await host.exec("echo again")).stdout).toBe("again\n");
   });
 

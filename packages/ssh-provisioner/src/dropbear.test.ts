@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { createStack, memoryState } from "@longshore/engine";
 import { describe, expect, test } from "vitest";
 import { noDropbear, startDropbear } from "../test/dropbear.js";
-import { failure, login, scratch } from "../test/hosts.js";
+import { failure, login, loginWithoutTimeouts, scratch } from "../test/hosts.js";
 import { startRelay } from "../test/relay.js";
 import { names, plant, read, survey } from "../test/trees.js";
 import { ssh } from "./index.js";
@@ -50,7 +50,7 @@ describe.for(["root", "deploy"] as const)(
     });
 
     test("ends a command that times out", async () => {
-      const host = await login((await startDropbear(username)).connection);
+      const host = await loginWithoutTimeouts((await startDropbear(username)).connection);
       const stop = new AbortController();
       const running = host.exec("echo up; sleep 60", { signal: stop.signal, onOutput: () => stop.abort() });
       expect((await failure(running)).message).toContain("It was killed");

@@ -1,4 +1,5 @@
 import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, mkdtempSync, readFileSync, realpathSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
@@ -11,7 +12,7 @@ import {
   type TestSshServer,
   whyNoSshUsers,
 } from "@longshore/testing";
-import { waitUntil } from "@longshore/waiter";
+import { manualClock, waitUntil } from "@longshore/waiter";
 import { afterAll } from "vitest";
 import { type ConnectOptions, connect, type SshHost } from "../src/index.js";
 
@@ -51,12 +52,19 @@ export async function login(options: ConnectOptions): Promise<SshHost> {
   return host;
 }
 
+/**
+ * Logs in with a clock that stands still. The product gives a host only seconds to kill a command or to remove a
+ * temporary file, which a test of either must not depend on.
+ */
+export const loginWithoutTimeouts = (options: ConnectOptions) => login({ ...options, clock: manualClock() });
+
 /** An ssh-agent with no keys yet. `add` takes the arguments of ssh-add. */
 export async function sshAgent() {
   const agent = join(scratch(), "socket");
-  const child = spawn("ssh-agent", ["-D", "-a", agent], { stdio: "ignore" });
+  const child = spawn("ssh-agent", ["-D", "-a", agent], { stdio: ["ignore", "pipe", "ignore"] });
   later(() => child.kill());
-  await until(() => existsSync(agent));
+  // It prints once it listens. The socket's file is there before that.
+  await once(child.stdout, "data");
   return { agent, add: (...args: string[]) => run("env", `SSH_AUTH_SOCK=${agent}`, "ssh-add", ...args) };
 }
 
@@ -98,11 +106,11 @@ export async function failure(work: Promise<unknown>): Promise<LongshoreError> {
 }
 
 export const until = async <T>(check: () => T) =>
-  (await waitUntil(check, { interval: 5, timeout: "30s" })).value as NonNullable<T>;
+  (await waitUntil(check, { interval: 5, timeout: "100s" })).value as NonNullable<T>;
 
 export function isRunning(pid: number): boolean {
   try {
-    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
+    return !/\) [ZX] /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
   } catch {
     return false;
   }

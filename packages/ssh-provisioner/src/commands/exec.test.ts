@@ -5,14 +5,24 @@ import { PassThrough, Writable } from "node:stream";
 import { inspect } from "node:util";
 import { secret } from "@longshore/core";
 import { manualClock } from "@longshore/waiter";
-import { describe, expect, test } from "vitest";
-import { busyboxSshd, failure, isRunning, login, noBusybox, scratch, sshd, until } from "../../test/hosts.js";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import {
+  busyboxSshd,
+  failure,
+  isRunning,
+  login,
+  loginWithoutTimeouts,
+  noBusybox,
+  scratch,
+  sshd,
+  until,
+} from "../../test/hosts.js";
 import { startRelay } from "../../test/relay.js";
 import { read } from "../../test/trees.js";
 import { type ExecOptions, sh, type SshEvent, type SshHost } from "../index.js";
 
 const server = await sshd();
-const host = await login(server.connection);
+const host = await loginWithoutTimeouts(server.connection);
 const AWKWARD = [
   "",
   "a b",
@@ -278,16 +288,31 @@ describe.concurrent("ending a command", () => {
     expect(pids.map(isRunning)).toEqual([false, false, false]);
   });
 
+  test("no process goes on to its next step because another was ended first", async () => {
+    const cwd = scratch();
+    // The reader starts last, many processes after the writer whose end it would notice.
+    const script = `mkfifo pipe; sleep 60 >pipe &
+      for other in $(seq 20); do sleep 60 & done
+      { echo $$; read -r line; : >next; } <pipe & wait`;
+    const { error, stop } = await spawn(host, script, { cwd });
+    stop.abort();
+    await error;
+    expect(existsSync(join(cwd, "next"))).toBe(false);
+  });
+
   test("it is ended on BusyBox", async ({ skip }) => {
     if (noBusybox) skip(noBusybox);
-    const { pids, error, stop } = await spawn(await login((await busyboxSshd()).connection), FAMILY);
+    const { pids, error, stop } = await spawn(
+      await loginWithoutTimeouts((await busyboxSshd()).connection),
+      FAMILY,
+    );
     stop.abort();
     await error;
     expect(pids.map(isRunning)).toEqual([false, false, false]);
   });
 
   test("it is ended when every session is taken", async () => {
-    const on = await login((await sshd({ config: ["MaxSessions 1"] })).connection);
+    const on = await loginWithoutTimeouts((await sshd({ config: ["MaxSessions 1"] })).connection);
     const { pids, error, stop } = await spawn(on, FAMILY);
     const queued = on.exec("echo next");
     stop.abort();
@@ -297,7 +322,7 @@ describe.concurrent("ending a command", () => {
   });
 
   test("closing the host ends it, and later calls are refused", async () => {
-    const on = await login(server.connection);
+    const on = await loginWithoutTimeouts(server.connection);
     const { pids, error } = await spawn(on, FAMILY);
     await on.close();
     expect(pids.map(isRunning)).toEqual([false, false, false]);
@@ -311,7 +336,7 @@ describe.concurrent("ending a command", () => {
   });
 });
 
-describe.concurrent("a symlink that breaks", () => {
+describe.concurrent("a connection that breaks", () => {
   test("rejects the command and those that wait, repeats none, and connects anew for the next", async () => {
     const relay = await startRelay(server.port);
     const on = await login({ ...server.connection, port: relay.port, maxSessions: 1 });
@@ -326,14 +351,6 @@ describe.concurrent("a symlink that breaks", () => {
     relay.cut();
     expect([(await error).code, (await queued).code]).toEqual(["SSH_CONNECTION_LOST", "SSH_CONNECTION_LOST"]);
     expect((await on.exec("cat log", { cwd })).stdout).toBe("run\n");
-  });
-
-  test("in silence is noticed by keepalives", async () => {
-    const relay = await startRelay(server.port);
-    const on = await login({ ...server.connection, port: relay.port, keepalive: 300 });
-    const { error } = await spawn(on, "echo $$; cat", { stdin: new PassThrough() });
-    relay.freeze();
-    expect((await error).message).toContain("nothing arrived for 1.2s");
   });
 
   test.for(["cat", "true", "kill -TERM $$"])("is what a reboot expects, after `%s`", async (last) => {
@@ -368,6 +385,18 @@ describe.concurrent("a symlink that breaks", () => {
 
   test("a reboot that is refused, or never comes, is a failure", async () => {
     expect((await failure(host.exec("exit 1", { expectDisconnect: true }))).code).toBe("SSH_COMMAND_FAILED");
-    expect((await failure(host.exec("true", { expectDisconnect: true, timeout: 200 }))).code).toBe("TIMEOUT");
+    const on = await login(server.connection);
+    expect((await failure(on.exec("true", { expectDisconnect: true, timeout: 200 }))).code).toBe("TIMEOUT");
   });
+});
+
+test("a connection that breaks in silence is noticed by keepalives", async () => {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const relay = await startRelay(server.port);
+  const on = await login({ ...server.connection, port: relay.port, keepalive: 300 });
+  const { error } = await spawn(on, "echo $$; cat", { stdin: new PassThrough() });
+  relay.freeze();
+  vi.advanceTimersByTime(1500);
+  expect((await error).message).toContain("nothing arrived for 1.2s");
 });

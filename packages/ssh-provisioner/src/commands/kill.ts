@@ -9,12 +9,13 @@ import { type RemoteProcess, startProcess } from "./process.js";
 /**
  * sshd makes each command the leader of a session and a process group. Where there is a /proc, this also finds
  * children that have left the group or the session. All get TERM, and those that last two seconds get KILL.
+ * The group is signalled in one step, or a shell whose child has died first would go on to its next command.
  * A scan of all processes is slow on a busy host, so it is repeated only once the known ones have gone.
  */
 const killScript = (leader: number) => `
 found=" ${leader} "
 scan() {
-  live= grown=
+  live= outside= grown=
   for stat in /proc/[0-9]*/stat; do
     read -r line <"$stat" || continue
     set -- "\${line%% *}" \${line##*) }
@@ -23,7 +24,9 @@ scan() {
       *" $3 "* | *" $5 "*) found="$found$1 " grown=1 ;;
       *) continue ;;
     esac
-    [ "$2" = Z ] || live="$live $1"
+    [ "$2" != Z ] || continue
+    live="$live $1"
+    [ "$4" = ${leader} ] || outside="$outside $1"
   done
   [ -z "$grown" ] || scan
   [ -r /proc/self/stat ] || { kill -0 -${leader} && live=-${leader}; }
@@ -39,9 +42,9 @@ await() {
   for step in 0.02 0.03 0.05 0.1 0.2 0.2 0.4 0.5 0.5; do running || scan || exit 0; sleep $step || sleep 1; done
 }
 exec 2>/dev/null
-scan && kill -TERM $live
+scan && kill -TERM -${leader} $outside
 await
-scan && kill -KILL $live
+scan && kill -KILL -${leader} $outside
 await
 exit 1`;
 

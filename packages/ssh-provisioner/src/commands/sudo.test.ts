@@ -4,7 +4,18 @@ import { inspect } from "node:util";
 import { secret } from "@longshore/core";
 import { createStack, memoryState } from "@longshore/engine";
 import { beforeEach, describe, expect, test } from "vitest";
-import { failure, isRunning, login, noUsers, run, scratch, sshAgent, sshd, until } from "../../test/hosts.js";
+import {
+  failure,
+  isRunning,
+  login,
+  loginWithoutTimeouts,
+  noUsers,
+  run,
+  scratch,
+  sshAgent,
+  sshd,
+  until,
+} from "../../test/hosts.js";
 import { modeOf, names, plant, read, survey } from "../../test/trees.js";
 import { connect, type SshConnection, type SshPrompt, ssh } from "../index.js";
 
@@ -107,7 +118,8 @@ describe.concurrent("sudo", () => {
       signal: stop.signal,
       onOutput: (text: string) => (printed += text),
     };
-    const error = failure((await login(as("asked"))).exec("sleep 60 & echo $$ $!; wait", options));
+    const host = await loginWithoutTimeouts(as("asked"));
+    const error = failure(host.exec("sleep 60 & echo $$ $!; wait", options));
     await until(() => printed.includes("\n"));
     stop.abort();
     await error;
@@ -159,7 +171,7 @@ describe.concurrent("sudo", () => {
 // Some versions of sshd refuse to signal a session of root's.
 test("without a shell, an abort ends the command by a signal, though stdin is closed", async () => {
   const stop = new AbortController();
-  const host = await login(as("plain"));
+  const host = await loginWithoutTimeouts(as("plain"));
   const options = { shell: false, signal: stop.signal, onOutput: () => stop.abort() } as const;
   const error = await failure(host.exec("cat; echo $$; exec sleep 60", options));
   expect(isRunning(Number((error.details as { stdout: string }).stdout))).toBe(false);

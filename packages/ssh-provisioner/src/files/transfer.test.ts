@@ -4,7 +4,17 @@ import { join } from "node:path";
 import { PassThrough, Readable } from "node:stream";
 import { secret } from "@longshore/core";
 import { beforeEach, describe, expect, test } from "vitest";
-import { busyboxSshd, failure, login, noBusybox, run, scratch, sshd, until } from "../../test/hosts.js";
+import {
+  busyboxSshd,
+  failure,
+  login,
+  loginWithoutTimeouts,
+  noBusybox,
+  run,
+  scratch,
+  sshd,
+  until,
+} from "../../test/hosts.js";
 import { startRelay } from "../../test/relay.js";
 import { modeOf, names, plant, read, survey, type Tree } from "../../test/trees.js";
 import type { SshEvent } from "../index.js";
@@ -43,7 +53,7 @@ describe.concurrent.for([
   ["BusyBox", busybox],
   ["only SFTP", sftp],
 ] as const)("on a host with %s", async ([kind, server]) => {
-  const host = await login(server.connection);
+  const host = await loginWithoutTimeouts(server.connection);
   beforeEach(({ skip }) => void (kind === "BusyBox" && noBusybox && skip(noBusybox)));
 
   describe.for(["upload", "download"] as const)("%s", (direction) => {
