@@ -117,6 +117,11 @@ export interface DryRun {
   assumed?: boolean;
   /** Stands for what the change depends on besides its input, such as a chart's files. A saved plan pins it, so it must not derive from a secret. */
   digest?: string;
+  /**
+   * The live values that it would overwrite, found in a way that needs no write permission. A saved plan pins them in
+   * the place of `steps` that were `unchecked`. Give them whatever the permissions, since `up` must find the same.
+   */
+  overwrites?: readonly { subject: string; path: string; before?: unknown }[];
   /** The local files and folders that it would write. */
   writes?: readonly string[];
 }
@@ -173,7 +178,8 @@ export interface Resource<Input, Checked, Output> {
   ): Promise<DryRun>;
   /**
    * What `delete` would remove and what it would leave, or without an `output`, `discard`. Must write nothing. A preview
-   * shows it, and a saved plan holds `up` to it. Throw `STACK_REFUSED` to refuse the deletion.
+   * shows it, and a saved plan holds `up` to it. Throw `STACK_REFUSED` to refuse the deletion. `{ steps: [] }` says that
+   * there is nothing to remove.
    */
   dryRunDelete?(input: Checked, context: ResourceContext, output?: Output): Promise<DryRun>;
   /**

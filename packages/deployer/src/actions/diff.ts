@@ -20,7 +20,7 @@ import { throwAll } from "../objects/errors.js";
 import { definedKind, isCrd, isSecretKind } from "../objects/kinds.js";
 import { maskKeys, maskPath, redactableSecretData } from "../objects/secrets.js";
 import { digestOf } from "../objects/target.js";
-import type { ObjectDiff, ReleaseDiff, RenderedRelease } from "../spec/results.js";
+import type { ObjectDiff, PreviewedObject, ReleaseDiff, RenderedRelease } from "../spec/results.js";
 import { hasSource } from "../spec/settings.js";
 import type { ReleaseSpec } from "../spec/spec.js";
 import { latestRevision } from "../storage/record.js";
@@ -168,34 +168,39 @@ async function dryRun(
         code === "KUBE_UNKNOWN_KIND" ||
         (code === "KUBE_FORBIDDEN" && /not found|was found/.test(message))));
 
-  const changes = await mapConcurrent(decisions, kube.concurrency, async (decision): Promise<ObjectDiff> => {
-    const { ref, object } = decision.target;
-    if (decision.step === "skip") return { ...ref, action: "skipped", reason: decision.reason, fields: [] };
-    const seen = decision.step === "create" ? undefined : decision.live;
-    const secretPaths = new Set(secretFields[objectName(object)]);
-    /** Without the server's answer, only the fields that would be sent can be compared. */
-    const fields = (after?: Manifest, before = seen) =>
-      before
-        ? diffFields(before, after ?? object, { redactor, secretPaths, secretKeys, partial: !after })
-        : [];
-    try {
-      const { action, live, before, unchecked } = await applyObject(kube, decision, owner, true);
-      return {
-        ...ref,
-        action,
-        fields: action === "unchanged" ? [] : fields(action === "recreated" ? undefined : live, before),
-        ...(unchecked && { unchecked }),
-      };
-    } catch (error) {
-      if (kube.signal.aborted || !isLongshoreError(error)) throw error;
-      if (!lacksDependency(decision, error)) errors.push(error);
-      const unchecked =
-        error.code === "KUBE_NOT_FOUND" && /namespace/i.test(error.message)
-          ? "its namespace does not exist yet"
-          : "it needs a CRD or another object that does not exist yet";
-      return { ...ref, action: seen ? "updated" : "created", fields: fields(), unchecked };
-    }
-  });
+  const changes = await mapConcurrent(
+    decisions,
+    kube.concurrency,
+    async (decision): Promise<PreviewedObject> => {
+      const { ref, object } = decision.target;
+      if (decision.step === "skip") return { ...ref, action: "skipped", reason: decision.reason, fields: [] };
+      const seen = decision.step === "create" ? undefined : decision.live;
+      const secretPaths = new Set(secretFields[objectName(object)]);
+      /** Without the server's answer, only the fields that would be sent can be compared. */
+      const fields = (after?: Manifest, before = seen) =>
+        before
+          ? diffFields(before, after ?? object, { redactor, secretPaths, secretKeys, partial: !after })
+          : [];
+      try {
+        const { action, live, before, unchecked, predicted } = await applyObject(kube, decision, owner, true);
+        return {
+          ...ref,
+          action,
+          fields: action === "unchanged" ? [] : fields(action === "recreated" ? undefined : live, before),
+          ...(unchecked && { unchecked }),
+          ...(predicted && { predicted: fields(predicted) }),
+        };
+      } catch (error) {
+        if (kube.signal.aborted || !isLongshoreError(error)) throw error;
+        if (!lacksDependency(decision, error)) errors.push(error);
+        const unchecked =
+          error.code === "KUBE_NOT_FOUND" && /namespace/i.test(error.message)
+            ? "its namespace does not exist yet"
+            : "it needs a CRD or another object that does not exist yet";
+        return { ...ref, action: seen ? "updated" : "created", fields: fields(), unchecked };
+      }
+    },
+  );
   throwAll(errors);
   return changes;
 }

@@ -22,6 +22,8 @@ export interface Applied {
   before?: LiveObject;
   /** Why the server did not check a dry run, which was then worked out on the client. */
   unchecked?: string;
+  /** For an update in a stack's preview: what the client alone makes of it, which is the same without write permission. */
+  predicted?: LiveObject;
 }
 
 /** One object being written. */
@@ -55,7 +57,8 @@ export async function applyObject(
       : await send(write, decision);
   if (applied.action !== "recreated")
     earlier?.noteDryRun(decision, owner, applied.action === "unchanged" ? undefined : applied.live);
-  return applied;
+  if (!earlier || applied.action !== "updated") return applied;
+  return { ...applied, predicted: (applied.unchecked ? applied : await predict(write, decision, "")).live };
 }
 
 async function send(write: Write, decision: Exclude<Decision, { step: "skip" }>): Promise<Applied> {

@@ -41,7 +41,7 @@ import { secretPathsOf } from "../objects/secrets.js";
 import { type Owner, type ApplyTarget, toTarget } from "../objects/target.js";
 import { applyValidators, nestedIssues, objectCheckValidators } from "../spec/validate.js";
 import type { Exported, ExportSpecs } from "../spec/exports.js";
-import type { ObjectChange, ObjectDiff } from "../spec/results.js";
+import type { ObjectChange, ObjectDiff, PreviewedObject } from "../spec/results.js";
 import type { ApplyOptions, DeletionOptions } from "../spec/spec.js";
 import { type ClusterIdentity, checkCluster, identifyCluster, identityUrl } from "./cluster-identity.js";
 import {
@@ -397,11 +397,20 @@ async function decideOn(
 }
 
 /** What an apply would do. It asks the server only if the fingerprint has changed. */
-async function changeOf(operation: Operation, resolved: Resolved, prior?: PriorObject): Promise<ObjectDiff> {
+async function changeOf(
+  operation: Operation,
+  resolved: Resolved,
+  prior?: PriorObject,
+): Promise<PreviewedObject> {
   const { ref, object } = resolved.target;
   const decision = await decideOn(operation, resolved, prior);
   if (decision.step === "skip") return { ...ref, action: "skipped", fields: [] };
-  const { action, live, before, unchecked } = await applyObject(operation, decision, resolved.owner, true);
+  const { action, live, before, unchecked, predicted } = await applyObject(
+    operation,
+    decision,
+    resolved.owner,
+    true,
+  );
   if (decision.step === "create") return { ...ref, action, fields: [], unchecked };
   if (action === "unchanged") {
     const isSame = live.metadata.uid === prior?.output.uid;
@@ -410,11 +419,15 @@ async function changeOf(operation: Operation, resolved: Resolved, prior?: PriorO
       : { ...ref, action: "updated", fields: [{ path: "metadata.uid" }] };
   }
   const partial = action === "recreated";
-  const fields = diffFields(before ?? decision.live, partial ? object : live, {
-    redactor: operation.redactor,
-    partial,
-  });
-  return { ...ref, action, fields, unchecked };
+  const options = { redactor: operation.redactor, partial };
+  const fields = diffFields(before ?? decision.live, partial ? object : live, options);
+  return {
+    ...ref,
+    action,
+    fields,
+    unchecked,
+    predicted: predicted && diffFields(decision.live, predicted, options),
+  };
 }
 
 function driftOf({ action, fields }: ObjectDiff): string[] {

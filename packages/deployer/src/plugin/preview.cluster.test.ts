@@ -194,4 +194,39 @@ describe.concurrent("a preview", () => {
     for (const { unchecked } of limited.changes)
       expect(unchecked).toEqual([expect.stringContaining("compared on the client")]);
   });
+
+  it("holds up to a plan that was made without write permission", async (context) => {
+    const namespace = await shared.createNamespace("preview");
+    const rules = [{ apiGroups: [""], resources: ["services", "secrets"], verbs: ["get", "list"] }];
+    const reader = await connectCluster({
+      kubeconfig: await shared.kubeconfigFor({ serviceAccount: "reader", namespace, rules }),
+    });
+    context.onTestFinished(() => reader.close());
+    const state = memoryState();
+    const stackAs = (user: typeof cluster) =>
+      createStack({ name: "shop", plugins: [kubernetes({ cluster: { ...user, namespace } })], state });
+    const kind = { apiVersion: "v1", kind: "Service" };
+    const program =
+      (type: string): Program =>
+      async ({ kubernetes }) => {
+        const spec = { type, selector: { app: "web" }, ports: [{ port: 80 }] };
+        await kubernetes.release("web", { manifests: [{ ...kind, metadata: { name: "a" }, spec }] });
+        await kubernetes.object("it", { manifest: { ...kind, metadata: { name: "b" }, spec } });
+      };
+    await stackAs(cluster).up(program("NodePort"));
+    // The server also drops the node port and the traffic policy, which the client cannot foresee.
+    const next = program("ClusterIP");
+    const { plan } = await stackAs(reader).plan(next);
+
+    for (const name of ["a", "b"]) {
+      const select = (app: string) =>
+        cluster.patch({ ...kind, namespace, name }, { spec: { selector: { app } } });
+      await select("hotfix");
+      await expect(stackAs(cluster).up(next, { plan })).rejects.toThrow(
+        `it would change spec.selector.app of Service ${namespace}/${name} otherwise than the plan shows`,
+      );
+      await select("web");
+    }
+    expect((await stackAs(cluster).up(next, { plan })).changes).toHaveLength(2);
+  });
 });

@@ -11,7 +11,7 @@ import {
 } from "@longshore/core";
 import { describeObject, keyOf } from "@longshore/kube";
 import type { ExportSpecs, ExportValues } from "../spec/exports.js";
-import type { ObjectChange, ObjectDiff, ReleaseDiff } from "../spec/results.js";
+import type { ObjectChange, ObjectDiff, PreviewedObject, ReleaseDiff } from "../spec/results.js";
 import type { PluginContext } from "./context.js";
 import { findHeirs } from "./hand-over.js";
 import { forecastOf } from "./forecast.js";
@@ -28,7 +28,10 @@ export function pathsOf(changes: readonly ObjectDiff[]): string[] {
 }
 
 /** For programs that listen. People see the same values in a preview's steps, so the command does not print it. */
-export function diffEvent(change: ObjectDiff): LongshoreEvent & { change: ObjectDiff } {
+export function diffEvent({
+  predicted,
+  ...change
+}: PreviewedObject): LongshoreEvent & { change: ObjectDiff } {
   const subject = describeObject(change);
   const message = `${subject} differs: ${change.fields.map(({ path }) => path).join(", ")}`;
   return { type: "release.diff", level: "debug", subject, message, change };
@@ -44,8 +47,8 @@ const MASKED = secret("");
 
 /** A step for each object that would be written or deleted. */
 export function dryRunOf(
-  changes: readonly ObjectDiff[],
-): Required<Pick<DryRun, "steps" | "warnings" | "unchecked">> {
+  changes: readonly PreviewedObject[],
+): Required<Pick<DryRun, "steps" | "warnings" | "unchecked" | "overwrites">> {
   const unmask = (value: unknown) => (value === MASKED.toJSON() ? MASKED : value);
   const steps = changes.flatMap(({ action, fields, ...ref }) => {
     if (action === "unchanged" || action === "skipped" || action === "orphaned") return [];
@@ -66,7 +69,10 @@ export function dryRunOf(
       .map(describeObject);
     return `${first}${others.length > 0 ? ` and ${others.length} more` : ""}: ${reason}`;
   });
-  return { steps, warnings, unchecked };
+  const overwrites = changes.flatMap(({ predicted = [], ...ref }) =>
+    predicted.map(({ path, before }) => ({ subject: describeObject(ref), path, before })),
+  );
+  return { steps, warnings, unchecked, overwrites };
 }
 
 /** A step for each hook that would run. */

@@ -256,7 +256,7 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
         );
         if (!status && input.createNamespace !== false)
           await forecast?.noteNamespace(await plugin.connect(), location.namespace, context.signal);
-        const { steps, warnings, unchecked } = dryRunOf(changes);
+        const { steps, warnings, unchecked, overwrites } = dryRunOf(changes);
         const adopts = prior?.output.owner === UNCLAIMED;
         const lost =
           adopts && lostValues
@@ -266,6 +266,7 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
           steps: [...steps, ...hookSteps(hooks)],
           warnings: [...lost, ...warnings],
           unchecked,
+          overwrites,
           digest,
         };
       }),

@@ -28,6 +28,12 @@ export interface ObjectDiff extends ObjectChange {
   unchecked?: string;
 }
 
+/** An {@link ObjectDiff} in a stack's preview. */
+export interface PreviewedObject extends ObjectDiff {
+  /** The fields of an update as compared on the client, which a saved plan pins. */
+  predicted?: FieldChange[];
+}
+
 /** What `reconcile`, `rollback` and `delete` have in common. */
 export interface RunResult {
   name: string;

@@ -11,7 +11,7 @@ import { own, runCheck, sameValue, snapshot } from "@longshore/core/internal";
 import type { ResourceName } from "../address.js";
 import { validResourceOptions } from "../options.js";
 import { type Decision, decide, takesOver } from "../plan/decide.js";
-import { dryRun } from "../plan/dry-run.js";
+import { dryRun, hasNothingToDelete } from "../plan/dry-run.js";
 import { valueAt, withValuesOf } from "../plan/fields.js";
 import { findTwins, planRemoval } from "../plan/ownership.js";
 import { optionChange, type Safeguard } from "../plan/saved-plan.js";
@@ -186,10 +186,11 @@ async function change(
     const tracked = { ...declared, instance: replaces };
     const removal = await planRemoval(run, tracked, await findTwins(run));
     checkAgainstPlan(run, pass, tracked, removal.change);
+    const isNoOp = removal.change.action === "delete" && (await hasNothingToDelete(run, tracked));
     await carryOut(run, pass, tracked, removal);
     await applyChange(run, declared, decision, rank).catch((error: unknown) => {
       // The replacement will not be listed, but the old external resource is gone.
-      run.changes.push({ ...removal.change, reason: removal.change.reason ?? "replaced" });
+      if (!isNoOp) run.changes.push({ ...removal.change, reason: removal.change.reason ?? "replaced" });
       throw error;
     });
   });

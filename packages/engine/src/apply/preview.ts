@@ -98,18 +98,17 @@ export async function previewChange(
 ): Promise<{ output: unknown; changed: true }> {
   const { name, resource, record, input } = declared;
   const isGuess = guesses.has(decision);
-  const tried = isGuess
-    ? { change: decision.change, digest: undefined }
-    : await dryRun(run, declared, decision);
+  const tried = isGuess ? undefined : await dryRun(run, declared, decision);
   const restsOnAssumption =
     holdsPlaceholder(input) || (origin.assumed && [...leavesOf(input).values()].some(assumptions.covers));
-  let { change } = tried;
+  let { change } = tried ?? decision;
   if (restsOnAssumption) change = await withPlaceholders(run, change, input);
   if (restsOnAssumption || origin.assumed || isGuess) change = { ...change, assumed: true };
   const basis = {
     declared: origin.declared,
     checked: input,
-    digest: tried.digest,
+    digest: tried?.digest,
+    overwrites: tried?.overwrites,
     assumed: restsOnAssumption || isGuess,
   };
   planHook?.(change, basis, { secrets: run.secrets, assumptions });

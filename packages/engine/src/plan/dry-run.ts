@@ -32,13 +32,14 @@ export async function dryRun(
   run: Run,
   declared: Declared,
   decision: Decision,
-): Promise<{ change: ResourceChange; digest?: string }> {
+): Promise<{ change: ResourceChange } & Pick<DryRun, "digest" | "overwrites">> {
   const { name, resource, input } = declared;
   const result = await call(run, declared, { instance: decision.reuse }, (context) =>
     resource.dryRun?.(snapshot(input, name.address, "input"), priorFor(declared, decision), context),
   );
   if (run.preview) run.writes.push(...(result?.writes ?? []).map((path) => resolve(path)));
-  return { change: await withFindings(run, decision.change, result), digest: result?.digest };
+  const { digest, overwrites } = result ?? {};
+  return { change: await withFindings(run, decision.change, result), digest, overwrites };
 }
 
 /** Adds to a change what the resource's `dryRunDelete` finds for an external resource that the change deletes. */
@@ -59,6 +60,20 @@ export async function dryRunDelete(
     return { unchecked: [`what would be deleted is not known: ${messageOf(error)}`] };
   });
   return withFindings(run, change, result);
+}
+
+/** Whether it is certain that deleting an external resource would touch nothing, as for commands with no undo. */
+export async function hasNothingToDelete(run: Run, tracked: TrackedInstance): Promise<boolean> {
+  const { resource, instance } = tracked;
+  if (!resource.delete) return true;
+  if (!resource.dryRunDelete) return false;
+  const { input, output } = priorOf(instance);
+  // If it cannot be asked, the deletion itself says why.
+  const { steps, warnings, unchecked }: DryRun =
+    (await call(run, tracked, { instance }, (context) =>
+      resource.dryRunDelete?.(input, context, output),
+    ).catch(() => undefined)) ?? {};
+  return steps?.length === 0 && !warnings?.length && !unchecked?.length;
 }
 
 async function withFindings(

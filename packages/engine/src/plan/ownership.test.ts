@@ -103,6 +103,18 @@ describe("every deletion is a change of its own", () => {
     expect(details.changes).toMatchObject([{ action: "delete", reason: "replaced" }]);
   });
 
+  test.each([
+    ["has no delete", { delete: undefined }, []],
+    ["has nothing to delete", { dryRunDelete: async () => ({ steps: [] }) }, []],
+    ["does not say what it deletes", { dryRunDelete: async () => ({}) }, ["delete a"]],
+    ["could not look", { dryRunDelete: async () => ({ steps: [], unchecked: ["offline"] }) }, ["delete a"]],
+    ["failed to look", { dryRunDelete: () => Promise.reject(new Error("offline")) }, ["delete a"]],
+  ])("such a replacement, of a kind that %s, lists only what may be gone", async (_, kind, listed) => {
+    const { stack, failUp } = setUp({ diff: () => ({ action: "replace", deleteFirst: true }), ...kind });
+    await stack.up(({ pg }) => pg.database("a", { name: "one" }));
+    expect(summary((await failUp({ a: { name: "one", refuse: true } })).details)).toEqual(listed);
+  });
+
   test("what an earlier run replaced is not hidden behind the next replacement", async () => {
     const { up, failUp } = setUp();
     await up({ a: { name: "one" } });

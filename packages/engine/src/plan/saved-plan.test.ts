@@ -184,6 +184,34 @@ test.each([
   await expect(up({ a: {} }, { plan })).rejects.toThrow(message);
 });
 
+test.each([
+  ["another value", [{ subject: "x", path: "v", before: { tag: "hotfix" } }], "change v of x otherwise"],
+  ["another field", [{ subject: "x", path: "w" }], "change w of x otherwise"],
+  ["another part", [{ subject: "y", path: "v", before: { tag: "old" } }], "change v of y otherwise"],
+])("an unchecked change that would overwrite %s is refused", async (_, later, message) => {
+  const overwrites = [{ subject: "x", path: "v", before: { tag: "old" } }];
+  let found: object = { steps: [step("x", "old", "new")], unchecked: ["no permission"], overwrites };
+  const { stack, up, calls } = setUp({ dryRun: async () => found });
+  const plan = await saved(stack, inTurn({ a: {} }));
+  found = { steps: [step("x", "old", "defaulted")], overwrites: later };
+  await expect(up({ a: {} }, { plan })).rejects.toThrow(message);
+  expect(calls).toEqual([]);
+  found = { ...found, overwrites };
+  expect(summary(await up({ a: {} }, { plan }))).toEqual(["create a"]);
+});
+
+test("a plan has no digest of a secret that would be overwritten", async () => {
+  const planFor = (word) => {
+    const overwrites = [secret(word), `pg://${word}`, { [word]: 1 }].map((before) => ({
+      subject: "x",
+      path: "v",
+      before,
+    }));
+    return saved(setUp({ dryRun: async () => ({ overwrites }) }).stack, inTurn({ a: { key: secret(word) } }));
+  };
+  expect(await planFor("hunter2")).toEqual(await planFor("swordfish"));
+});
+
 test("with a digest, steps may have random names and values", async () => {
   let draws = 0;
   const steps = () => [step("x", "a\nold\n", `a\n${++draws}\n`), { action: "run", subject: `job-${draws}` }];

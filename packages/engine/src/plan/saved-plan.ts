@@ -1,5 +1,5 @@
 // A plan that is saved by a preview and holds a later `up` to it.
-import { is, isSecret, LongshoreError } from "@longshore/core";
+import { type DryRun, is, isSecret, LongshoreError } from "@longshore/core";
 import { groupBy, sameValue, sha256 } from "@longshore/core/internal";
 import type { ResourceName } from "../address.js";
 import type { ChangeStep, FieldChange, ResourceChange } from "../results.js";
@@ -26,6 +26,8 @@ export interface PlannedChange extends ResourceChange {
     readonly assumed?: readonly string[];
     /** From `dryRun`. */
     readonly digest?: string;
+    /** A digest of each live value that `dryRun` would overwrite, with secrets masked. */
+    readonly overwrites?: readonly string[];
   };
 }
 
@@ -35,6 +37,7 @@ export interface Basis {
   readonly declared: unknown;
   readonly checked: unknown;
   readonly digest?: string | undefined;
+  readonly overwrites?: DryRun["overwrites"];
   /** The input holds an assumed value. */
   readonly assumed: boolean;
 }
@@ -65,6 +68,13 @@ function pinOf(leaf: unknown, { secrets }: PlanContext): string | null {
   return typeof leaf === "string" ? digestOf(secrets.redactor().text(leaf)) : null;
 }
 
+type Overwrite = NonNullable<DryRun["overwrites"]>[number];
+
+function pinOfOverwrite({ subject, path, before }: Overwrite, pin: (leaf: unknown) => string | null): string {
+  const leaves = [subject, path, ...[...leavesOf(before)].flat()];
+  return digestOf(leaves.map(pin));
+}
+
 /** The change that stands in a plan for giving up a safeguard. `up` only stores it, so a preview does not list it. */
 export function optionChange(name: ResourceName, option: Safeguard): [ResourceChange, Basis] {
   const change = { ...name, action: "update", paths: [OPTIONS + option], fields: [] } as const;
@@ -81,14 +91,21 @@ const optionOf = ({ paths }: ResourceChange) =>
 /** A hook that collects the changes of a preview into `changes`. */
 export const recordInto =
   (changes: PlannedChange[]): PlanHook =>
-  (change, { declared, checked, digest, assumed }, context) => {
+  (change, { declared, checked, digest, overwrites, assumed }, context) => {
     const leaves = maskedLeaves(assumed ? declared : checked, context);
     const input = Object.fromEntries(leaves.map(([path, leaf]) => [path, pinOf(leaf, context)]));
     const assumedPaths = () =>
       leaves.flatMap(([path, leaf]) => (context.assumptions.covers(leaf) ? path : []));
     changes.push({
       ...change,
-      pins: { input, ...(assumed && { assumed: assumedPaths() }), ...(digest !== undefined && { digest }) },
+      pins: {
+        input,
+        ...(assumed && { assumed: assumedPaths() }),
+        ...(digest !== undefined && { digest }),
+        ...(overwrites && {
+          overwrites: overwrites.map((each) => pinOfOverwrite(each, (leaf) => pinOf(leaf, context))),
+        }),
+      },
     });
   };
 
@@ -139,8 +156,9 @@ function differenceOf(
   if (mayDiffer || (basis.assumed && !assumed)) return undefined;
   if (digest !== undefined && digest !== basis.digest)
     return "what it is made from has changed since the plan";
-  if (planned.unchecked ?? actual.unchecked) return undefined;
   if (assumed && !(context.pass === "preview" && basis.assumed)) return undefined;
+  // Steps that were worked out in different ways, such as with and without a server's defaults, cannot be compared.
+  if (planned.unchecked ?? actual.unchecked) return differenceInOverwrites(planned, basis, context);
   const field = actual.fields.find((field) => !planned.fields.some((other) => sameValue(field, other)));
   if (field) return `it would change ${field.path} otherwise than the plan shows`;
   return context.pass === "preview" ? differenceInSteps(planned, actual, digest !== undefined) : undefined;
@@ -179,6 +197,16 @@ function differenceInSteps(planned: ResourceChange, actual: ResourceChange, hasD
     if (field) return `it would change ${field.path} of ${step.subject} otherwise than the plan shows`;
   }
   return undefined;
+}
+
+function differenceInOverwrites({ pins }: PlannedChange, { overwrites }: Basis, context: PlanContext) {
+  if (!pins?.overwrites) return undefined;
+  const pinned = new Set(pins.overwrites);
+  // The plan may have met a string before the secret that is in it.
+  const ways = [digestOf, (leaf: unknown) => pinOf(leaf, context)];
+  const other = overwrites?.find((each) => !ways.some((pin) => pinned.has(pinOfOverwrite(each, pin))));
+  const what = other && context.secrets.redactor().text(`${other.path} of ${other.subject}`);
+  return what && `it would change ${what} otherwise than the plan shows`;
 }
 
 const validChange = is.refined<Record<string, unknown>>(

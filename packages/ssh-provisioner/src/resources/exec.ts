@@ -134,7 +134,7 @@ export function execResource(hosts: Hosts): SshExecResource {
       });
     },
     dryRunDelete(input, context, output) {
-      if (!input.delete?.length) return Promise.resolve({});
+      if (!input.delete?.length) return Promise.resolve({ steps: [] });
       if (!output) return Promise.resolve({ warnings: [neverFinished(context.id)] });
       const list = hasSuccessor(input, context) ? [] : input.delete;
       return Promise.resolve({
