@@ -1,5 +1,6 @@
 import { isLongshoreError } from "@longshore/core";
 import type { ChartFiles } from "@longshore/helm";
+import { templateSources } from "@longshore/helm/internal";
 import type { ApiResource } from "@longshore/kube";
 import type { SourcedObject } from "../manifests/index.js";
 import type { RenderRequest } from "./renderer.js";
@@ -10,12 +11,9 @@ export interface Reads {
   lookup: boolean;
 }
 
-/** May report a read that never happens: through `tpl`, any file or value can be a template. */
+/** May report a read that never happens, as for the word in a comment. */
 export function clusterReads(files: ChartFiles, values: unknown): Reads {
-  const sources = [...files]
-    .filter(([path]) => path.includes("templates/") || !/(^|\/)(crds\/|README\.md$)/.test(path))
-    .map(([, data]) => Buffer.from(data.buffer, data.byteOffset, data.length).toString("latin1"));
-  sources.push(JSON.stringify(values));
+  const sources = templateSources(files, values);
   return {
     capabilities: sources.some((text) => text.includes("Capabilities")),
     lookup: sources.some((text) => /\blookup(\s|\\[nrt])*[\\"`$.(]/.test(text)),

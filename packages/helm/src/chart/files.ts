@@ -16,6 +16,7 @@ export interface LoadedChart {
 const PACKAGED_SUBCHART = /^(?:charts\/[^/]+\/)*charts\/[^/_.][^/]*\.tgz$/;
 const RENDERED_FILE =
   /^(charts\/[^/]+\/)*(templates\/|crds\/|(Chart|requirements)\.(yaml|lock)$|values\.(yaml|schema\.json)$)/;
+const CRD_FILE = /^(charts\/[^/]+\/)*crds\//;
 const MAX_NESTING = 32;
 
 /** Checks a chart's files and unpacks its subcharts. */
@@ -36,12 +37,27 @@ export async function openChart(given: ChartFiles, budget: Budget): Promise<Load
  * which a template or, by `tpl`, a value must name.
  */
 export function renderedFiles(files: ChartFiles, values: unknown): ChartFiles {
-  const own = [...files].filter(([path]) => RENDERED_FILE.test(path));
-  const sources = own
-    .filter(([path]) => !/^(charts\/[^/]+\/)*crds\//.test(path))
+  return readsFiles(files, values) ? files : new Map([...files].filter(([path]) => RENDERED_FILE.test(path)));
+}
+
+/**
+ * Every text that may run as a template, to search for what a chart can do. Through `tpl`, that includes the values
+ * and any file that `.Files` gives.
+ */
+export function templateSources(files: ChartFiles, values: unknown): string[] {
+  return textsOf(files, values, readsFiles(files, values) ? () => true : isOwnSource);
+}
+
+const isOwnSource = (path: string) => RENDERED_FILE.test(path) && !CRD_FILE.test(path);
+
+const readsFiles = (files: ChartFiles, values: unknown) =>
+  textsOf(files, values, isOwnSource).some((text) => /[."`]Files\b/.test(text));
+
+function textsOf(files: ChartFiles, values: unknown, includes: (path: string) => boolean): string[] {
+  const texts = [...files]
+    .filter(([path]) => includes(path))
     .map(([, data]) => Buffer.from(data.buffer, data.byteOffset, data.length).toString("latin1"));
-  const readsFiles = [...sources, JSON.stringify(values)].some((text) => /[."`]Files\b/.test(text));
-  return readsFiles ? files : new Map(own);
+  return [...texts, JSON.stringify(values)];
 }
 
 /** Releases store this, to tell whether their chart has changed. */

@@ -1,6 +1,6 @@
 // Shared between Longshore's own packages, which pin each other's exact version. Not a public API.
 export { packChart } from "../chart/archive.js";
-export { digestFiles, type LoadedChart, renderedFiles } from "../chart/files.js";
+export { digestFiles, type LoadedChart, renderedFiles, templateSources } from "../chart/files.js";
 export { readLock } from "../chart/metadata.js";
 export { loadChart } from "../fetch/load.js";
 export { withoutLogin } from "../fetch/login.js";
