@@ -128,7 +128,7 @@ type OptionsOf<Method extends keyof Cluster, Position extends number = 1> = Clus
   ? is.Validators<NonNullable<Given[Position]>>
   : never;
 
-const request = { signal: is.signal, onEvent: is.func } satisfies OptionsOf<"get">;
+const request = { signal: is.signal, onEvent: is.func, exactIntegers: is.boolean } satisfies OptionsOf<"get">;
 const list = {
   ...request,
   metadataOnly: is.boolean,

@@ -58,6 +58,8 @@ export interface RequestOptions {
   signal?: AbortSignal;
   /** Called with this request's warnings and retries, in addition to the connection's listener. */
   onEvent?: (event: ClusterEvent) => void;
+  /** In the objects that it returns, an integer that a number would round is a `bigint`. */
+  exactIntegers?: boolean;
 }
 
 /** What a list takes. */

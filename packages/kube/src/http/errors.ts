@@ -1,5 +1,5 @@
 import { isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
-import { codeOf, isRecord } from "@longshore/core/internal";
+import { codeOf, isRecord, parseExact } from "@longshore/core/internal";
 import type { KubeErrorDetails } from "../cluster.js";
 import type { ApiRequest } from "./request.js";
 import type { ApiResponse } from "./transport.js";
@@ -130,7 +130,7 @@ export function connectionError(
 /** The JSON of a response. The parser's error is dropped, since it quotes the text. */
 export function parseJson(call: ApiRequest, text: string): Record<string, unknown> {
   try {
-    const value: unknown = JSON.parse(text);
+    const value: unknown = call.exactIntegers ? parseExact(text) : JSON.parse(text);
     if (isRecord(value)) return value;
   } catch {
     // Reported below.

@@ -184,7 +184,7 @@ async function* streamChanges(
   selector: ObjectSelector,
   options: WatchOptions & { idleTimeout: number; brief: boolean },
 ): AsyncGenerator<RawWatchEvent> {
-  const { resourceVersion, idleTimeout, signal, onEvent } = options;
+  const { resourceVersion, idleTimeout, signal, onEvent, exactIntegers } = options;
   const address = await collectionOf(client, selector, options);
   // The server ends a healthy watch before the idle timeout, even for kinds that get no bookmarks.
   const span = (Math.min(idleTimeout, 600_000) / 1000) * (0.6 + 0.2 * Math.random());
@@ -205,6 +205,7 @@ async function* streamChanges(
     noRetry: true,
     signal,
     onEvent,
+    exactIntegers,
   };
   const { stream } = await sendTo(client, address, call);
   try {

@@ -34,6 +34,7 @@ export async function getObject(
     ...locate(address, "get"),
     signal: options.signal,
     onEvent: options.onEvent,
+    exactIntegers: options.exactIntegers,
   };
   try {
     return parseJson(call, (await sendTo(client, address, call)).text) as LiveObject;
@@ -62,7 +63,7 @@ export async function listObjects(
   selector: ObjectSelector,
   options: ListOptions & { noRetry?: boolean },
 ): Promise<Snapshot> {
-  const { signal, onEvent, noRetry, pageSize = 500 } = options;
+  const { signal, onEvent, exactIntegers, noRetry, pageSize = 500 } = options;
   const query = selectorQuery(selector);
   const address = await collectionOf(client, selector, options);
   const accept = options.metadataOnly ? metadataAs("PartialObjectMetadataList") : undefined;
@@ -72,7 +73,7 @@ export async function listObjects(
     let page: Page = {};
     do {
       const where = locate(address, "list", { ...query, limit, continue: page.metadata?.continue });
-      const call: ApiRequest = { method: "GET", ...where, accept, signal, onEvent, noRetry };
+      const call: ApiRequest = { method: "GET", ...where, accept, signal, onEvent, exactIntegers, noRetry };
       page = parseJson(call, (await sendTo(client, address, call)).text);
       for (const item of page.items ?? []) items.push(withKind(item, address));
     } while (page.metadata?.continue);

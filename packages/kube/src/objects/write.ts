@@ -33,7 +33,7 @@ async function write(
   how: Write,
   options: WriteOptions,
 ): Promise<ApplyOutcome> {
-  const { fieldManager = "longshore", dryRun, signal, onEvent } = options;
+  const { fieldManager = "longshore", dryRun, signal, onEvent, exactIntegers } = options;
   const { text, redact } = encodeBody(how.value, address.resource, address.subresource);
   const where = locate(address, how.verb, { fieldManager, dryRun: dryRun ? "All" : undefined, ...how.query });
   const call: ApiRequest = {
@@ -47,6 +47,7 @@ async function write(
     redact,
     signal,
     onEvent,
+    exactIntegers,
   };
   const response = await sendTo(client, address, call);
   return { object: parseJson(call, response.text) as LiveObject, created: response.status === 201 };
