@@ -29,7 +29,10 @@ export interface Deployer {
     options?: ReconcileOptions,
   ): Promise<ReconcileResult<Exports>>;
   /** What `reconcile` would change, by a dry run. With neither chart nor manifests: the drift from the latest revision. */
-  diff(spec: ReleaseSpec, options?: CallOptions): Promise<ReleaseDiff>;
+  diff(
+    spec: ReleaseSpec,
+    options?: CallOptions & Pick<ReconcileOptions, "skipHelmHooks">,
+  ): Promise<ReleaseDiff>;
   /** The objects that `reconcile` would apply, with secrets masked. With neither chart nor manifests: the latest revision's. */
   render(spec: ReleaseSpec, options?: CallOptions): Promise<RenderedRelease>;
   /** Runs the latest revision's `test` hooks, as `helm test` does. Rejects with `RELEASE_HOOK_FAILED` if one fails. */

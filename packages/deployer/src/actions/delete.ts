@@ -1,8 +1,8 @@
 import { ignoreCodes } from "@longshore/core/internal";
-import { keyOf, type LiveObject, refOf } from "@longshore/kube";
+import { keyOf, refOf } from "@longshore/kube";
 import { removeStaleTempFolders } from "../charts/temp-folder.js";
-import { awaitGone } from "../objects/delete.js";
-import type { ObjectChange, ReleaseDiff, RunResult } from "../spec/results.js";
+import { awaitGone, deletedWith } from "../objects/delete.js";
+import type { ObjectDiff, ReleaseDiff, RunResult } from "../spec/results.js";
 import type { DeletionOptions, ReleaseRef } from "../spec/spec.js";
 import { assertHelmIsIdle } from "../storage/helm-import.js";
 import {
@@ -16,13 +16,13 @@ import {
   runHelmHooks,
 } from "./helm-hooks.js";
 import {
-  type CallOptions,
   checkRef,
   type DeleteOptions,
   type DeployerConfig,
+  type DiffOptions,
   targetCluster,
 } from "./options.js";
-import { carryOutDeletion, planDeletion, plannedChanges } from "./prune.js";
+import { carryOutDeletion, type DeletionPlan, planDeletion, plannedChanges } from "./prune.js";
 import {
   beginAttempt,
   finishRun,
@@ -88,8 +88,8 @@ export async function deleteRelease(
 export function diffDeletion(
   config: DeployerConfig,
   release: ReleaseRef,
-  options: CallOptions,
-): Promise<{ changes: ObjectChange[]; hooks: NonNullable<ReleaseDiff["hooks"]> }> {
+  options: DiffOptions,
+): Promise<{ changes: Omit<ObjectDiff, "fields">[]; hooks: NonNullable<ReleaseDiff["hooks"]> }> {
   return readOnly(config, { operation: "diff", release, options }, async (run) => {
     await run.store.load();
     const { inventory, state } = run.store.record;
@@ -100,7 +100,7 @@ export function diffDeletion(
       ...(await planHookObjectDeletion(run)),
       ...deletedByHooks(hooks),
       ...(await plannedChanges(run, plan)),
-      ...(plan.namespace ? [{ ...refOf(plan.namespace), action: "deleted" as const }] : []),
+      ...(plan.namespace ? deletedWith(plan, refOf(plan.namespace)) : []),
     ];
     return {
       changes: [...new Map(changes.map((change) => [keyOf(change), change])).values()],
@@ -118,8 +118,8 @@ async function latestHooks({ store }: Pick<ReleaseRun, "store">): Promise<Revisi
   return { hooks: stored?.hooks ?? [], revision: latest?.revision ?? 0, settings: state.settings };
 }
 
-/** Deletes a release's objects and Helm's record. Returns the release's own namespace if that is to be deleted too. */
-export async function uninstall(run: ReleaseRun, options: DeletionOptions): Promise<LiveObject | undefined> {
+/** Deletes a release's objects and Helm's record. The release's own `namespace` is left to the caller. */
+export async function uninstall(run: ReleaseRun, options: DeletionOptions): Promise<DeletionPlan> {
   const { deadline, store } = run;
   const { record } = store;
   deadline.checkpoint("record");
@@ -136,14 +136,15 @@ export async function uninstall(run: ReleaseRun, options: DeletionOptions): Prom
   await runHelmHooks(run, chart, "post-delete");
   await deleteHookObjects(run);
   if (record.state.helm) await store.deleteHelmRecord();
-  return plan.namespace;
+  return plan;
 }
 
 /** Deletes the release's records, or the namespace that holds them. */
 async function eraseRelease(
   { kube, deadline, progress, store }: ReleaseRun,
-  namespace: LiveObject | undefined,
+  plan: DeletionPlan,
 ): Promise<void> {
+  const { namespace } = plan;
   deadline.checkpoint("erase");
   if (!namespace) return store.erase();
 
@@ -153,5 +154,5 @@ async function eraseRelease(
   const preconditions = { uid: namespace.metadata.uid };
   await kube.cluster.delete(ref, { preconditions, signal: kube.signal }).catch(ignoreCodes("KUBE_CONFLICT"));
   await awaitGone(kube, [namespace]);
-  progress.changed({ ...ref, action: "deleted" });
+  for (const change of deletedWith(plan, ref)) progress.changed(change);
 }

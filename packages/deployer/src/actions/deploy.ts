@@ -170,6 +170,7 @@ async function patchAfterDeployment(
   await mapConcurrent(due, kube.concurrency, async ({ target }) => {
     const live = await kube.cluster.patch(target.ref, target.options.patchAfterDeployment, {
       signal: kube.signal,
+      exactIntegers: true,
     });
     store.record.trackApplied(target, live, owner, true);
   });

@@ -27,7 +27,7 @@ import { latestRevision } from "../storage/record.js";
 import { type Revision, secretAnalysis } from "../storage/revision.js";
 import { isChange } from "./deploy.js";
 import { deletedByHooks, hookRef, planHelmHooks } from "./helm-hooks.js";
-import { type CallOptions, checkSpec, type DeployerConfig } from "./options.js";
+import { type CallOptions, checkSpec, type DeployerConfig, type DiffOptions } from "./options.js";
 import { isWrite, type Plan, planRevision } from "./plan.js";
 import { previousLookup } from "./previous.js";
 import { plannedChanges, planPrune } from "./prune.js";
@@ -39,7 +39,7 @@ import { loadSource, type Source } from "./source.js";
 export async function diff(
   config: DeployerConfig,
   spec: ReleaseSpec,
-  options: CallOptions,
+  options: DiffOptions,
 ): Promise<ReleaseDiff> {
   await checkSpec(config, "diff", spec, options);
   return readOnly(config, { operation: "diff", release: spec, spec, options }, async (run) => {

@@ -141,7 +141,7 @@ function timeoutAdvice(event: HelmHookEvent): string {
   if (event === "test") return "Raise the timeout if the test needs longer.";
   // The hooks of a rollback or a deletion come from a stored revision, which no transform changes any more.
   const one = /install|upgrade/.test(event) ? "leave the hook out with a transform, or " : "";
-  return `To skip this wait, ${one}pass skipHelmHooks: true to the deployer's call, which then runs no hooks.`;
+  return `To skip this wait, ${one}pass skipHelmHooks: true to the deployer's call or to kubernetes.release, which then runs no hooks.`;
 }
 
 type DeleteContext = Pick<ReleaseRun, "release" | "kube" | "progress" | "store">;

@@ -53,6 +53,9 @@ export interface RunOptions extends CallOptions {
   skipHelmHooks?: boolean;
 }
 
+/** What `diff` takes. */
+export type DiffOptions = CallOptions & Pick<RunOptions, "skipHelmHooks">;
+
 /** What `reconcile` takes. */
 export interface ReconcileOptions extends RunOptions {
   /** Make a new revision even if nothing changed, and run even if the schedule says that no run is due. */
@@ -162,7 +165,7 @@ const optionValidators = {
   reconcile: { ...run, force: is.boolean } satisfies is.Validators<ReconcileOptions>,
   rollback: { ...run, revision: is.positiveInteger } satisfies is.Validators<RollbackOptions>,
   delete: { ...run, ...deletionValidators, uninstall: is.boolean } satisfies is.Validators<DeleteOptions>,
-  diff: call,
+  diff: { ...call, skipHelmHooks: is.boolean } satisfies is.Validators<DiffOptions>,
   render: call,
   test: call,
   abort: call,

@@ -1,12 +1,20 @@
 import { keyOf, kindKey, type LiveObject, type Manifest, refOf } from "@longshore/kube";
-import { releaseOwner } from "../helm/ownership.js";
-import { deleteObjects, findAll, planRemoval, type Removal, warnOfNeeded } from "../objects/delete.js";
+import { RECORD_LABEL, releaseOwner } from "../helm/ownership.js";
+import { planCascade } from "../objects/cascade.js";
+import {
+  deletedWith,
+  deleteObjects,
+  findAll,
+  forecastOrphaned,
+  planRemoval,
+  type Removal,
+  warnOfNeeded,
+} from "../objects/delete.js";
 import { definedKind, isCrd, isNamespace } from "../objects/kinds.js";
-import { cascades } from "../objects/order.js";
+import { cascades, selects } from "../objects/order.js";
 import type { InventoryEntry } from "../objects/target.js";
-import type { ObjectChange } from "../spec/results.js";
+import type { ObjectDiff } from "../spec/results.js";
 import type { DeletionGroup, DeletionOptions } from "../spec/spec.js";
-import { RECORD_LABEL } from "../storage/lease.js";
 import type { ReleaseRecord } from "../storage/record.js";
 import { targetCluster } from "./options.js";
 import type { Plan } from "./plan.js";
@@ -40,15 +48,6 @@ export async function planPrune(
   const inUse = plan.decisions.flatMap(({ target, live }) =>
     [live?.metadata.uid ?? [], record.inventory.get(target.key)?.uid ?? []].flat(),
   );
-  const prune = await planDeletion(
-    run,
-    stale,
-    { deletionGroups, deleteCrds, deleteNamespaces },
-    new Set(inUse),
-  );
-  if (prune.namespace)
-    prune.orphaned.push({ ...refOf(prune.namespace), action: "orphaned", reason: "it holds the release" });
-
   // Deleting a namespace or a CRD would also delete the release's objects in it.
   const needed = new Set(
     plan.decisions.flatMap(({ target: { ref } }) => [
@@ -56,19 +55,13 @@ export async function planPrune(
       kindKey(ref),
     ]),
   );
-  for (const step of prune.steps) {
-    step.entries = step.entries.filter((entry) => {
-      const live = prune.live.get(keyOf(entry));
-      if (!needed.has(live && isCrd(live) ? definedKind(live) : keyOf(entry))) return true;
-      prune.orphaned.push({
-        ...refOf(entry),
-        action: "orphaned",
-        reason: "the release still has objects in it",
-      });
-      return false;
-    });
+  function whyKept(container: LiveObject): string | undefined {
+    if (isNamespace(container) && container.metadata.name === run.release.namespace)
+      return "it holds the release";
+    const key = isCrd(container) ? definedKind(container) : keyOf(refOf(container));
+    return needed.has(key) ? "the release still has objects in it" : undefined;
   }
-  return prune;
+  return planDeletion(run, stale, { deletionGroups, deleteCrds, deleteNamespaces }, new Set(inUse), whyKept);
 }
 
 /** Decides which entries' objects may be deleted, and in what order. It writes nothing. */
@@ -77,8 +70,10 @@ export async function planDeletion(
   entries: readonly InventoryEntry[],
   options: DeletionOptions,
   inUse: ReadonlySet<string> = new Set(),
+  whyKept?: (container: LiveObject) => string | undefined,
 ): Promise<DeletionPlan> {
-  const removal = await planRemoval(kube, entries, releaseOwner(release, store.record.state.helm), options);
+  const owner = releaseOwner(release, store.record.state.helm);
+  const removal = await planRemoval(kube, entries, owner, options, whyKept);
   let namespace: LiveObject | undefined;
   for (const step of removal.steps) {
     step.entries = step.entries.filter((entry) => {
@@ -96,10 +91,13 @@ export async function planDeletion(
 export async function plannedChanges(
   run: Pick<ReleaseRun, "config" | "kube" | "release">,
   plan: DeletionPlan,
-): Promise<ObjectChange[]> {
+): Promise<Omit<ObjectDiff, "fields">[]> {
   const unowned = await Promise.all(plan.steps.map(({ group }) => unownedMatches(run, plan, group)));
-  const deleted = [...plan.steps.flatMap(({ entries }) => entries), ...unowned.flat()];
-  return [...deleted.map((object) => ({ ...refOf(object), action: "deleted" as const })), ...plan.orphaned];
+  return [
+    ...plan.steps.flatMap(({ entries }) => entries.flatMap((entry) => deletedWith(plan, entry))),
+    ...unowned.flatMap((found) => found.matches.flatMap((live) => deletedWith(found, refOf(live)))),
+    ...forecastOrphaned(plan),
+  ];
 }
 
 /** Deletes group by group. An entry leaves the inventory only when its object is gone, or is no longer ours to delete. */
@@ -123,14 +121,17 @@ export async function carryOutDeletion(
       force,
       onGone(ref) {
         record.untrack(ref);
-        progress.changed({ ...ref, action: "deleted" });
+        for (const change of deletedWith(plan, ref)) progress.changed(change);
       },
     });
-    const others = (await unownedMatches(run, plan, group)).map((live) => ({ live }));
+    const unowned = await unownedMatches(run, plan, group);
+    const others = unowned.matches.map((live) => ({ live }));
     await deleteObjects({ ...kube, cluster: targetCluster(config, group?.target) }, others, {
       labels: {},
       force,
-      onGone: (ref) => progress.changed({ ...ref, action: "deleted" }),
+      onGone(ref) {
+        for (const change of deletedWith(unowned, ref)) progress.changed(change);
+      },
     });
   }
 
@@ -146,21 +147,33 @@ async function unownedMatches(
   { config, kube, release }: Pick<ReleaseRun, "config" | "kube" | "release">,
   plan: DeletionPlan,
   group: DeletionGroup | undefined,
-): Promise<LiveObject[]> {
-  if (!group?.all) return [];
+): Promise<Pick<Removal, "along"> & { matches: LiveObject[] }> {
+  const matches: LiveObject[] = [];
+  const along: Removal["along"] = new Map();
+  if (!group?.all) return { matches, along };
   const cluster = targetCluster(config, group.target);
   const own = new Set([...plan.inUse, ...Array.from(plan.live.values(), ({ metadata }) => metadata.uid)]);
+  // A match has only its metadata, and a CRD's kind is in its spec.
+  const withSpec = async (live: LiveObject) =>
+    (await cluster.get(refOf(live), { signal: kube.signal })) ?? live;
   const isOwnNamespace = (live: LiveObject) =>
     cluster === kube.cluster && isNamespace(live) && live.metadata.name === release.namespace;
-  const matches: LiveObject[] = [];
+  // Another cluster has none of the release's or the stack's objects.
+  const isTarget = cluster !== kube.cluster;
+  const context = isTarget ? { ...kube, cluster, stack: undefined } : kube;
+  const deletes = (live: LiveObject) => !isReleaseStorage(live) && selects(group, refOf(live));
+  const deletion = isTarget ? { ...plan.deletion, deletes } : plan.deletion;
   for (const live of await findAll(cluster, group, kube.signal)) {
     if (own.has(live.metadata.uid) || isReleaseStorage(live) || isOwnNamespace(live)) continue;
-    const reason =
-      cluster === kube.cluster && cascades(live) ? await kube.stack?.whyNeeded(live, kube.signal) : undefined;
-    if (reason === undefined) matches.push(live);
-    else warnOfNeeded(kube, refOf(live), reason);
+    const cascade = cascades(live)
+      ? await planCascade(context, await withSpec(live), deletion)
+      : { along: [] };
+    if (cascade.keptBecause === undefined) {
+      matches.push(live);
+      along.set(keyOf(refOf(live)), cascade.along);
+    } else warnOfNeeded(kube, refOf(live), cascade.keptBecause);
   }
-  return matches;
+  return { matches, along };
 }
 
 /** Whether an object is a record or a Lease of any release, ours or Helm's. */

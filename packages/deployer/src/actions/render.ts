@@ -152,6 +152,7 @@ function postRenderer(run: ReleaseRun, { settings, transform, secrets, chart }: 
       rendering: edited ? { ...original, objects, hooks } : original,
       original: edited && original.context ? original : undefined,
       secrets: [...new Set([...secrets, ...analysis.secrets, ...first.secrets, ...second.secrets])],
+      secretKeys: [...(analysis.secretKeys ?? []), ...first.secretKeys, ...second.secretKeys],
       secretFields: second.secretFields(first.secretFields(analysis.secretFields ?? {})),
     };
     return { content, transformed: transform && contentDigest(first.rendering) };

@@ -139,7 +139,7 @@ async function undo(run: WriteRun, isFirst: boolean): Promise<string> {
     return deployed ? `It was rolled back to revision ${target.revision}.` : "A hook stopped the rollback.";
   }
   const { deletionGroups, deleteCrds, deleteNamespaces } = record.state.settings;
-  const namespace = await uninstall(run, {
+  const { namespace } = await uninstall(run, {
     // Without `all`, which would delete objects that the install did not create.
     deletionGroups: deletionGroups?.map(({ select, force }) => ({ select, force })),
     deleteCrds,

@@ -20,6 +20,7 @@ import { findByContent, type SecretAnalysis, secretStrings } from "../charts/tra
 import { isHook, toHook, validHookObjects } from "../helm/hooks.js";
 import { checkObject, loadManifests, objectsOf } from "../manifests/index.js";
 import { isSecretKind } from "../objects/kinds.js";
+import { redactableKeys, secretKeysOf } from "../objects/secret-keys.js";
 import { redactableSecretData, secretPathsOf } from "../objects/secrets.js";
 import { digestOf } from "../objects/target.js";
 import { settingsOf, wantsHelmRecord } from "../spec/settings.js";
@@ -60,7 +61,9 @@ export async function loadSource(
   if (location === undefined) {
     const rendering = { objects: await loadManifests(manifests, { signal }), crds: [], hooks: [] };
     const found = findManifestSecrets([manifests].flat(), rendering);
-    const analysis = found.secrets.length > 0 ? digestOf(canonicalJson(found.secretFields)) : undefined;
+    const { secrets, secretFields, secretKeys } = found;
+    const places = secretKeys ? [secretFields, secretKeys] : secretFields;
+    const analysis = secrets.length > 0 || secretKeys ? digestOf(canonicalJson(places)) : undefined;
     return { ...common, digest: contentDigest(rendering), analysis, rendering, found };
   }
 
@@ -96,8 +99,9 @@ export function isSourceOf({ digest, chart, helmRecord }: Source, { source }: Hi
 
 /** Where manifests have a `secret()`. Every field of a manifest that is a secret as a whole is secret. */
 function findManifestSecrets(sources: readonly unknown[], rendering: Rendering): SecretAnalysis {
-  const secrets = secretStrings(sources);
-  if (secrets.length === 0) return { secrets, secretFields: {}, secretValues: [] };
+  const secretKeys = secretKeysOf(sources).sort();
+  const secrets = [...secretStrings(sources), ...redactableKeys(secretKeys)];
+  if (secrets.length === 0 && secretKeys.length === 0) return { secrets, secretFields: {}, secretValues: [] };
   const fields = sources.flatMap((source, index): (readonly [string, string[]])[] => {
     const paths = secretPathsOf(source);
     if (paths.length === 0) return [];
@@ -120,13 +124,19 @@ function findManifestSecrets(sources: readonly unknown[], rendering: Rendering):
       return [objectName(object), secretPathsOf(content, (value) => typeof value !== "object")];
     });
   });
-  return { secrets, secretFields: collectPaths(fields), secretValues: [] };
+  return {
+    secrets,
+    secretFields: collectPaths(fields),
+    secretValues: [],
+    ...(secretKeys.length > 0 && { secretKeys }),
+  };
 }
 
 /** A rendering after a caller's function, with the secrets that it put in. */
 export interface Edited {
   rendering: Rendering;
   secrets: string[];
+  secretKeys: string[];
   /** Where its objects hold secrets, given where those before the edit did. The paths follow a renamed object. */
   secretFields(before: FieldPaths): FieldPaths;
 }
@@ -134,6 +144,7 @@ export interface Edited {
 const unedited = (rendering: Rendering): Edited => ({
   rendering,
   secrets: [],
+  secretKeys: [],
   secretFields: (before) => before,
 });
 
@@ -192,7 +203,8 @@ async function edit(
     throw new LongshoreError("RELEASE_EXTENSION_FAILED", message, { subject });
   }
   is.throwIfInvalid(`the ${editor} of ${subject}`, is.data(returned, "objects"));
-  redactor.add(returned);
+  const secretKeys = secretKeysOf(returned);
+  redactor.add([returned, secret(redactableKeys(secretKeys))]);
   const invalid = hooks.flatMap(({ hook, objects }) => (objects.length > 0 ? [] : hook));
   const result: Rendering = { ...rendering, objects: [], hooks: invalid };
   const fields: [string, string[]][] = [];
@@ -217,7 +229,8 @@ async function edit(
   const inputs = given.map(({ object }) => object);
   return {
     rendering: result,
-    secrets: secretStrings(returned),
+    secrets: [...secretStrings(returned), ...redactableKeys(secretKeys)],
+    secretKeys,
     secretFields: (before) =>
       collectPaths([...Object.entries(before), ...carryPaths(before, inputs, outputs), ...fields]),
   };

@@ -3,11 +3,10 @@
 import { isPlainObject, isSecret } from "@longshore/core";
 import { secretData } from "@longshore/kube";
 import { isSecretKind } from "../objects/kinds.js";
+import { wordsOf } from "../objects/secret-keys.js";
 import { MIN_REDACTED_LENGTH } from "../objects/secrets.js";
 import type { PreparedChart } from "./prepare.js";
 import { allObjects, type Rendering } from "./rendering.js";
-
-const wordsOf = (text: string): string[] => text.match(/[A-Za-z0-9\u0080-\uffff]+/g) ?? [];
 
 const vocabularies = new WeakMap<PreparedChart, ReadonlySet<string>>();
 

@@ -59,8 +59,20 @@ export function ownerOf(object: Manifest): Ownership | undefined {
   return helm && { id: releaseId(helm), manager: HELM_FIELD_MANAGER };
 }
 
+/** Labels the Secrets and the Lease of a release with its name. */
+export const RECORD_LABEL = "longshore.dev/record-of";
+
+/** The release whose record, ours or Helm's, an object stores. For the Secrets of a stack's state it is `a stack`. */
+export function recordOf({ kind, metadata: { labels = {}, namespace = "" } }: Manifest): string | undefined {
+  if ("longshore.dev/state" in labels) return "a stack";
+  const isHelms = labels.owner === "helm" && (kind === "Secret" || kind === "ConfigMap");
+  const name = labels[RECORD_LABEL] ?? (isHelms ? labels.name : undefined);
+  return name && releaseId({ name, namespace });
+}
+
 const conventions = {
   ownerOf,
+  recordOf,
   isOwnershipKey: (key: string) =>
     [OWN_RELEASE, OWN_RELEASE_NAMESPACE, RESOURCE_KEY, RELEASE_NAME, RELEASE_NAMESPACE].includes(key),
   alsoUpdates: (manager: string) => manager === HELM_FIELD_MANAGER,

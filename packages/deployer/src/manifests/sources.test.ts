@@ -40,6 +40,8 @@ it("a URL is downloaded with its login, which no error shows", async () => {
       request.url === "/a.yaml" && request.headers.authorization === `Basic ${btoa("me:hunter22")}`;
     response.writeHead(found ? 200 : 404).end(found ? yaml("a") : "");
   }).listen(0, "127.0.0.1");
+  // Closing an idle connection would race with its reuse.
+  server.keepAliveTimeout = 0;
   onTestFinished(() => void server.close());
   await once(server, "listening");
   const origin = `http://me:hunter22@127.0.0.1:${(server.address() as AddressInfo).port}`;

@@ -194,7 +194,7 @@ describe.concurrent("conflicts", () => {
   });
 
   test("replicas go back to the manifest's after a tool's manual scale, and once the autoscaler is dropped", async ({
-    site: { deployer, ref, get, cluster, namespace },
+    site: { deployer, ref, get, cluster, namespace, events },
     expect,
   }) => {
     const web = { apiVersion: "apps/v1", kind: "Deployment", name: "web" };
@@ -219,6 +219,10 @@ describe.concurrent("conflicts", () => {
     await run(1);
     await scale("k9s");
     await run(1);
+    // The name may as well be that of an autoscaler with no HorizontalPodAutoscaler.
+    expect(events.filter(({ level }) => level === "warning")).toMatchObject([
+      { message: expect.stringMatching(/spec.replicas is taken back from "k9s".*ignoreFields/) },
+    ]);
     expect(await replicas()).toBe(1);
 
     await run(undefined, hpa);

@@ -7,7 +7,8 @@ import { conflictError, conflictsOf, immutableError, immutableFieldsOf } from ".
 import type { ObjectContext } from "./context.js";
 import { type Decision, decide } from "./decide.js";
 import { awaitGone } from "./delete.js";
-import { differInLargeInteger, sameContent } from "./diff.js";
+import { sameContent } from "./diff.js";
+import { asRead, withExactIntegers } from "./exact-integers.js";
 import { isCrd, isNamespace } from "./kinds.js";
 import { claimFields, fingerprint, inheritFields, leaveFields, reclaimDropped } from "./managed-fields.js";
 import { mergeObject } from "./merge.js";
@@ -47,7 +48,7 @@ export async function applyObject(
   const { target } = decision;
   if (decision.step === "none") return { action: "unchanged", live: decision.live };
   const previous = decision.step === "update" ? decision.previous : undefined;
-  const write = { ...context, target, owner, previous, dryRun };
+  const write = { ...context, cluster: withExactIntegers(context.cluster), target, owner, previous, dryRun };
   const earlier = dryRun ? context.stack?.earlier : undefined;
   // The manifest stands in for the result if the dry run is refused.
   earlier?.noteDryRun(decision, owner, target.object);
@@ -112,7 +113,7 @@ async function predict(
   const takeover = decision.foreign && !target.shared;
   const live = withOurFields(write, decision.live, takeover);
   const wanted = await toSend(write, live);
-  const merged = mergeObject(live, wanted, owner.manager).merged as LiveObject;
+  const merged = asRead(mergeObject(live, wanted, owner.manager).merged) as LiveObject;
   return {
     action: takeover || !sameContent(live, merged) ? "updated" : "unchanged",
     live: merged,
@@ -175,9 +176,7 @@ async function update(write: Write, seen: LiveObject, foreign: boolean): Promise
       const same =
         sameContent(before, after) ||
         fingerprintOf(withDroppedFields(write, before)) === fingerprintOf(after);
-      const applied = write.previous?.applied?.object;
-      const hidden = same && applied !== undefined && differInLargeInteger(applied, target.object);
-      return { action: same && !hidden ? "unchanged" : "updated", before, live: after };
+      return { action: same ? "unchanged" : "updated", before, live: after };
     } catch (error) {
       const immutable = immutableFieldsOf(error);
       if (immutable.length > 0) return { action: "recreated", live: await recreate(write, live, immutable) };
@@ -199,6 +198,7 @@ async function update(write: Write, seen: LiveObject, foreign: boolean): Promise
       const autoscaled = scaler && (await isStillAutoscaled(write, live, scaler.manager));
       const held = conflicts.filter(({ by }) => by === "apply" || (by === "scale" && autoscaled));
       if (held.length > 0) throw conflictError(target, held);
+      if (scaler) warnOfScaler(write, scaler.manager);
       force ||= conflicts.length > 0;
     }
   }
@@ -294,6 +294,13 @@ function warnOfRefusal({ emit, target }: Write, refusal: LongshoreError): void {
   const subject = describeObject(target.ref);
   const reason = createRedactor(secret(secretsIn(target.object))).text(refusal.message);
   const message = `${subject} needs a client-side apply, which does not detect conflicts. Correct its manifest: ${reason}`;
+  emit({ type: "release.warning", subject, message, level: "warning" });
+}
+
+/** Nothing tells a dashboard from an autoscaler that has no HorizontalPodAutoscaler, and would scale it again. */
+function warnOfScaler({ emit, target }: Write, manager: string): void {
+  const subject = describeObject(target.ref);
+  const message = `${subject}: spec.replicas is taken back from "${manager}", which had scaled it. If that is an autoscaler which is to stay, leave the field to it with ignoreFields.`;
   emit({ type: "release.warning", subject, message, level: "warning" });
 }
 

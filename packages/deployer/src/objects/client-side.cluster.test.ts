@@ -180,6 +180,31 @@ test("an integer beyond 2^53 reaches the server as helm sends it, and is no chan
   expect((await site.deployer.diff(spec)).changed).toBe(false);
 });
 
+test("drift in the last digit of an integer beyond 2^53 is shown and repaired, and an ignored one keeps its digits", async ({
+  site,
+  expect,
+}) => {
+  const { deployer, ref, cluster, namespace } = site;
+  const { crd, widget, kind } = widgets(namespace, { fields: ["size", "count"] });
+  const [size, drifted] = [2n ** 60n + 1n, 2n ** 60n + 2n];
+  const live = { ...kind, namespace, name: "w" };
+  const read = async () => (await cluster.get(live, { exactIntegers: true }))?.spec;
+  const spec = { ...ref, manifests: [crd, widget("w", { size })] };
+  await deployer.reconcile(spec);
+  await cluster.patch(live, { spec: { size: drifted } }, { fieldManager: "kubectl-edit" });
+  expect((await deployer.diff(spec)).changes.flatMap(({ fields }) => fields)).toEqual([
+    { path: "spec.size", before: String(drifted), after: String(size) },
+  ]);
+  expect([actions(await deployer.reconcile(spec)).w, await read()]).toEqual(["updated", { size }]);
+
+  await deployer.reconcile({
+    ...ref,
+    manifests: [crd, widget("w", { size, count: 1 })],
+    ignoreFields: ["spec.size"],
+  });
+  expect(await read()).toEqual({ size, count: 1 });
+});
+
 test("an upgrade of Helm 3's release leaves the defaults that the server set for it", async ({
   site,
   expect,

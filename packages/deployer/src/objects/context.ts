@@ -21,6 +21,8 @@ export interface ObjectContext {
 export interface StackRules {
   /** Why a Namespace or a CRD must not be deleted, if another resource of the stack would go with it. */
   readonly whyNeeded: (live: LiveObject, signal: AbortSignal) => Promise<string | undefined>;
+  /** Whether the run deletes an object, or the record that it stores, with another resource. */
+  readonly deletes: (live: LiveObject, signal: AbortSignal) => Promise<boolean>;
   /** Throws if the resource's options forbid recreating this object, whose immutable `fields` would change. */
   readonly checkRecreation?: ((ref: ObjectRef, fields: readonly string[]) => void) | undefined;
   /** Set in a preview, where the context's `cluster` reads as if the earlier changes had been made. */

@@ -3,14 +3,18 @@ import { ignoreCodes, mapConcurrent } from "@longshore/core/internal";
 import { type Cluster, describeObject, keyOf, type LiveObject, type ObjectRef, refOf } from "@longshore/kube";
 import { waitUntil } from "@longshore/waiter";
 import { matches } from "../spec/settings.js";
-import type { ObjectChange } from "../spec/results.js";
+import type { ObjectChange, ObjectDiff } from "../spec/results.js";
 import type { DeletionGroup, DeletionOptions } from "../spec/spec.js";
+import { type Deletion, planCascade } from "./cascade.js";
 import type { ObjectContext } from "./context.js";
 import { bulleted, explainTimeout, throwAll, withTimeoutAdvice } from "./errors.js";
 import { toServedVersions } from "./kinds.js";
 import { observe } from "./observe.js";
-import { cascades, type DeletionStep, orderDeletion } from "./order.js";
+import { cascades, type DeletionStep, orderDeletion, selects } from "./order.js";
 import type { InventoryEntry, Owner } from "./target.js";
+
+/** A Namespace or a CRD that stays. With `forbidden`, it could be deleted by a user who may look into it. */
+type NeededObject = ObjectChange & { forbidden?: true };
 
 /** What deleting some inventory entries would do. */
 export interface Removal {
@@ -18,19 +22,27 @@ export interface Removal {
   gone: InventoryEntry[];
   /** Entries whose objects stay. */
   orphaned: ObjectChange[];
-  /** Those of `orphaned` that were to be deleted, and that another resource of the stack needs. */
-  needed: ObjectChange[];
+  /** Those of `orphaned` that were to be deleted, and that would take along an object which must stay. */
+  needed: NeededObject[];
+  /** By the {@link keyOf} of a Namespace or a CRD in `steps`: the other objects that go with it. */
+  along: Map<string, ObjectChange[]>;
+  /** For {@link planCascade}. */
+  deletion: Deletion;
   steps: DeletionStep[];
   /** The live objects of the entries. */
   live: Map<string, LiveObject>;
 }
 
-/** Reads the objects of the entries, and decides which may be deleted and in what order. It writes nothing. */
+/**
+ * Reads the objects of the entries, and decides which may be deleted and in what order. It writes nothing.
+ * `whyKept` gives the caller's own reason to keep a Namespace or a CRD.
+ */
 export async function planRemoval(
   context: ObjectContext,
   stored: readonly InventoryEntry[],
   owner: Owner,
   options: DeletionOptions,
+  whyKept?: (container: LiveObject) => string | undefined,
 ): Promise<Removal> {
   const entries = await toServedVersions(context, stored);
   const live = await observe(context, entries, owner.labels);
@@ -50,16 +62,62 @@ export async function planRemoval(
   for (const entry of kept)
     orphan(entry, "CRDs and namespaces are kept unless deleteCrds or deleteNamespaces is set");
 
-  const needed: ObjectChange[] = [];
+  const deletion = deletionOf(owner, live, orphaned, options);
+  const needed: NeededObject[] = [];
+  const along = new Map<string, ObjectChange[]>();
   for (const step of steps) {
     for (const entry of step.entries.filter(cascades)) {
-      const reason = await context.stack?.whyNeeded(live.get(keyOf(entry)) as LiveObject, context.signal);
-      if (reason === undefined) continue;
-      needed.push({ ...refOf(entry), action: "orphaned", reason });
+      const container = live.get(keyOf(entry)) as LiveObject;
+      const ownReason = whyKept?.(container);
+      if (ownReason !== undefined) orphan(entry, ownReason);
+      else {
+        const cascade = await planCascade(context, container, deletion);
+        if (cascade.keptBecause === undefined) {
+          along.set(keyOf(entry), cascade.along);
+          continue;
+        }
+        const { keptBecause: reason, ...flags } = cascade;
+        orphan(entry, reason);
+        needed.push({ ...refOf(entry), action: "orphaned", reason, ...flags });
+      }
       step.entries = step.entries.filter((other) => other !== entry);
     }
   }
-  return { gone, orphaned: [...orphaned, ...needed], needed, steps, live };
+  return { gone, orphaned, needed, along, deletion, steps, live };
+}
+
+/** Every object in `live` is deleted unless it is `orphaned`, and so is any other that a group with `all` selects. */
+function deletionOf(
+  owner: Owner,
+  live: ReadonlyMap<string, LiveObject>,
+  orphaned: readonly ObjectChange[],
+  { deletionGroups = [] }: DeletionOptions,
+): Deletion {
+  const reasons = new Map(orphaned.map((change) => [live.get(keyOf(change))?.metadata.uid, change.reason]));
+  const uids = new Set(Array.from(live.values(), ({ metadata }) => metadata.uid));
+  const isMatch = (object: LiveObject) =>
+    owner.recordOf(object) === undefined &&
+    deletionGroups.some((group) => group.all && group.target === undefined && selects(group, refOf(object)));
+  return {
+    owner,
+    whyLeft: ({ metadata }) => reasons.get(metadata.uid),
+    deletes: (object) =>
+      !reasons.has(object.metadata.uid) && (uids.has(object.metadata.uid) || isMatch(object)),
+  };
+}
+
+/** Reports a deleted object, and what went with it if it is a Namespace or a CRD. */
+export const deletedWith = ({ along }: Pick<Removal, "along">, ref: ObjectRef): ObjectChange[] => [
+  ...(along.get(keyOf(ref)) ?? []),
+  { ...refOf(ref), action: "deleted" },
+];
+
+/** For a diff: what a removal leaves. A user with more permissions may delete what this one cannot look into. */
+export function forecastOrphaned({ orphaned, needed }: Removal): Omit<ObjectDiff, "fields">[] {
+  const unknown = new Set(needed.filter(({ forbidden }) => forbidden).map(keyOf));
+  return orphaned.map((change) =>
+    unknown.has(keyOf(change)) ? { ...refOf(change), action: "deleted", unchecked: change.reason } : change,
+  );
 }
 
 /** Warns of a Namespace or a CRD that stays although its deletion was asked for. */

@@ -2,6 +2,7 @@ import type { Json, Redactor } from "@longshore/core";
 import { diffValues, isRecord, MASK, sameValue, stringifyExact } from "@longshore/core/internal";
 import type { Manifest } from "@longshore/kube";
 import type { FieldChange } from "../spec/results.js";
+import { asRead, withDigits } from "./exact-integers.js";
 import { isSecretKind } from "./kinds.js";
 import { maskKeys, maskPath } from "./secrets.js";
 
@@ -25,14 +26,14 @@ export function diffFields(
   after: Manifest,
   { redactor, secretPaths = new Set(), secretKeys = new Set(), partial = false }: DiffOptions,
 ): FieldChange[] {
-  return diffValues(comparable(before), asRead(comparable(after)), { expand: true }).flatMap(
+  return diffValues(asRead(comparable(before)), asRead(comparable(after)), { expand: true }).flatMap(
     ({ path, ...change }) => {
       if (partial && (change.after ?? null) === null) return [];
       const isData = isSecretKind(before) && SECRET_DATA.test(path);
       const isSecretField =
         isData || [...secretPaths].some((other) => isWithin(path, other) || isWithin(other, path));
       const show = (value: unknown) =>
-        isSecretField ? MASK : maskMatches(maskKeys(value, secretKeys), redactor);
+        isSecretField ? MASK : maskMatches(maskKeys(withDigits(value), secretKeys), redactor);
       const [old, now] = [show(change.before), show(change.after)];
       const shownPath = maskPath(path, secretKeys);
       return {
@@ -66,13 +67,6 @@ function maskReplaced(before: unknown, after: unknown): unknown {
 
 /** Whether {@link diffFields} would find nothing. */
 export const sameContent = (a: Manifest, b: Manifest): boolean => sameValue(comparable(a), comparable(b));
-
-/** A value as it reads once it is stored: the client rounds an integer beyond 2^53. */
-const asRead = (value: unknown): unknown => JSON.parse(stringifyExact(value));
-
-/** Whether two manifests differ in an integer beyond 2^53, which their live objects may not show. */
-export const differInLargeInteger = (a: Manifest, b: Manifest): boolean =>
-  diffValues(a, b).some(({ before, after }) => typeof before === "bigint" || typeof after === "bigint");
 
 const isWithin = (path: string, parent: string) =>
   path.startsWith(parent) && (parent === "" || /^($|[.[])/.test(path.slice(parent.length)));

@@ -7,6 +7,7 @@ import {
   parseFieldPath,
   sameValue,
   selectsItem,
+  stringifyExact,
 } from "@longshore/core/internal";
 import type { LiveObject, Manifest } from "@longshore/kube";
 import { isSecretKind } from "./kinds.js";
@@ -234,7 +235,7 @@ export function claimFields(live: LiveObject, manager: string): LiveObject {
  */
 export function fingerprint(live: LiveObject, wanted: Manifest, manager: string): string {
   const { status: _, ...fields } = wanted;
-  return digestOf(JSON.stringify([project(live, fields), appliedFields(live, manager)]));
+  return digestOf(stringifyExact([project(live, fields), appliedFields(live, manager)]));
 }
 
 function project(live: unknown, wanted: unknown): unknown {

@@ -8,7 +8,7 @@ const FEW = 4;
 
 /**
  * The live objects among `refs`, by {@link keyOf}, in about one request for each kind and namespace.
- * `labels` narrows the lists, but an object that lacks them is still found.
+ * They have exact integers. `labels` narrows the lists, but an object that lacks them is still found.
  */
 export async function observe(
   context: ObjectContext,
@@ -21,7 +21,7 @@ export async function observe(
   );
   await mapConcurrent(singles.flat(), context.concurrency, async (ref) => {
     const live = await context.cluster
-      .get(ref, { signal: context.signal })
+      .get(ref, { signal: context.signal, exactIntegers: true })
       .catch(ignoreCodes("KUBE_UNKNOWN_KIND"));
     if (live) found.set(keyOf(ref), live);
   });
@@ -53,7 +53,7 @@ async function listBatch(
   if (refs.length <= FEW) return refs;
   const missing = new Map(refs.map((ref) => [keyOf(ref), ref]));
   try {
-    for (const live of await cluster.list({ ...scope, labels }, { signal })) {
+    for (const live of await cluster.list({ ...scope, labels }, { signal, exactIntegers: true })) {
       const key = keyOf(refOf(live));
       if (missing.delete(key)) found.set(key, live);
     }

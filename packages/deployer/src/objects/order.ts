@@ -52,7 +52,7 @@ export interface DeletionStep {
 export const cascades = (ref: KindRef) => isCrd(ref) || isNamespace(ref);
 
 /** Whether a group selects an object. It selects CRDs and Namespaces only if it names their kind. */
-function selects({ select }: DeletionGroup, ref: ObjectRef): boolean {
+export function selects({ select }: DeletionGroup, ref: ObjectRef): boolean {
   if (select === "crds") return isCrd(ref);
   if (select === "namespaces") return isNamespace(ref);
   if (typeof select === "string")

@@ -19,6 +19,8 @@ export interface Owner extends Ownership {
   /** A copy with this owner's labels and annotations. */
   readonly mark: (object: Manifest) => Manifest;
   readonly ownerOf: (object: Manifest) => Ownership | undefined;
+  /** The id of the release, or the stack, whose record an object stores. */
+  readonly recordOf: (object: Manifest) => string | undefined;
   /** Whether a label or annotation is one by which any owner marks objects. */
   readonly isOwnershipKey: (key: string) => boolean;
   /** Whether an owner's field manager also writes whole manifests with updates, and not only with applies. */

@@ -98,7 +98,11 @@ export async function rollback(command: CommandCall): Promise<CommandResult> {
       { path: "", message: "expected at most one argument, the number of a revision" },
     ]);
   const { deployer, ref, call } = await openRelease(command);
-  const options = { ...call, revision: given === undefined ? undefined : Number(given) };
+  const options = {
+    ...call,
+    skipHelmHooks: command.input.skipHelmHooks,
+    revision: given === undefined ? undefined : Number(given),
+  };
   const { revision, changes } = unlessSkipped(await deployer.rollback(ref, options));
   const text = `Rolled back ${subjectOf(ref)}, as revision ${revision}. The next up will undo this, unless you change the program to match.`;
   return { text, data: { revision, changes } };

@@ -14,7 +14,7 @@ import { deployerHooks } from "../extensions/hooks.js";
 import type { ObjectContext } from "../objects/context.js";
 import { withObjectContext } from "../objects/operation.js";
 import type { Transform } from "../spec/spec.js";
-import { dependentsLookup } from "./dependents.js";
+import { dependentsLookup, leavingLookup } from "./dependents.js";
 import { forecastOf } from "./forecast.js";
 import { guardObject } from "./recreation.js";
 
@@ -88,7 +88,12 @@ export async function withOperation<T>(
       clock,
       concurrency,
       redactor,
-      stack: { whyNeeded: dependentsLookup(plugin, context), checkRecreation: guardObject(context), earlier },
+      stack: {
+        whyNeeded: dependentsLookup(plugin, context),
+        deletes: leavingLookup(plugin, context),
+        checkRecreation: guardObject(context),
+        earlier,
+      },
       rules: [...env.rules, ...context.extensions(readinessRules)],
       subject: `"${context.id}"`,
       timeout: input.timeout ?? env.timeout,

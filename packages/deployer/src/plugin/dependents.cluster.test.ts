@@ -63,7 +63,67 @@ describe.concurrent("a Namespace is kept", () => {
     await stack.destroy();
     expect(await phase()).toBe("Active");
   });
+
+  it("while a remaining release declares an object in it as a fallback", async () => {
+    const { stack, inner, data, phase } = await setUpWithNamespace();
+    const container = ({ kubernetes }: Scope) =>
+      kubernetes.object("ns", { manifest: inner, deleteNamespaces: true });
+    const heir = ({ kubernetes }: Scope) =>
+      kubernetes.release("heir", { manifests: data, policy: "fallback" });
+    await stack.up(container);
+    await cluster.create(data);
+    await stack.up(async (scope) => [await container(scope), await heir(scope)]);
+    await stack.up(heir);
+    expect(await phase()).toBe("Active");
+  });
+
+  it.for(["an earlier run retained", "another stack manages"])(
+    "while it holds an object that %s",
+    async (how) => {
+      const { stack, namespace, inner, data, phase } = await setUpWithNamespace();
+      const container = ({ kubernetes }: Scope) =>
+        kubernetes.object("ns", { manifest: inner, deleteNamespaces: true });
+      const content = ({ kubernetes }: Scope) =>
+        kubernetes.object("data", { manifest: data }, { retainOnDelete: true });
+      await stack.up(container);
+      if (how === "another stack manages")
+        await (await setUp({ name: "other", namespace })).stack.up(content);
+      else {
+        await stack.up(async (scope) => [await container(scope), await content(scope)]);
+        await stack.up(container);
+      }
+      const [change] = (await stack.preview(() => Promise.resolve())).changes;
+      expect(change?.warnings).toEqual([
+        expect.stringMatching(/data would be deleted with it.*kubernetes.object:data/),
+      ]);
+      await stack.destroy();
+      expect(await phase()).toBe("Active");
+    },
+  );
 });
+
+it.concurrent.for(["before", "after"])(
+  "a preview deletes a Namespace whose other resources are deleted %s it, unless one keeps an object",
+  async (when) => {
+    const { stack, name, inner, data } = await setUpWithNamespace();
+    const container = ({ kubernetes }: Scope) =>
+      kubernetes.object("ns", { manifest: inner, deleteNamespaces: true, takeOwnership: true });
+    const program =
+      (policy?: "keep"): Program =>
+      async (scope) => {
+        if (when === "before") await container(scope);
+        await scope.kubernetes.release("app", { namespace: name, manifests: config("a"), policy });
+        await scope.kubernetes.object("data", { manifest: data });
+        if (when === "after") await container(scope);
+      };
+    const stepsOfNamespace = async () =>
+      (await stack.preview(() => Promise.resolve())).changes.find(({ id }) => id === "ns")?.steps;
+    await stack.up(program());
+    expect(await stepsOfNamespace()).toMatchObject([{ action: "delete", subject: `Namespace ${name}` }]);
+    await stack.up(program("keep"));
+    expect((await stepsOfNamespace()) ?? []).toEqual([]);
+  },
+);
 
 describe.concurrent("a CRD", () => {
   it.for([true, false])(

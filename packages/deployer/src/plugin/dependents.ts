@@ -1,9 +1,21 @@
 // Deleting a Namespace or a CRD deletes every object in it or of its kind, which may be another resource's.
 import type { ResourceContext, Sibling } from "@longshore/core";
-import { type Cluster, describeObject, keyOf, kindKey, type ObjectRef } from "@longshore/kube";
+import { type Cluster, describeObject, keyOf, kindKey, type ObjectRef, refOf } from "@longshore/kube";
+import { diffDeletion } from "../actions/delete.js";
+import { createConfig } from "../actions/options.js";
 import { createDeployer } from "../deployer.js";
+import {
+  isKeptByHelm,
+  ownerOf,
+  RESOURCE_KEY,
+  recordOf,
+  releaseOwner,
+  resourceOwner,
+} from "../helm/ownership.js";
 import type { StackRules } from "../objects/context.js";
 import { definedKind, isCrd } from "../objects/kinds.js";
+import { hasFallback } from "../spec/settings.js";
+import type { ReleaseSettings } from "../spec/spec.js";
 import { forecastOf } from "./forecast.js";
 
 interface ReleaseName {
@@ -54,6 +66,46 @@ export function dependentsLookup(
   };
 }
 
+/** Tells the objects that the run deletes with its other resources. Each release is read once, when first needed. */
+export function leavingLookup(
+  plugin: { connect(): Promise<Cluster> },
+  context: ResourceContext,
+): StackRules["deletes"] {
+  const planned = new Map<string, Promise<Set<string> | undefined>>();
+
+  /** The keys of the objects that go with a release. Undefined if it stays, since it is no longer the resource's. */
+  async function plan({ name, namespace, owner }: ReleaseName & { owner: string }, signal: AbortSignal) {
+    const cluster = await plugin.connect();
+    const status = await createDeployer({ cluster }).status({ name, namespace }, { signal });
+    if (status && status.labels[RESOURCE_KEY] !== owner) return undefined;
+    const { changes } = await diffDeletion(createConfig({ cluster }), { name, namespace }, { signal });
+    return new Set(changes.filter(({ action }) => action === "deleted").map(keyOf));
+  }
+
+  return async (live, signal) => {
+    const key = keyOf(refOf(live));
+    const record = recordOf(live);
+    // A preview has taken the resources whose deletion came earlier out of its state.
+    if (forecastOf(context)?.removed.has(record ?? key)) return true;
+    for (const { kind, input, output, checkpoint, leaving, found } of context.siblings?.() ?? []) {
+      const location = (output ?? checkpoint) as
+        | (ReleaseName & { owner: string; ref?: ObjectRef })
+        | undefined;
+      if (!leaving || found || !location) continue;
+      if (kind === "object" && location.ref && keyOf(location.ref) === key) {
+        const isKept = (input as { policy?: string }).policy === "keep" || isKeptByHelm(live);
+        return !isKept && ownerOf(live)?.id === resourceOwner(location.owner).id;
+      }
+      const { id } = releaseOwner(location, false);
+      if (kind !== "release" || id !== (record ?? ownerOf(live)?.id)) continue;
+      if (!planned.has(id)) planned.set(id, plan(location, signal));
+      const keys = await planned.get(id);
+      return keys !== undefined && (record !== undefined || keys.has(key));
+    }
+    return false;
+  };
+}
+
 const dependent = (id: string, ref: ObjectRef): Dependent => ({
   id,
   subject: describeObject(ref),
@@ -70,7 +122,7 @@ function ofObject({ id, output, checkpoint, leaving }: Sibling): Dependent[] {
 
 async function ofRelease(
   cluster: Cluster,
-  { id, input, output, checkpoint }: Sibling,
+  { id, input, output, checkpoint, leaving }: Sibling,
   self: ReleaseName | undefined,
   signal: AbortSignal,
 ): Promise<Dependent[]> {
@@ -78,12 +130,16 @@ async function ofRelease(
   const { name = id.replaceAll("/", "-"), namespace = cluster.namespace } = (location ??
     input) as Partial<ReleaseName>;
   if (name === self?.name && namespace === self.namespace) return [];
+  const deployer = createDeployer({ cluster });
   // Without a location it is yet to be installed.
-  const status = location
-    ? await createDeployer({ cluster }).status({ name, namespace }, { signal })
-    : undefined;
+  const status = location ? await deployer.status({ name, namespace }, { signal }) : undefined;
+  // It inherits what it declares as a fallback, if that object's owner leaves.
+  const inherits = Boolean(status?.revision) && !leaving && hasFallback(input as ReleaseSettings);
+  const changes = inherits ? (await deployer.diff({ name, namespace }, { signal })).changes : [];
   return [
-    ...(status?.objects ?? []).map((ref) => dependent(id, ref)),
+    ...[...(status?.objects ?? []), ...changes.filter(({ action }) => action === "skipped")].map((ref) =>
+      dependent(id, ref),
+    ),
     { id, subject: `release ${namespace}/${name}`, namespace },
   ];
 }

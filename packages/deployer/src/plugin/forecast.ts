@@ -38,7 +38,9 @@ interface Ledger {
   readonly outcomes: Map<string, Outcome>;
   /** The owners whose change could not be tried, and so may write or prune any of their objects. */
   readonly untried: Set<string>;
-  /** One of those may also take over the objects of others. */
+  /** The keys of the objects, and the ids of the releases, that go with deleted resources. */
+  readonly removed: Set<string>;
+  /** One of the untried may also take over the objects of others. */
   mayTakeOver: boolean;
   hasChanges: boolean;
 }
@@ -53,6 +55,7 @@ export function forecastOf(context: ResourceContext): Forecast | undefined {
   const ledger = ledgers.get(runKey) ?? {
     outcomes: new Map(),
     untried: new Set(),
+    removed: new Set(),
     mayTakeOver: false,
     hasChanges: false,
   };
@@ -89,6 +92,10 @@ export class Forecast implements EarlierChanges {
 
   get outcomes(): ReadonlyMap<string, Outcome> {
     return this.#ledger.outcomes;
+  }
+
+  get removed(): ReadonlySet<string> {
+    return this.#ledger.removed;
   }
 
   isUntried(ownerId: string | undefined): boolean {
@@ -141,6 +148,11 @@ export class Forecast implements EarlierChanges {
     if (!isAbsent || this.affects(ref) || this.#staged.has(keyOf(ref)) || holdsPlaceholder(name)) return;
     const object = { apiVersion: "v1", kind: "Namespace", metadata: { name, uid: "" } };
     this.#ledger.outcomes.set(keyOf(ref), { id: this.#id, ref, object, isNew: true });
+  }
+
+  /** Notes what goes with a deleted resource. It stays in the overlay, since the old half of a replacement goes last. */
+  noteRemoved(keys: readonly string[]): void {
+    for (const key of keys) this.#ledger.removed.add(key);
   }
 
   noteUntried(ownerId: string, takesOver: boolean): void {

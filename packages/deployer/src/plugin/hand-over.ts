@@ -6,7 +6,7 @@ import { createDeployer } from "../deployer.js";
 import { releaseOwner, resourceOwner } from "../helm/ownership.js";
 import { applyObject } from "../objects/apply.js";
 import { type Owner, toTarget } from "../objects/target.js";
-import { wantsHelmRecord } from "../spec/settings.js";
+import { hasFallback, wantsHelmRecord } from "../spec/settings.js";
 import type { ReleaseRef, ReleaseSpec } from "../spec/spec.js";
 import { deployerOptions, type PluginContext, withOperation } from "./context.js";
 
@@ -44,9 +44,7 @@ export async function findHeirs(
   const keys = new Set(refs.map(keyOf));
   const heirs = [];
   for (const sibling of context.siblings?.() ?? []) {
-    const { policy, overrides = [] } = sibling.input as ReleaseSpec;
-    const hasFallback = [policy, ...overrides.map((override) => override.policy)].includes("fallback");
-    if (sibling.leaving || !sibling.output || !hasFallback) continue;
+    if (sibling.leaving || !sibling.output || !hasFallback(sibling.input as ReleaseSpec)) continue;
     const { heir, declared } = await declarationsOf(plugin, context, sibling);
     heirs.push({ id: sibling.id, heir, declared: declared.filter((ref) => keys.has(keyOf(ref))) });
   }

@@ -33,10 +33,18 @@ import { checkObject } from "../manifests/index.js";
 import { applyObject } from "../objects/apply.js";
 import { type Decision, decide } from "../objects/decide.js";
 import { withSkipAdvice } from "../objects/errors.js";
-import { deleteObjects, planRemoval, warnOfNeeded } from "../objects/delete.js";
+import {
+  deletedWith,
+  deleteObjects,
+  forecastOrphaned,
+  planRemoval,
+  warnOfNeeded,
+} from "../objects/delete.js";
 import { diffFields } from "../objects/diff.js";
+import { rounded } from "../objects/exact-integers.js";
 import { isCrd, isNamespace } from "../objects/kinds.js";
 import { fingerprint } from "../objects/managed-fields.js";
+import { redactableKeys, secretKeysOf } from "../objects/secret-keys.js";
 import { secretPathsOf } from "../objects/secrets.js";
 import { type Owner, type ApplyTarget, toTarget } from "../objects/target.js";
 import { applyValidators, nestedIssues, objectCheckValidators } from "../spec/validate.js";
@@ -130,8 +138,10 @@ interface Resolved {
   owner: Owner;
   /** False until its CRD exists, since only that says whether the kind is namespaced. */
   hasScope: boolean;
+  /** Those of the manifest and of the one before. */
+  secretKeys: ReadonlySet<string>;
   /** Makes a request for the object, and tells its parent what the answer was. */
-  track: <T extends LiveObject | undefined>(request: () => Promise<T>) => Promise<T>;
+  track: (request: () => Promise<LiveObject | undefined>) => Promise<LiveObject | undefined>;
 }
 
 /** A later resource of the program may be an autoscaler, and nothing tells so in advance. */
@@ -140,7 +150,7 @@ const HINTS = { autoscaled: true };
 export function objectResource(plugin: PluginContext): Omit<ObjectResource, "takesOver"> {
   /** Defaults the namespace. An object that got the default once stays in that namespace. */
   async function resolve(
-    { cluster, signal }: Operation,
+    { cluster, signal, redactor }: Operation,
     input: ObjectInput,
     context: ResourceContext,
     prior?: PriorObject,
@@ -165,10 +175,24 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
       isNamespace(object);
     const reference = mayStay ? undefined : parent?.ownerReference(object);
     if (reference) object.metadata.ownerReferences = [...(object.metadata.ownerReferences ?? []), reference];
-    const track: Resolved["track"] = (request) =>
-      parent ? parent.track(object, request, signal) : request();
+    const track: Resolved["track"] = async (request) => {
+      if (!parent) return request();
+      let answer: LiveObject | undefined;
+      // The parent compares the answer with what its watch reports, which has rounded integers.
+      await parent.track(object, async () => rounded((answer = await request())), signal);
+      return answer;
+    };
+    const secretKeys = secretKeysOf(input.manifest).concat(secretKeysOf(prior?.input.manifest));
+    redactor.add(secret(redactableKeys(secretKeys)));
     const options = context.adopt ? { ...input, takeOwnership: true } : input;
-    return { address, owner, hasScope, track, target: toTarget(object, options, owner, HINTS) };
+    return {
+      address,
+      owner,
+      hasScope,
+      track,
+      secretKeys: new Set(secretKeys),
+      target: toTarget(object, options, owner, HINTS),
+    };
   }
 
   const apply = (input: ObjectInput, context: ResourceContext, prior?: PriorObject) =>
@@ -214,12 +238,14 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
     withOperation(plugin, context, input, async (operation) => {
       await checkCluster(plugin, made.cluster, context.id, operation.signal);
       await handOverShared(plugin, context, resourceOwner(made.owner).id, [made.ref]);
-      const { orphaned, needed, live } = await planObjectRemoval(operation, input, made);
+      const removal = await planObjectRemoval(operation, input, made);
+      const { orphaned, needed, live } = removal;
       for (const change of needed) warnOfNeeded(operation, change, change.reason);
       for (const change of orphaned) report(operation, change);
       if (orphaned.length > 0) return;
       const objects = Array.from(live.values(), (object) => ({ live: object }));
-      const onGone = (ref: ObjectRef) => report(operation, { ...refOf(ref), action: "deleted" });
+      const onGone = (ref: ObjectRef) =>
+        deletedWith(removal, ref).forEach((change) => report(operation, change));
       await deleteObjects(operation, objects, { labels: {}, force: false, onGone });
       const parent = parentIn(operation.cluster, context);
       for (const { live } of objects)
@@ -332,11 +358,11 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
         const made = madeBy(context, output);
         if (!made) return {};
         await checkCluster(plugin, made.cluster, context.id, operation.signal);
-        const { orphaned, steps } = await planObjectRemoval(operation, input, made);
-        const deleted = steps.flatMap(({ entries }) =>
-          entries.map((entry) => ({ ...refOf(entry), action: "deleted" as const })),
+        const removal = await planObjectRemoval(operation, input, made);
+        const deleted = removal.steps.flatMap(({ entries }) =>
+          entries.flatMap((entry) => deletedWith(removal, entry)),
         );
-        return dryRunOfDeletion(plugin, context, [...deleted, ...orphaned]);
+        return dryRunOfDeletion(plugin, context, [...deleted, ...forecastOrphaned(removal)]);
       }),
 
     plan: (input, context) =>
@@ -380,7 +406,9 @@ async function decideOn(
   isAbsent = false,
 ): Promise<Decision> {
   const { cluster, signal } = operation;
-  const live = await track(async () => (isAbsent ? undefined : cluster.get(target.ref, { signal })));
+  const live = await track(async () =>
+    isAbsent ? undefined : cluster.get(target.ref, { signal, exactIntegers: true }),
+  );
   const stored = prior?.output.owner === UNCLAIMED ? undefined : prior;
   const [hash, seen] = reveal(stored?.output.fingerprint ?? "").split(" ");
   const decision = decide(
@@ -419,7 +447,7 @@ async function changeOf(
       : { ...ref, action: "updated", fields: [{ path: "metadata.uid" }] };
   }
   const partial = action === "recreated";
-  const options = { redactor: operation.redactor, partial };
+  const options = { redactor: operation.redactor, secretKeys: resolved.secretKeys, partial };
   const fields = diffFields(before ?? decision.live, partial ? object : live, options);
   return {
     ...ref,

@@ -83,8 +83,8 @@ export const hookSteps = (hooks: ReleaseDiff["hooks"] = []) =>
 export async function dryRunOfDeletion(
   plugin: PluginContext,
   context: ResourceContext,
-  changes: readonly ObjectChange[],
-): Promise<Required<Pick<DryRun, "steps" | "warnings">>> {
+  changes: readonly Omit<ObjectDiff, "fields">[],
+): Promise<Required<Pick<DryRun, "steps" | "warnings" | "unchecked">>> {
   const heirs = await findHeirs(plugin, context, changes);
   function whyKept(change: ObjectChange): string | undefined {
     const key = keyOf(change);
@@ -97,7 +97,8 @@ export async function dryRunOfDeletion(
     const reason = whyKept(change);
     return reason === undefined ? [] : `${describeObject(change)} is not deleted: ${reason}`;
   });
-  return { steps: dryRunOf(deleted.map((change) => ({ ...change, fields: [] }))).steps, warnings };
+  forecastOf(context)?.noteRemoved(deleted.map(keyOf));
+  return { ...dryRunOf(deleted.map((change) => ({ ...change, fields: [] }))), warnings };
 }
 
 /**

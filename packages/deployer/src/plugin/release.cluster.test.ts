@@ -2,6 +2,7 @@ import { definePlugin } from "@longshore/core";
 import { defineRule, readinessRules } from "@longshore/readiness";
 import { describe, expect, it } from "vitest";
 import { chartYaml, configMap, helm4 } from "../../test/helm.js";
+import { chartFiles, hookOn } from "../../test/objects.js";
 import { scratchFolder, writeFiles } from "../../test/scratch-files.js";
 import { actions, CONFIG, cluster, config, type Program, setUp, shared } from "../../test/plugin-stack.js";
 import { chartProviders } from "../charts/index.js";
@@ -105,6 +106,32 @@ describe.concurrent("kubernetes.release", { timeout: 240_000 }, () => {
     expect((await stack.command("history")).text).toMatch(/^REVISION .*\n1 .*\n2 .*\n3 .*Rollback to 1$/);
     await stack.up(sized("2"));
     expect(await dataOf("a")).toEqual({ size: "2" });
+  });
+
+  it("with skipHelmHooks neither previews nor runs a hook", async (context) => {
+    const { stack, namespace } = await setUp();
+    const hook = {
+      ...CONFIG,
+      metadata: { name: "hook", ...hookOn("pre-install,pre-upgrade,pre-rollback,pre-delete") },
+    };
+    const chart = await scratchFolder(chartFiles([hook, config("a", { a: "{{ .Values.a }}" })]), context);
+    const program =
+      (a: number, skipHelmHooks: unknown = true): Program =>
+      ({ kubernetes }) =>
+        kubernetes.release("web", { chart, values: { a }, skipHelmHooks: skipHelmHooks as boolean });
+    const previewed = async (next: Program) =>
+      (await stack.preview(next)).changes[0]?.steps?.map(({ action }) => action);
+
+    await expect(stack.preview(program(1, "yes"))).rejects.toThrow("skipHelmHooks");
+    expect([await previewed(program(1, false)), await previewed(program(1))]).toEqual([
+      ["create", "run"],
+      ["create"],
+    ]);
+    for (const a of [1, 2]) await stack.up(program(a));
+    await stack.command("rollback");
+    expect(await previewed(() => Promise.resolve())).toEqual(["delete"]);
+    await stack.destroy();
+    expect(await cluster.get({ ...CONFIG, namespace, name: "hook" })).toBeUndefined();
   });
 
   it("follows what its transform does", async () => {

@@ -33,7 +33,7 @@ import {
   UNCLAIMED,
   withOperation,
 } from "./context.js";
-import { dependentsLookup } from "./dependents.js";
+import { dependentsLookup, leavingLookup } from "./dependents.js";
 import { rereadExports } from "./exports.js";
 import { forecastOf } from "./forecast.js";
 import { handOverShared } from "./hand-over.js";
@@ -55,6 +55,8 @@ export interface ReleaseInput<Exports extends ExportSpecs = ExportSpecs>
   extends Omit<ReleaseSpec<Exports>, "name" | "schedule" | "updateOnChangeOnly"> {
   /** Default: the resource's id, with `-` for the `/` of a child scope. Required with a `transform`. */
   name?: string;
+  /** Do not run the chart's own hooks, as with Helm's `--no-hooks`. Its deletion and rollback follow the last `up`. */
+  skipHelmHooks?: boolean;
 }
 
 /** What `kubernetes.release` gives. */
@@ -103,7 +105,7 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
     const isNew = !prior || prior.output.owner === UNCLAIMED || isReinstalled === true;
     const isForeign = opened.otherOwner !== undefined || (opened.unowned && isNew);
     if (isForeign && !input.takeOwnership && !context.adopt) throw notOwner(location, opened.otherOwner);
-    return { ...opened, location };
+    return { ...opened, call: { ...opened.call, skipHelmHooks: input.skipHelmHooks }, location };
   }
 
   async function deploy(
@@ -145,12 +147,16 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
     await context.saveCheckpoint?.(undefined);
   }
 
-  async function uninstall(location: Location, context: ResourceContext): Promise<void> {
+  async function uninstall(
+    { skipHelmHooks }: StoredRelease,
+    location: Location,
+    context: ResourceContext,
+  ): Promise<void> {
     await checkCluster(plugin, location.cluster, context.id, context.signal);
     const { deployer, ref, call, status, otherOwner, unowned } = await open(plugin, location, context);
     if (otherOwner === undefined && !unowned) {
       await handOverShared(plugin, context, releaseOwner(ref, false).id, status?.objects ?? []);
-      unlessSkipped(await deployer.delete(ref, call));
+      unlessSkipped(await deployer.delete(ref, { ...call, skipHelmHooks }));
       return;
     }
     const subject = subjectOf(ref);
@@ -224,13 +230,13 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
     async delete({ input, output }, context) {
       // An interrupted deletion is also finished when the release is declared again, just before its creation.
       if (!context.interrupted) transforms.delete(transformKey(input));
-      await uninstall(output, context);
+      await uninstall(input, output, context);
     },
 
-    async discard(_input, context) {
+    async discard(input, context) {
       // A creation that saved no checkpoint made no release.
       const location = checkpointOf(context);
-      if (location) await uninstall(location, context);
+      if (location) await uninstall(input, location, context);
     },
 
     dryRun: (input, prior, context) =>
@@ -271,16 +277,17 @@ export function releaseResource(plugin: PluginContext): Omit<ReleaseResource, "t
         };
       }),
 
-    async dryRunDelete(_input, context, output) {
+    async dryRunDelete({ skipHelmHooks }, context, output) {
       const location = output ?? checkpointOf(context);
       if (!location) return {};
       await checkCluster(plugin, location.cluster, context.id, context.signal);
       const { config, ref, call, otherOwner, unowned } = await open(plugin, location, context);
       if (otherOwner !== undefined || unowned)
         return { warnings: [`The ${subjectOf(ref)} is not deleted: ${whyNotOurs(otherOwner)}`] };
-      const { changes, hooks } = await diffDeletion(config, ref, call);
-      const { steps, warnings } = await dryRunOfDeletion(plugin, context, changes);
-      return { steps: [...steps, ...hookSteps(hooks)], warnings };
+      const { changes, hooks } = await diffDeletion(config, ref, { ...call, skipHelmHooks });
+      const { steps, ...notes } = await dryRunOfDeletion(plugin, context, changes);
+      forecastOf(context)?.noteRemoved([releaseOwner(ref, false).id]);
+      return { steps: [...steps, ...hookSteps(hooks)], ...notes };
     },
 
     async plan(input, context) {
@@ -328,6 +335,7 @@ export async function open(
     addSecrets: context.addSecrets,
     stack: {
       whyNeeded: dependentsLookup(plugin, context, ref),
+      deletes: leavingLookup(plugin, context),
       checkRecreation: input && guardRelease(input, context),
       earlier: forecastOf(context),
     },
@@ -357,7 +365,7 @@ const transformKey = ({ namespace = "", name = "" }: StoredRelease) => `${namesp
 /** The spec that the deployer gets for an input. */
 export function specOf(
   { transforms }: PluginContext,
-  input: StoredRelease,
+  { skipHelmHooks, ...input }: StoredRelease,
   { name, namespace, owner }: Location,
   { adopt }: ResourceContext,
 ): ReleaseSpec {
@@ -420,7 +428,9 @@ export function notOwner(location: Location, owner: string | undefined): Longsho
 
 /** Throws `INVALID_INPUT` with every issue. Credentials and the data of Secrets come back wrapped, so that no preview shows them. */
 async function checkInput({ settings }: PluginContext, input: ReleaseInput): Promise<ReleaseInput> {
-  const issues = await specIssues(input as ReleaseSpec, Object.keys(settings.targets ?? {}), ["source"]);
+  const issues = await specIssues(input as ReleaseSpec, Object.keys(settings.targets ?? {}), ["source"], {
+    skipHelmHooks: is.boolean,
+  });
   if (isPlainObject(input)) {
     if (input.chart !== undefined && !issues.some(({ path }) => path.startsWith("chart")))
       issues.push(...chartSourceIssues(input.chart));

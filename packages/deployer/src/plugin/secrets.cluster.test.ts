@@ -36,6 +36,28 @@ async function project(context: TestContext, template: string) {
   return { namespace, chart, stack, release, state: () => readFile(join(chart, "state/shop.jsonl"), "utf8") };
 }
 
+it.concurrent.for(["release", "transform", "object"])(
+  "a key in a manifest's secret() is masked unless the rest has its words: %s",
+  async (where, context) => {
+    const { stack, namespace } = await project(context, "");
+    const program =
+      (token: string, n: number): Program =>
+      ({ kubernetes }) => {
+        const plain = { ...CONFIG, metadata: { name: "admin", namespace } };
+        const manifest = { ...plain, data: secret({ [token]: "all", [`p.${n}`]: "all", admin: `pw${n}` }) };
+        if (where === "object") return kubernetes.object("web", { manifest });
+        const source =
+          where === "release" ? { manifests: manifest } : { manifests: plain, transform: () => [manifest] };
+        return kubernetes.release("web", { name: "web", namespace, ...source });
+      };
+    await stack.up(program("apikey.1", 1));
+    const shown = JSON.stringify(await stack.plan(program("apikey.2", 2)));
+    expect(shown).not.toMatch(/apikey|\bp\.\d/);
+    expect(shown).toContain("data.admin");
+    await expect(stack.up(program("apikey 3", 3))).rejects.toThrow(/^(?!.*apikey).*a valid config key/s);
+  },
+);
+
 describe.concurrent("a chart in a stack", { timeout: 240_000 }, () => {
   it("keeps what it generates or derives out of state, whoever exports it", async (context) => {
     const data = { generated: "$password", derived: ".Values.password | upper", user: '"postgres"' };

@@ -9,7 +9,7 @@ export type HelmHookEvent = `${"pre" | "post"}-${"install" | "upgrade" | "rollba
 export interface ObjectChange extends ObjectRef {
   /** `skipped` objects are left alone by their policy. `orphaned` ones have left the release but still exist. */
   action: "created" | "updated" | "recreated" | "unchanged" | "skipped" | "deleted" | "orphaned";
-  /** Why it was skipped or orphaned, or which of the chart's hooks deleted or recreated it. */
+  /** Why it was skipped or orphaned, or which hook, Namespace or CRD it was deleted or recreated for. */
   reason?: string;
 }
 

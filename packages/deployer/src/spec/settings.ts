@@ -19,6 +19,10 @@ export const wantsHelmRecord = ({ chart, helmRecord = true }: ReleaseSpec) =>
 export const hasSource = ({ chart, manifests }: ReleaseSpec) =>
   chart !== undefined || manifests !== undefined;
 
+/** Whether any object may have the policy `fallback`. */
+export const hasFallback = ({ policy, overrides = [] }: ReleaseSettings) =>
+  policy === "fallback" || overrides.some((override) => override.policy === "fallback");
+
 export const readinessOf = ({ readiness = true }: ReleaseSettings): ReadinessSpec =>
   typeof readiness === "boolean" ? { default: readiness } : readiness;
 

@@ -180,11 +180,15 @@ export async function specIssues(
   spec: ReleaseSpec,
   targets: readonly string[],
   required: readonly ("name" | "source")[],
+  more: Record<string, is.Validator> = {},
 ): Promise<InputIssue[]> {
   // The other validators would recurse into a cycle.
   const unusable = is.data(spec, "");
   if (unusable.length > 0) return unusable;
-  const issues = is.object(specValidators, ...required.filter((key) => key === "name"))(spec, "");
+  const issues = is.object({ ...specValidators, ...more }, ...required.filter((key) => key === "name"))(
+    spec,
+    "",
+  );
   if (!isRecord(spec)) return issues;
   const report = (path: string, message: string) => issues.push({ path, message });
   const isValid = (key: keyof ReleaseSpec) => !issues.some(({ path }) => path.startsWith(key));

@@ -2,11 +2,10 @@ import { type Duration, isLongshoreError, LongshoreError } from "@longshore/core
 import { ignoreCodes, linkAbort, onAbort } from "@longshore/core/internal";
 import { acquireLease, type Lease, type LiveObject } from "@longshore/kube";
 import { waitUntil } from "@longshore/waiter";
+import { RECORD_LABEL } from "../helm/ownership.js";
 import type { ObjectContext } from "../objects/context.js";
 import type { ReleaseId } from "./record.js";
 
-/** Labels the Secrets and the Lease of a release with its name. */
-export const RECORD_LABEL = "longshore.dev/record-of";
 /** An annotation on the Lease that asks its holder to stop. A new holder starts without it. */
 const ABORT = "longshore.dev/abort";
 /** Most runs are over before this, and never need the watch. */

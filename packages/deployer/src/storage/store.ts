@@ -6,10 +6,11 @@ import type { Deadline } from "@longshore/waiter";
 import { type HelmRelease, releaseObjects, withStatus } from "../helm/release.js";
 import { type HelmStorage, helmStorage } from "../helm/storage.js";
 import type { ObjectContext } from "../objects/context.js";
+import { RECORD_LABEL } from "../helm/ownership.js";
 import { redactableSecretData } from "../objects/secrets.js";
 import type { LastError, Phase, ReleaseStatus } from "../spec/results.js";
 import { importFromHelm } from "./helm-import.js";
-import { type LockOptions, lockRelease, RECORD_LABEL, type ReleaseLock, withGracePeriod } from "./lease.js";
+import { type LockOptions, lockRelease, type ReleaseLock, withGracePeriod } from "./lease.js";
 import { type HistoryEntry, type ReleaseId, ReleaseRecord, type StoredRecord } from "./record.js";
 import type { Revision, RevisionContent } from "./revision.js";
 
