@@ -63,6 +63,7 @@ const FOLLOWED = new Map<string, RegExp | undefined>([
   ["identityfile", ONE],
   ["ignoreunknown", ONE],
   ["knownhostscommand", MANY],
+  ["nohostauthenticationforlocalhost", YES_OR_NO],
   ["port", /^(\d+|ssh)$/],
   ["proxycommand", MANY],
   ["proxyjump", MANY],
@@ -82,13 +83,13 @@ const IGNORED = `addkeystoagent afstokenpassing applemultipath batchmode canonic
   dynamicforward enableescapecommandline enablesshkeysign escapechar exitonforwardfailure fallbacktorsh
   fingerprinthash forkafterauthentication forwardagent forwardx11* gatewayports globalknownhostsfile2 gssapi*
   hostbased* hostkeyalgorithms identityfile2 ipqos kbdinteractive* keepalive kerberos* kexalgorithms localcommand
-  localforward logverbose loglevel macs nohostauthenticationfor* numberofpasswordprompts obscurekeystroketiming
-  passwordauthentication permitlocalcommand permitremoteopen pkcs11provider preferredauthentications protocol
-  protocolkeepalives pubkey* rekeylimit remotecommand remoteforward requesttty requiredrsasize rhosts*
-  rsaauthentication rsaminsize securitykeyprovider sendenv serveralive* sessiontype setenv setuptimeout
-  skeyauthentication smartcarddevice stdinnull streamlocalbind* syslogfacility tcpkeepalive tisauthentication tunnel
-  tunneldevice updatehostkeys useblacklistedkeys usekeychain useprivilegedport userknownhostsfile2 useroaming usersh
-  verifyhostkeydns versionaddendum visualhostkey warnweakcrypto xauthlocation`;
+  localforward logverbose loglevel macs nohostauthenticationforproxycommand numberofpasswordprompts
+  obscurekeystroketiming passwordauthentication permitlocalcommand permitremoteopen pkcs11provider
+  preferredauthentications protocol protocolkeepalives pubkey* rekeylimit remotecommand remoteforward requesttty
+  requiredrsasize rhosts* rsaauthentication rsaminsize securitykeyprovider sendenv serveralive* sessiontype setenv
+  setuptimeout skeyauthentication smartcarddevice stdinnull streamlocalbind* syslogfacility tcpkeepalive
+  tisauthentication tunnel tunneldevice updatehostkeys useblacklistedkeys usekeychain useprivilegedport
+  userknownhostsfile2 useroaming usersh verifyhostkeydns versionaddendum visualhostkey warnweakcrypto xauthlocation`;
 
 // OpenSSH's own limit, which also stops a file that includes itself.
 const MAX_INCLUDE_DEPTH = 16;

@@ -1,4 +1,6 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { findProgram } from "@longshore/testing";
 import { describe, expect, test } from "vitest";
 import { failure, login, logins, run, scratch, sshd } from "../../test/hosts.js";
 import { startRelay } from "../../test/relay.js";
@@ -17,6 +19,14 @@ const ourKey = server.hostKeys[0]!.publicKey;
 const otherKey = impostor.hostKeys[0]!.publicKey;
 const fileWith = (text: string) => join(plant({ known_hosts: text }), "known_hosts");
 const configWith = (text: string) => join(plant({ config: text }), "config");
+
+const [ssh, socat] = await Promise.all([findProgram("ssh", { version: "10" }), findProgram("socat")]);
+
+/** What OpenSSH prints when it logs in to the server with this config, and then its exit code. */
+function withSsh(config: string) {
+  const target = ["-p", String(server.port), "-i", server.privateKeyFile, "-oBatchMode=yes", server.host];
+  return run("sh", "-c", '"$@" 2>&1; echo "exit $?"', "sh", ssh, "-F", config, ...target, "true");
+}
 
 describe.concurrent("known_hosts", () => {
   test("lines are found as ssh-keygen -F finds them, hashed or not", async () => {
@@ -107,6 +117,25 @@ describe.concurrent("known_hosts", () => {
     expect(read(knownHosts)).toMatch(/^other \S+ \S+\n\|1\|\S+ \S+ \S+\n$/);
   });
 
+  test("that cannot be written causes a warning, as in ssh, and the key still holds for a reconnect", async () => {
+    const file = join(fileWith(""), "below-a-file");
+    const config = configWith(`StrictHostKeyChecking accept-new\nUserKnownHostsFile ${file}\n`);
+    expect(await withSsh(config)).toMatch(/Failed to add the host[^]*exit 0\n$/);
+
+    const relay = await startRelay(server.port);
+    const warnings: string[] = [];
+    const host = await login({
+      ...unpinned,
+      port: relay.port,
+      config,
+      onEvent: ({ level, message }) => level === "warning" && warnings.push(message),
+    });
+    expect(warnings).toEqual([expect.stringContaining(file)]);
+    relay.target = impostor.port;
+    await host.exec("echo down", { expectDisconnect: true, onOutput: relay.cut });
+    expect((await failure(host.exec("true"))).code).toBe("SSH_HOST_KEY_CHANGED");
+  });
+
   test("that is the system's is read, and never written", async () => {
     const system = fileWith(`${name} ${ourKey}\n`);
     const config = configWith(`UserKnownHostsFile none\nGlobalKnownHostsFile ${system}\n`);
@@ -123,9 +152,7 @@ describe.concurrent("RevokedHostKeys", () => {
     ["no such file", () => join(scratch(), "absent"), "SSH_CONFIG_INVALID"],
   ] as const)("with %s lets in whom ssh does", async ([, list, code]) => {
     const config = configWith(`RevokedHostKeys ${list()}\nUserKnownHostsFile ${server.knownHostsFile}\n`);
-    const target = ["-p", String(server.port), "-i", server.privateKeyFile, "-oBatchMode=yes", server.host];
-    const theirs = run("ssh", "-F", config, ...target, "true").catch((error: Error) => error.message);
-    expect(await theirs).toMatch(code ? /revoked/ : /^$/);
+    expect(await withSsh(config)).toMatch(code ? /revoked[^]*exit 255\n$/ : /^exit 0\n$/);
     const ours = login({ ...unpinned, config });
     expect(code ? (await failure(ours)).code : void (await ours)).toBe(code);
   });
@@ -137,6 +164,52 @@ describe.concurrent("RevokedHostKeys", () => {
       failure(connect({ ...server.connection, config: configWith(`RevokedHostKeys ${file}\n`) }));
     expect((await refusal(binary)).code).toBe("SSH_UNSUPPORTED");
     expect((await refusal(fileWith(`${otherKey}\n${server.hostKey}\n`))).message).toContain("line 2");
+  });
+});
+
+describe.concurrent("NoHostAuthenticationForLocalhost", () => {
+  const exempting = (knownHosts: string, more = "") =>
+    configWith(`${more}\nNoHostAuthenticationForLocalhost yes\nUserKnownHostsFile ${knownHosts}\n`);
+  const jump = `ProxyJump gate
+    Host gate
+      HostName ${stranger.host}
+      Port ${stranger.port}
+      IdentityFile ${stranger.privateKeyFile}`;
+
+  test.for([
+    ["a loopback address", "", undefined],
+    ["a name that resolves to one", "HostName localhost\nAddressFamily inet", undefined],
+    ["accept-new", "StrictHostKeyChecking accept-new", undefined],
+    ["the value no", "NoHostAuthenticationForLocalhost no", "SSH_HOST_KEY_UNKNOWN"],
+    ["a HostKeyAlias", "HostKeyAlias other", "SSH_HOST_KEY_UNKNOWN"],
+    ["a ProxyCommand", `ProxyCommand ${socat} - TCP:%h:%p`, "SSH_HOST_KEY_UNKNOWN"],
+    ["a jump host", `Host ${server.host}\n${jump}\nHost *`, "SSH_HOST_KEY_UNKNOWN"],
+    ["RevokedHostKeys", `RevokedHostKeys ${fileWith(`${ourKey}\n`)}`, "SSH_HOST_KEY_REVOKED"],
+  ] as const)("with %s lets in whom ssh does, and records nothing", async ([, more, code]) => {
+    const knownHosts = join(scratch(), "known_hosts");
+    const config = exempting(knownHosts, more);
+    expect(await withSsh(config)).toMatch(
+      code ? /(verification failed|revoked)[^]*exit 255\n$/ : /^exit 0\n$/,
+    );
+    const ours = login({ ...unpinned, config });
+    if (code) expect(await failure(ours)).toMatchObject({ code, details: { actual: server.hostKey } });
+    else await ours;
+    expect(existsSync(knownHosts)).toBe(false);
+  });
+
+  test("does not excuse a key that differs from a pinned, a listed or a remembered one", async () => {
+    const config = exempting("none");
+    for (const how of [
+      { config, hostKey: otherKey },
+      { config: exempting(fileWith(`${name} ${otherKey}\n`)) },
+    ])
+      expect((await failure(connect({ ...unpinned, ...how }))).code).toBe("SSH_HOST_KEY_CHANGED");
+
+    const relay = await startRelay(server.port);
+    const host = await login({ ...unpinned, config, port: relay.port, hostKey: "accept-new" });
+    relay.target = impostor.port;
+    await host.exec("echo down", { expectDisconnect: true, onOutput: relay.cut });
+    expect((await failure(host.exec("true"))).code).toBe("SSH_HOST_KEY_CHANGED");
   });
 });
 

@@ -1,4 +1,4 @@
-import { LongshoreError } from "@longshore/core";
+import { LongshoreError, messageOf } from "@longshore/core";
 import type { ServerHostKeyAlgorithm } from "ssh2";
 import { type KnownKey, parsePin, type PublicKey } from "./keys.js";
 import { addKnownHost, findKnownHosts, readRevokedKeys } from "./known-hosts.js";
@@ -19,8 +19,8 @@ export interface HostKeyPolicy {
   algorithms: ServerHostKeyAlgorithm[];
   /** Whether a key of a type that was not shown could still match. */
   anyType: boolean;
-  /** Throws unless the key is to be trusted. */
-  verify(key: PublicKey): Promise<void>;
+  /** Throws unless the key is to be trusted. `address` is the host's, and is unknown behind a proxy or a jump host. */
+  verify(key: PublicKey, address: string | undefined): Promise<void>;
 }
 
 // ssh-rsa, which signs with SHA-1, is left out as OpenSSH leaves it out.
@@ -35,6 +35,8 @@ const ALGORITHMS: ServerHostKeyAlgorithm[] = [
 
 export const keyTypeOf = (algorithm: string): string =>
   algorithm.startsWith("rsa-") ? "ssh-rsa" : algorithm;
+
+const isLoopback = (address = "") => address.startsWith("127.") || address === "::1";
 
 /** One private address can be many hosts, each behind its own jump host. */
 export const trustName = ({ keyName, via }: Route): string =>
@@ -73,7 +75,7 @@ export async function hostKeyPolicy(route: Route, trust: Trust, emit: Emit): Pro
     };
   };
 
-  async function verify(key: PublicKey): Promise<void> {
+  async function verify(key: PublicKey, address: string | undefined): Promise<void> {
     const { fingerprint } = key;
     const details = { actual: fingerprint };
     const revoked = lines.find((line) => line.marker === "@revoked" && line.key.fingerprint === fingerprint);
@@ -90,18 +92,30 @@ export async function hostKeyPolicy(route: Route, trust: Trust, emit: Emit): Pro
       const message = `known_hosts vouches for ${subject} only through a certificate authority, and host certificates are not supported. Check its key, and pass hostKey: "${fingerprint}".`;
       throw new LongshoreError("SSH_UNSUPPORTED", message, { subject, details });
     }
+    // OpenSSH skips known_hosts altogether for such a host. Here what is recorded about it still counts.
+    const isExempt = route.trustsLoopback && isLoopback(address);
     if (hostKey === "known") {
+      if (isExempt) return;
       const message = `${subject} is not a known host. Its ${key.type} key is ${fingerprint}. If that is right, pass hostKey: "${fingerprint}" or add the key to ${route.knownHosts[0] ?? "known_hosts"}. To trust a host on first use, pass hostKey: "accept-new".`;
       throw new LongshoreError("SSH_HOST_KEY_UNKNOWN", message, { subject, details });
     }
-    const [file] = route.knownHosts;
-    if (trust.persist && file !== undefined) await addKnownHost(file, keyName, key, route.hashKnownHosts);
+    if (trust.persist && !isExempt) await record(key);
     trust.keys.set(trustName(route), key.text);
     emit({
       type: "ssh.trusted",
       subject,
       fingerprint,
       message: `Trusting the new host ${keyName}, whose key is ${fingerprint}`,
+    });
+  }
+
+  /** As in OpenSSH, a file that cannot be written does not stop the connection. */
+  async function record(key: PublicKey): Promise<void> {
+    const [file] = route.knownHosts;
+    if (file === undefined) return;
+    await addKnownHost(file, keyName, key, route.hashKnownHosts).catch((error: unknown) => {
+      const message = `Cannot add the key of ${keyName} to ${file}: ${messageOf(error)}. The next run will trust any key again. Set knownHosts to a file that can be written, or pass hostKey: "${key.fingerprint}".`;
+      emit({ type: "ssh.warning", level: "warning", subject, message });
     });
   }
 

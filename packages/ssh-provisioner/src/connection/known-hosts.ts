@@ -1,7 +1,7 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { appendFile, mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
-import { LongshoreError, messageOf } from "@longshore/core";
+import { LongshoreError } from "@longshore/core";
 import { matchesList, readUserFile } from "./config-syntax.js";
 import { parsePublicKey, type PublicKey } from "./keys.js";
 
@@ -39,13 +39,8 @@ const hashed = (name: string, salt: Buffer) =>
 export async function addKnownHost(file: string, name: string, key: PublicKey, hash: boolean): Promise<void> {
   const before = (await readUserFile(file)) ?? "";
   const gap = before === "" || before.endsWith("\n") ? "" : "\n";
-  try {
-    await mkdir(dirname(file), { recursive: true, mode: 0o700 });
-    await appendFile(file, `${gap}${hash ? hashed(name, randomBytes(20)) : name} ${key.text}\n`);
-  } catch (cause) {
-    const message = `Cannot remember the key of ${name} in ${file}: ${messageOf(cause)}. Set knownHosts to a file that can be written, or pin hostKey: "${key.fingerprint}".`;
-    throw new LongshoreError("SSH_CONFIG_INVALID", message, { subject: file, cause });
-  }
+  await mkdir(dirname(file), { recursive: true, mode: 0o700 });
+  await appendFile(file, `${gap}${hash ? hashed(name, randomBytes(20)) : name} ${key.text}\n`);
 }
 
 /** The keys in the files of `RevokedHostKeys`. As in OpenSSH, no host is trusted unless each file can be read. */

@@ -37,6 +37,8 @@ export interface Route {
   /** Files of keys that no host may show. */
   revokedKeys: string[];
   hashKnownHosts: boolean;
+  /** Whether a host at a loopback address needs no entry in known_hosts. */
+  trustsLoopback: boolean;
   timeout: number;
   waitForLogin: boolean;
   keepalive: number;
@@ -133,6 +135,7 @@ export async function resolveRoute(given: SshConnection, signal?: AbortSignal, d
     systemKnownHosts: given.knownHosts === undefined ? paths("globalknownhostsfile", SYSTEM_KNOWN_HOSTS) : [],
     revokedKeys: paths("revokedhostkeys", []),
     hashKnownHosts: isOn("hashknownhosts"),
+    trustsLoopback: isOn("nohostauthenticationforlocalhost") && keyAlias === undefined,
     timeout: parseDuration(given.timeout ?? "2m"),
     waitForLogin: given.waitForLogin ?? false,
     keepalive: parseDuration(given.keepalive ?? "10s"),

@@ -1,3 +1,4 @@
+import { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { abortable, formatDuration, isLongshoreError, LongshoreError, messageOf } from "@longshore/core";
 import { abortError, onAbort, throwIfAborted } from "@longshore/core/internal";
@@ -102,7 +103,7 @@ export async function dial(
         if (ready) return accept(key.text === shown?.text);
         shown = key;
         policy
-          .verify(key)
+          .verify(key, socket instanceof Socket ? socket.remoteAddress : undefined)
           .then(() => accept(true))
           .catch(end);
       },
