@@ -17,18 +17,16 @@ import { fileValidators, folderValidators, guardDeletion } from "../files/option
 import { findExtraneous, samePermissions } from "../files/plan.js";
 import type { RemoteFolder } from "../files/remote-folder.js";
 import { loadPayload, resolveOwner } from "../files/upload.js";
+import { type Copies, copyIdentity } from "./copies.js";
 import {
-  type Copies,
   type CopyCall,
   checkpointIn,
-  copyIdentity,
   foundOutput,
   inDestination,
   localContents,
-  ownsElsewhere,
   remoteContents,
-  survey,
-} from "./copies.js";
+} from "./copy-destination.js";
+import { survey } from "./copy-write.js";
 import { dryRunCopy, dryRunRemoval, isYetToCome, plannedCopy } from "./dry-run.js";
 import { checkInput, type Hosts, movedPaths, sealConnection, sealSudo } from "./hosts.js";
 import {
@@ -41,6 +39,7 @@ import {
   neighbours,
   ownsAnything,
   relative,
+  ownsElsewhere,
 } from "./ownership.js";
 import type {
   SshDirectoryInput,

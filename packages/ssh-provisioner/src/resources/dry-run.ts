@@ -16,16 +16,9 @@ import { type FileEntries, type FileEntry, under } from "../files/entry.js";
 import { type Chunks, type Item, readItem } from "../files/local.js";
 import type { RemoteFolder } from "../files/remote-folder.js";
 import { type Payload, planUpload, resolveOwner } from "../files/upload.js";
-import {
-  type CopyCall,
-  checkpointIn,
-  inDestination,
-  MAX_NAMED,
-  REASONS,
-  type Reason,
-  survey,
-  withRemoval,
-} from "./copies.js";
+import { type CopyCall, checkpointIn, inDestination } from "./copy-destination.js";
+import { MAX_NAMED, REASONS, type Reason, withRemoval } from "./copy-removal.js";
+import { survey } from "./copy-write.js";
 import type { Hosts } from "./hosts.js";
 import { absolute, type CopyInput, type CopyRecord } from "./ownership.js";
 import type { CopyOutput } from "./types.js";

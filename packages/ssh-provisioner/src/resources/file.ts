@@ -19,18 +19,11 @@ import { type FileEntry, nameOf } from "../files/entry.js";
 import { fileValidators, parseMode, type UploadSource } from "../files/options.js";
 import type { RemoteFolder } from "../files/remote-folder.js";
 import { loadPayload } from "../files/upload.js";
-import {
-  type Copies,
-  copyIdentity,
-  foundOutput,
-  inDestination,
-  localContents,
-  ownsElsewhere,
-  remoteContents,
-} from "./copies.js";
+import { type Copies, copyIdentity } from "./copies.js";
+import { foundOutput, inDestination, localContents, remoteContents } from "./copy-destination.js";
 import { dryRunCopy, dryRunRemoval, isYetToCome, plannedCopy } from "./dry-run.js";
 import { checkInput, type Hosts, movedPaths, sealConnection, sealSudo } from "./hosts.js";
-import { awaitsAdoption, ownsAnything } from "./ownership.js";
+import { awaitsAdoption, ownsAnything, ownsElsewhere } from "./ownership.js";
 import type { SshFileInput, SshFileOutput, SshFileResource, StoredSshFile } from "./types.js";
 
 type PriorFile = Prior<StoredSshFile, SshFileOutput<MaybeSecret>>;

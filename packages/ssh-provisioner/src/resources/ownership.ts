@@ -101,6 +101,12 @@ export function ownedPaths({ input, output, checkpoint }: CopyRecord, hostKey: s
 export const ownsAnything = (record: CopyRecord & { output: CopyOutput }): boolean =>
   ownedPaths(record, record.output.location.hostKey).size > 0;
 
+/** Whether anything may be left of a copy that is not at its destination, because a symlink on its path has moved. */
+export function ownsElsewhere(record: CopyRecord & { output: CopyOutput }, folder: string): boolean {
+  const owned = [...ownedPaths(record, record.output.location.hostKey)];
+  return owned.some(([path, contents]) => !isAmong(FOLDER, contents) && relative(folder, path) === undefined);
+}
+
 /** Whether `adopt` has been added to a copy with files that were there before, which the next write takes over. */
 export function awaitsAdoption(
   record: CopyRecord & { output: CopyOutput },
