@@ -19,7 +19,7 @@ test.each([
 });
 
 test.each([
-  ["a folder under another name", { dest: "./out" }, "dest: unknown option"],
+  ["a directory under another name", { dest: "./out" }, "dest: unknown option"],
   ["half a platform", { platform: "arm64" }, "such as linux/amd64"],
   ["no platform", { platform: [] }, "platform: is empty"],
   ["a compressed tar", { to: "app.tar.gz" }, "not compressed"],

@@ -182,7 +182,7 @@ const destination = is.rule(
   "a path or a writable stream",
 );
 
-/** A name that starts with a registry, unless a folder of that name exists. */
+/** A name that starts with a registry, unless a directory of that name exists. */
 function looksLikeImageName(to: string): boolean {
   if (/^(docker|oci|https?):\/\//.test(to)) return true;
   const [first = "", ...rest] = to.split("/");

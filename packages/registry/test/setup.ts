@@ -10,7 +10,7 @@ import { expect, onTestFinished } from "vitest";
 import { createRegistryClient, type RegistryClientOptions, type RegistryEvent } from "../src/index.js";
 import { digestOf } from "./content.js";
 
-/** A folder that goes with the test. */
+/** A directory that goes with the test. */
 export function scratch(): string {
   const dir = mkdtempSync(join(tmpdir(), "longshore-registry-test-"));
   onTestFinished(() => rmSync(dir, { recursive: true, force: true }));

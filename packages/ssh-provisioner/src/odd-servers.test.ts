@@ -8,7 +8,7 @@ import { names, plant, read } from "../test/trees.js";
 
 const attributes = (mode: number): Attributes => ({ mode, size: 1, uid: 0, gid: 0, atime: 0, mtime: 0 });
 
-/** Offers only SFTP, and lists its one folder with these entries. */
+/** Offers only SFTP, and lists its one directory with these entries. */
 const listing = (entries: [name: string, mode: number][]) => (session: Session) =>
   session.on("sftp", (accept) => {
     const sftp = accept();
@@ -44,7 +44,7 @@ test.for(["../escaped", "a/../../escaped", ""])(
   },
 );
 
-test("a listing from a shell leads out of the folder neither by dots nor through a link", async () => {
+test("a listing from a shell leads out of the directory neither by dots nor through a link", async () => {
   const outside = scratch();
   const source = plant({ "from/link": `-> ${outside}`, escaped: "" });
   fs.writeFileSync(join(outside, "seen"), "");

@@ -90,7 +90,7 @@ describe.concurrent.for([
     };
     await checkResource(resources().directory, {
       input,
-      changes: [{ ...input, source: plant({ a: "was a folder", c: "was a link", "ro/d": "1" }) }],
+      changes: [{ ...input, source: plant({ a: "was a directory", c: "was a link", "ro/d": "1" }) }],
       invalid: [{ ...input, source: join(input.source, "a/b") }],
       observe: () => survey(folder),
       tamper: ({ dest }) => fs.chmodSync(join(dest, "ro/d"), 0o777),

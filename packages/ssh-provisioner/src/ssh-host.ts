@@ -18,7 +18,7 @@ export interface SshHost {
   execAll(commands: readonly Command[], options?: ExecOptions): Promise<ExecResult[]>;
   /** Makes `dest` a copy of the source. Each file is replaced atomically, and only if it differs. */
   upload(source: UploadSource, dest: string, options?: UploadOptions): Promise<TransferResult>;
-  /** Makes the local `dest` a copy of a remote file or folder, in the same way. */
+  /** Makes the local `dest` a copy of a remote file or directory, in the same way. */
   download(source: string, dest: string, options?: DownloadOptions): Promise<TransferResult>;
   /** Cancels the calls that are under way, which reject, and releases the connection. */
   close(): Promise<void>;

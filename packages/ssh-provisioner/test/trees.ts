@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { scratch } from "./hosts.js";
 
-/** A name that ends in a slash is a folder, and content that starts with `-> ` is a link. */
+/** A name that ends in a slash is a directory, and content that starts with `-> ` is a link. */
 export type Tree = Record<string, string | Buffer | [content: string | Buffer, mode: number]>;
 
 export function plant(tree: Tree, root = scratch()): string {

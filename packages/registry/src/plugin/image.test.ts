@@ -205,7 +205,7 @@ describe.each(["layout", "app.tar"])("a copy as %s", (file) => {
     expect(existsSync(to)).toBe(true);
   });
 
-  test("survives a rename and its undoing, and then goes with the folders that were made for it", async () => {
+  test("survives a rename and its undoing, and then goes with the directories that were made for it", async () => {
     const { stack, up, name } = await start();
     const dir = scratch();
     const input = { name, to: join(dir, "new", "folders", file) };
@@ -265,7 +265,7 @@ test.each([
   expect(blobsIn(layout)).toEqual(tag === "1" ? digestsOf(web, api) : digestsOf(web));
 });
 
-test("a folder that existed before the layout stays, whichever image goes last", async () => {
+test("a directory that existed before the layout stays, whichever image goes last", async () => {
   const { server, up, name } = await start();
   const to = scratch();
   const second = { name: server.put(api, "api"), to };

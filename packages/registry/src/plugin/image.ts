@@ -93,7 +93,7 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
     }
     const fresh = copy && (await prepareCopy(copy, requestName(input.name), context));
     if (!fresh?.adopted) return fresh;
-    // After a rename, the folders that were created for the old id are this resource's to remove.
+    // After a rename, the directories that were created for the old id are this resource's to remove.
     const former = (context.siblings?.() ?? [])
       .flatMap(({ kind, output }) => (kind === "image" && output ? storedCopy(output as ImageOutput) : []))
       .find((other) => other?.path === fresh.path && other.owner === fresh.owner);
@@ -128,7 +128,7 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
           return outputOf(image.info, input, copy, copy && (await pullTo(op, image, copy)));
         });
       } catch (error) {
-        // The engine forgets a refused creation, so the folders that it made must go now.
+        // The engine forgets a refused creation, so the directories that it made must go now.
         if (copy)
           await removeCopy(copy, { signal: context.signal, leftoversOnly: true }).catch(() => undefined);
         throw error;
@@ -142,7 +142,7 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
       const oldPath = old && (await resolveLinks(old.path, old.format));
       // The same `to` is another place from another working directory, or after a link has moved.
       if (oldPath !== next?.path) return { action: "replace", paths: [...new Set([...paths, "to"])] };
-      // A folder and a file cannot have one name.
+      // A directory and a file cannot have one name.
       if (old?.format !== next?.format) return { action: "replace", paths, deleteFirst: true };
       if (holdsPlaceholder(input)) return { action: "update", paths };
       // On a new CI runner the state is there, and the copy is not.

@@ -162,7 +162,7 @@ export async function openArchive(path: string, signal: AbortSignal | undefined)
   };
 }
 
-/** Gives the function that finds a file in a folder or a tar. */
+/** Gives the function that finds a file in a directory or a tar. */
 async function openFiles(
   path: string,
   invalid: (problem: string) => Error,

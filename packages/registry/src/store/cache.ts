@@ -139,7 +139,7 @@ async function evict(dir: string, maxSize: number): Promise<void> {
     filesUnder(join(dir, "blobs")),
     filesUnder(join(dir, "partial")),
   ]);
-  // The folder may hold other things, so only what is named after a digest counts.
+  // The directory may hold other things, so only what is named after a digest counts.
   const entries = [
     ...blobs
       .filter(({ path }) => isDigest(`${basename(dirname(path))}:${basename(path)}`))

@@ -99,8 +99,8 @@ const isManaged = (index: LayoutIndex) =>
   index.manifests.some((entry) => ownersOf(entry).some((owner) => owner !== UNMANAGED));
 
 /**
- * How many components of the index's path resources created: 0 if the layout existed, 1 if only its folder did, 2 if
- * the parent folder did, and so on. The index keeps this for whichever resource is deleted last.
+ * How many components of the index's path resources created: 0 if the layout existed, 1 if only its directory did, 2 if
+ * the parent directory did, and so on. The index keeps this for whichever resource is deleted last.
  */
 export function createdDepth(index: LayoutIndex | undefined): number {
   if (!index || !isManaged(index)) return 0;

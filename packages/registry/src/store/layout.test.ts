@@ -71,7 +71,7 @@ test.each([
   ["index.json", '{"name":"a web site"}'],
   ["oci-layout", '{"imageLayoutVersion":"2.0.0"}'],
   ["index.json", JSON.stringify({ schemaVersion: 2, manifests: [newerOwners] })],
-])("a folder whose %s is %s is refused untouched, before a layer is fetched", async (file, text) => {
+])("a directory whose %s is %s is refused untouched, before a layer is fetched", async (file, text) => {
   const { registry, name, client, layout } = await start();
   mkdirSync(layout);
   writeFileSync(join(layout, file), text);
@@ -82,7 +82,7 @@ test.each([
 });
 
 test.each([
-  ["a tar where a folder is", "app.tar", (to: string) => mkdirSync(to), "INVALID_INPUT"],
+  ["a tar where a directory is", "app.tar", (to: string) => mkdirSync(to), "INVALID_INPUT"],
   ["a tar where a link is", "app.tar", (to: string) => symlinkSync("elsewhere", to), "INVALID_INPUT"],
   ["a layout where a file is", "app", (to: string) => writeFileSync(to, ""), "REGISTRY_DISK_FAILED"],
   [

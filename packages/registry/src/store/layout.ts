@@ -29,7 +29,7 @@ const PARTIAL = ".longshore-partial";
 const JOURNAL = ".longshore-journal";
 
 function invalidLayout(dir: string, reason: string): LongshoreError {
-  const message = `${dir} was left untouched, since ${reason}. Choose another folder.`;
+  const message = `${dir} was left untouched, since ${reason}. Choose another directory.`;
   return new LongshoreError("REGISTRY_INVALID_LAYOUT", message, { subject: dir });
 }
 

@@ -92,7 +92,7 @@ export async function isIntact(copy: LocalCopy, entry: Descriptor, tarSize?: num
 }
 
 /**
- * Removes the copy, the locks and temporary files of a killed process, and the folders that were created for it
+ * Removes the copy, the locks and temporary files of a killed process, and the directories that were created for it
  * once they are empty. With `leftoversOnly` a finished copy stays.
  */
 export async function removeCopy(

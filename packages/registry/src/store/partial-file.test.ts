@@ -50,7 +50,7 @@ test("a paused holder that was taken over can neither corrupt the file nor commi
   await Promise.all([sleeper.release(), successor.release()]);
 });
 
-test("a folder of the lock's name that holds other files is left untouched", async () => {
+test("a directory of the lock's name that holds other files is left untouched", async () => {
   stopTime();
   const folder = scratch();
   writeFileSync(join(folder, "notes.txt"), "mine");

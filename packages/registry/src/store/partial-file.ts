@@ -9,7 +9,7 @@ import { systemClock } from "@longshore/waiter";
 import { shorten } from "./files.js";
 
 /**
- * A lock between processes, an unfinished file and the record of its progress, all in one: a folder that holds a
+ * A lock between processes, an unfinished file and the record of its progress, all in one: a directory that holds a
  * single file named `<machine>-<pid>-<started>-<nonce>.<progress>`. Every change is a rename of that file, so it is atomic,
  * and it fails for a holder whose lock has been taken over.
  */
@@ -25,7 +25,7 @@ export interface PartialFile {
 }
 
 const IDLE = "idle";
-/** What a lock's folder can contain. Hidden files are the file system's own, such as NFS's. */
+/** What a lock's directory can contain. Hidden files are the file system's own, such as NFS's. */
 const LOCK_FILE = /^(\.|idle\.\d+$|[\da-f]{12}-\d+-\d*-[\da-f]+(\.\d+|-copy)$)/;
 
 /** Waits until the lock is free, or its holder dead. */
@@ -46,7 +46,7 @@ export async function lockPartial(
 export async function tryLockPartial(folder: string): Promise<PartialFile | undefined> {
   const names = (await readdir(folder).catch(ignoreCodes("ENOENT"))) ?? [];
   if (!names.every((name) => LOCK_FILE.test(name))) {
-    const message = `${folder} is needed as a temporary folder, but contains other files. Move it away.`;
+    const message = `${folder} is needed as a temporary directory, but contains other files. Move it away.`;
     throw new LongshoreError("REGISTRY_DISK_FAILED", message, { subject: folder });
   }
   const states = await Promise.all(names.map((name) => stateOf(folder, name)));

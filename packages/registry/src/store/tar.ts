@@ -33,7 +33,7 @@ export function composeTar<File extends Sized>(
   };
   const text = (path: string, content: string) => member<File>(path, Buffer.from(content));
   const sorted = files.toSorted((a, b) => (a.digest < b.digest ? -1 : 1));
-  // skopeo gives a folder that has no entry to root, which fails for any other user.
+  // skopeo gives a directory that has no entry to root, which fails for any other user.
   const folders = new Set(["blobs", ...sorted.map(({ digest }) => dirname(blobPath(digest)))]);
   return [
     ...text("index.json", JSON.stringify(withEntry(emptyIndex, entry))),
@@ -77,7 +77,7 @@ export async function readTarIndex(path: string): Promise<LayoutIndex | undefine
   }
 }
 
-// As much of the POSIX tar format as files and folders need. Times and owners are zero, so that the same
+// As much of the POSIX tar format as files and directories need. Times and owners are zero, so that the same
 // image always gives the same bytes.
 
 export const BLOCK = 512;

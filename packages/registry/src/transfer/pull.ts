@@ -44,7 +44,7 @@ export async function pullTo(
 
 async function pullToLayout(op: Operation, image: Image, to: Destination): Promise<undefined> {
   const { path, owner, adopted, createdDepth: depth } = to;
-  // A folder that will be refused is refused before anything is fetched.
+  // A directory that will be refused is refused before anything is fetched.
   await readLayout(path);
   const files = await openFiles(op, image, path);
   await addToLayout(path, { ...entryOf(op, image, owner), adopted }, files, {

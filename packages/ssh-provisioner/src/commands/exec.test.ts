@@ -171,7 +171,7 @@ describe.concurrent("inputs", () => {
     process.kill(pid);
   });
 
-  test("a long script needs no file, so no folder that allows execution", async () => {
+  test("a long script needs no file, so no directory that allows execution", async () => {
     const script = `${"# a comment that isn't short\n".repeat(6000)}echo "$0"; cat`;
     expect((await host.exec(script, { stdin: "rest" })).stdout).toBe("sh\nrest");
   });

@@ -186,7 +186,7 @@ test("a file that cannot be read fails a download, and does not arrive empty", a
   expect(names(dest)).toEqual(["a", "c"]);
 });
 
-test("an excluded folder is not entered, and one that cannot be read is not taken for empty", async () => {
+test("an excluded directory is not entered, and one that cannot be read is not taken for empty", async () => {
   const host = await login(as("trusted"));
   await host.exec(
     "mkdir -p ~/data/lost+found; echo x >~/data/file; sudo chown 0 ~/data/lost+found; sudo chmod 700 ~/data/lost+found",
@@ -196,7 +196,7 @@ test("an excluded folder is not entered, and one that cannot be read is not take
     expect((await host.download("~/data", scratch(), { exclude: [pattern] })).changed).toEqual(["file"]);
 });
 
-test("a user who is not root can fill, change and empty read-only folders", async () => {
+test("a user who is not root can fill, change and empty read-only directories", async () => {
   const host = await login(as("plain"));
   const dest = join((await host.exec("printf %s ~")).stdout, "site");
   for (const tree of [

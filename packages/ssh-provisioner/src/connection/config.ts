@@ -169,7 +169,7 @@ async function readConfigFile(
   enclosing: Applies,
 ): Promise<boolean> {
   if (source.depth > MAX_INCLUDE_DEPTH) throw refusal(file)("its Include lines nest too deep");
-  // A glob may also match a folder.
+  // A glob may also match a directory.
   const text = await readUserFile(file, ...(source.depth > 0 ? ["EISDIR"] : []));
   if (text === undefined) return false;
   if (text.includes("\0")) throw refusal(file)("it is not UTF-8 text, and may have been saved as UTF-16");

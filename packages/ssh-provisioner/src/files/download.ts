@@ -14,7 +14,7 @@ import { equalFiles } from "./upload.js";
 
 const MAX_LINKS = 16;
 
-/** Copies a remote file or folder to `dest`. A symlink at `source` itself is followed. */
+/** Copies a remote file or directory to `dest`. A symlink at `source` itself is followed. */
 export async function download(
   host: HostContext,
   source: string,
@@ -37,7 +37,8 @@ export async function download(
     const outcome = await within(root, false, async (folder) => {
       const entry = (await folder.stat([name])).get(name);
       if (entry?.kind === "symlink" && links < MAX_LINKS) return entry.target ?? "";
-      if (entry?.kind !== "file") throw remoteFailure(subject, source, "it is neither a file nor a folder");
+      if (entry?.kind !== "file")
+        throw remoteFailure(subject, source, "it is neither a file nor a directory");
       const stats = locally(to, () => fs.lstatSync(to, { throwIfNoEntry: false }));
       const found = new Map(stats ? [[name, toEntry(name, stats)]] : []);
       locally(dirname(to), (parent) => fs.mkdirSync(parent, { recursive: true }));
@@ -56,7 +57,7 @@ export async function download(
   try {
     const tree = await within(source, true, async (folder) => {
       const remote = await folder.list(options.exclude);
-      if (!remote.has("")) throw remoteFailure(subject, source, "there is no such file or folder");
+      if (!remote.has("")) throw remoteFailure(subject, source, "there is no such file or directory");
       if (remote.get("")?.kind !== "directory") return undefined;
       const unsafe = [...remote.keys()].find((path) => path !== "" && !path.split("/").every(isPlainName));
       if (unsafe !== undefined) throw unsafeName(subject, unsafe);
@@ -75,7 +76,7 @@ export async function download(
   }
 }
 
-/** On Windows a backslash separates folders, a colon names a drive, and dots and spaces at the end are dropped. */
+/** On Windows a backslash separates directories, a colon names a drive, and dots and spaces at the end are dropped. */
 const isPlainName = (name: string) =>
   !/^\.{0,2}$|\0/.test(name) && (process.platform !== "win32" || !/[\\:]|[. ]$/.test(name));
 
@@ -89,7 +90,7 @@ async function localEntries(
   if (!fs.existsSync(root)) return new Map();
   const found = reachable(await scanLocal(root, ({ path }) => !all && !remote.has(path), signal));
   if (found.get("")?.kind !== "directory")
-    throw localFailure(root, "it is not a folder. Remove it, or choose another place.");
+    throw localFailure(root, "it is not a directory. Remove it, or choose another place.");
   return found;
 }
 
@@ -125,7 +126,7 @@ async function receive(
   if (obstacle)
     throw localFailure(
       locate(obstacle.path),
-      "it is a folder, but the source is a file. Remove it, or choose another place.",
+      "it is a directory, but the source is a file. Remove it, or choose another place.",
     );
 
   const { changes, changed, unchanged } = planChanges(comparison);
@@ -136,7 +137,7 @@ async function receive(
       else if (step.op === "unlink") fs.unlinkSync(path);
       else if (step.op === "rmdir") fs.rmdirSync(path);
     });
-  // Not recursive, so it fails on a symlink that only differs in case from a folder's name.
+  // Not recursive, so it fails on a symlink that only differs in case from a directory's name.
   const makeFolder = (path: string, mode: number) =>
     locally(locate(path), (at) => {
       if (path === "") fs.mkdirSync(dirname(at), { recursive: true });

@@ -1,4 +1,4 @@
-/** A file, a folder or a symlink, here or on a host. */
+/** A file, a directory or a symlink, here or on a host. */
 export interface FileEntry {
   /** From the root of the transfer, with forward slashes. The root itself is `""`. */
   path: string;
@@ -31,12 +31,12 @@ export const nameOf = (path: string): string => path.slice(path.lastIndexOf("/")
 export const under = (folder: string, path: string): string =>
   folder === "" || path === "" || folder.endsWith("/") ? folder + path : `${folder}/${path}`;
 
-/** A file's path on a host as its folder and its name. */
+/** A file's path on a host as its directory and its name. */
 export function splitPath(path: string): { folder: string; name: string } {
   return { folder: parentOf(path) || (path.startsWith("/") ? "/" : "."), name: nameOf(path) };
 }
 
-/** Keeps the entries that are reached through real folders only, and so are truly inside the root. */
+/** Keeps the entries that are reached through real directories only, and so are truly inside the root. */
 export function reachable(entries: Iterable<FileEntry>): Map<string, FileEntry> {
   const kept = new Map<string, FileEntry>();
   for (const entry of [...entries].sort((a, b) => (a.path < b.path ? -1 : 1))) {
@@ -46,7 +46,7 @@ export function reachable(entries: Iterable<FileEntry>): Map<string, FileEntry> 
   return kept;
 }
 
-/** The paths and all their parent folders, without the root. */
+/** The paths and all their parent directories, without the root. */
 export function withParents(paths: Iterable<string>): string[] {
   const all = new Set(paths);
   for (const path of all) all.add(parentOf(path));

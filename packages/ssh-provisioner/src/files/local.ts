@@ -40,7 +40,7 @@ export function locally<T>(path: string, call: (path: string) => T): T {
   }
 }
 
-/** What is at `root`, which is followed if it is a symlink, and below it. Each folder comes before its content. */
+/** What is at `root`, which is followed if it is a symlink, and below it. Each directory comes before its content. */
 export async function scanLocal(
   root: string,
   excluded: Excluded,

@@ -3,7 +3,7 @@ import { isRecord } from "@longshore/core/internal";
 import { type Content, contentValidator, isStream } from "../commands/content.js";
 import { path, type Sudo, sudoValidator } from "../commands/options.js";
 
-/** The path of a local file or folder, a stream, or content. */
+/** The path of a local file or directory, a stream, or content. */
 export type UploadSource = string | AsyncIterable<string | Uint8Array> | { content: Content };
 
 /** Permission bits: a number such as `0o640`, or an octal string such as `"640"`. */
@@ -19,13 +19,13 @@ export interface FileSettings {
   sudo?: Sudo;
 }
 
-/** Which entries of a folder are copied. */
+/** Which entries of a directory are copied. */
 export interface FolderSettings {
   /** Patterns as in .gitignore. What they match is neither copied nor deleted. */
   exclude?: readonly string[];
   /** Remove what the source does not have. Default: false. */
   delete?: boolean;
-  /** Default: each source folder's. A destination that exists keeps its own unless this is given. */
+  /** Default: each source directory's. A destination that exists keeps its own unless this is given. */
   directoryMode?: Mode;
 }
 
@@ -116,8 +116,8 @@ export const sourceValidator: is.Validator = (value, at) => {
   return [{ path: at, message: "expected a path, a stream, or { content }" }];
 };
 
-/** An unset variable turns `~/${name}` or `${root}/` into a folder that must not be emptied. */
+/** An unset variable turns `~/${name}` or `${root}/` into a directory that must not be emptied. */
 export const guardDeletion = (dest: string, settings: FolderSettings): string | false =>
   settings.delete === true &&
   /^~?[./]*$/.test(dest) &&
-  "delete would empty the root, home or working folder; name a folder below it";
+  "delete would empty the root, home or working directory; name a directory below it";

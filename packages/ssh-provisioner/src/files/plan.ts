@@ -4,16 +4,16 @@ import type { Excluded } from "./exclude.js";
 import type { Item } from "./local.js";
 import type { Changes, Owner, Put, Step } from "./remote-folder.js";
 
-/** What a folder should contain, and what it does. */
+/** What a directory should contain, and what it does. */
 export interface Comparison {
-  /** With their final modes and owners, each folder before its content. A tree starts with its root. */
+  /** With their final modes and owners, each directory before its content. A tree starts with its root. */
   wanted: readonly Item[];
   found: FileEntries;
   /** The files whose content is already right. */
   equal: ReadonlySet<string>;
-  /** What is to go, each folder after its content. */
+  /** What is to go, each directory after its content. */
   extra: readonly FileEntry[];
-  /** `found` is not a full listing, so an extra folder may contain more, and then stays. */
+  /** `found` is not a full listing, so an extra directory may contain more, and then stays. */
   partial?: boolean;
 }
 
@@ -23,7 +23,7 @@ export interface Plan {
   unchanged: number;
 }
 
-/** What is found and not wanted, each folder after its content. A folder that keeps anything stays. */
+/** What is found and not wanted, each directory after its content. A directory that keeps anything stays. */
 export function findExtraneous(
   found: FileEntries,
   wanted: readonly Pick<FileEntry, "path" | "kind">[],
@@ -41,7 +41,7 @@ export function findExtraneous(
   });
 }
 
-/** A folder that is in the way of a file or a symlink, and may not be removed. */
+/** A directory that is in the way of a file or a symlink, and may not be removed. */
 export function findObstacle({ wanted, found, extra }: Comparison): FileEntry | undefined {
   const going = new Set(extra.map(({ path }) => path));
   return wanted.find(
@@ -52,7 +52,7 @@ export function findObstacle({ wanted, found, extra }: Comparison): FileEntry | 
 export const sameOwner = (wanted: Owner, found: Owner): boolean =>
   (wanted.uid ?? found.uid) === found.uid && (wanted.gid ?? found.gid) === found.gid;
 
-/** A folder inherits the set-group-id bit, and chmod does not clear it. */
+/** A directory inherits the set-group-id bit, and chmod does not clear it. */
 const sameMode = (wanted: FileEntry, found: FileEntry): boolean =>
   wanted.kind === "symlink" ||
   wanted.mode === (wanted.kind === "file" ? found.mode : found.mode & (0o1777 | wanted.mode));
@@ -61,7 +61,7 @@ const sameMode = (wanted: FileEntry, found: FileEntry): boolean =>
 export const samePermissions = (wanted: FileEntry, found: FileEntry): boolean =>
   sameMode(wanted, found) && (wanted.kind === "symlink" || sameOwner(wanted, found));
 
-/** The least that makes a folder contain what is wanted. */
+/** The least that makes a directory contain what is wanted. */
 export function planChanges({ wanted, found, equal, extra, partial }: Comparison): Plan {
   const put: Put[] = [];
   const changed: string[] = [];
@@ -127,7 +127,7 @@ export function planChanges({ wanted, found, equal, extra, partial }: Comparison
     finish: [
       ...removals.filter(({ path }) => !inTheWay(path)),
       ...fileModes,
-      // The deepest first, since a folder's final mode may bar the way into it.
+      // The deepest first, since a directory's final mode may bar the way into it.
       ...[...folderModes]
         .sort(([a], [b]) => b.length - a.length)
         .map(([path, mode]): Step => ({ op: "chmod", path, mode })),

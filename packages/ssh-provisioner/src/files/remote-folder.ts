@@ -12,7 +12,7 @@ export interface Owner {
 export type Step =
   | { op: "chmod"; path: string; mode: number }
   | ({ op: "chown"; path: string } & Owner)
-  /** `prune` removes a folder if it is empty. `purge` removes a staging file or folder with its content. */
+  /** `prune` removes a directory if it is empty. `purge` removes a staging file or directory with its content. */
   | { op: "unlink" | "rmdir" | "prune" | "purge"; path: string };
 
 /** What to send, with the owner that it must get. */
@@ -25,30 +25,30 @@ export interface Put extends Item {
 export interface Changes {
   /** Makes the names of the temporary files unique, and lets a later run find those of a killed one. */
   stagingId: string;
-  /** If the folder is missing, it is made with this mode, and its parents with 755. */
+  /** If the directory is missing, it is made with this mode, and its parents with 755. */
   create: number | undefined;
-  /** Makes read-only folders writable. */
+  /** Makes read-only directories writable. */
   unlock: Step[];
   /** Clears the way for `put`. */
   prepare: Step[];
-  /** Each folder comes before its content, and is writable until `finish`. */
+  /** Each directory comes before its content, and is writable until `finish`. */
   put: Put[];
   /** Drop the one file in `put` if it turns out to equal what is there. */
   unlessSame: boolean;
   finish: Step[];
 }
 
-/** A folder on a host, which need not exist yet. Only the folder itself, `""`, is followed if it is a symlink. */
+/** A directory on a host, which need not exist yet. Only the directory itself, `""`, is followed if it is a symlink. */
 export interface RemoteFolder {
-  /** The folder and those of the paths that exist, given that each one's parents are among them. */
+  /** The directory and those of the paths that exist, given that each one's parents are among them. */
   stat(paths: readonly string[]): Promise<FileEntries>;
-  /** The folder and all below it. The content of an excluded folder may be left out. */
+  /** The directory and all below it. The content of an excluded directory may be left out. */
   list(exclude?: readonly string[]): Promise<FileEntries>;
   /** The SHA-256 of each file that can be read. */
   hash(files: readonly FileEntry[]): Promise<Map<string, string>>;
   /** Hands over the content of each file. The chunks end in an error if the file could not be read whole. */
   read(files: readonly FileEntry[], take: (file: FileEntry, chunks: Chunks) => Promise<void>): Promise<void>;
-  /** The absolute path of any folder on the host, with its symlinks resolved. Undefined if there is no such folder. */
+  /** The absolute path of any directory on the host, with its symlinks resolved. Undefined if there is none. */
   realPath(path: string): Promise<string | undefined>;
   idOf(database: "passwd" | "group", name: string): Promise<number | undefined>;
   /** The last call before `close`. Resolves to false if `unlessSame` dropped the file. */
@@ -56,7 +56,7 @@ export interface RemoteFolder {
   close(): Promise<void>;
 }
 
-/** Where a shell collects the new entries of a folder before it renames them. */
+/** Where a shell collects the new entries of a directory before it renames them. */
 export const stagingFolder = (folder: string, stagingId: string): string =>
   under(folder, `.longshore-${stagingId}`);
 
@@ -84,6 +84,6 @@ export function remoteFailure(subject: string, path: string, why: string, cause?
 export const unsafeName = (subject: string, name: string): LongshoreError =>
   new LongshoreError(
     "SSH_UNSAFE_NAME",
-    `${subject} listed the name ${JSON.stringify(name)}, which could lead out of the folder. Nothing was written.`,
+    `${subject} listed the name ${JSON.stringify(name)}, which could lead out of the directory. Nothing was written.`,
     { subject },
   );

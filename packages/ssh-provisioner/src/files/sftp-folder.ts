@@ -25,7 +25,7 @@ const withoutTilde = (path: string) => path.replace(/^~(?=\/|$)/, ".");
 const ignoreMissing = (error: unknown) =>
   sftpStatus(error) === NO_SUCH_FILE ? undefined : Promise.reject(error as Error);
 
-/** A folder on a server that runs no commands. To compare a file, it reads it. */
+/** A directory on a server that runs no commands. To compare a file, it reads it. */
 export function sftpFolder(
   sftp: Sftp,
   subject: string,
@@ -74,7 +74,7 @@ export function sftpFolder(
     );
   }
 
-  /** Goes down level by level, and only into real folders. */
+  /** Goes down level by level, and only into real directories. */
   async function walk(below: (folders: FileEntry[]) => Promise<FileEntry[][]>) {
     const levels = [await look("")];
     for (const level of levels) {
@@ -189,7 +189,7 @@ export async function installOverSftp(
     if (await stat(path).then(Boolean, () => false)) return;
     const { folder } = splitPath(path.replace(/\/+$/, ""));
     if (folder !== path) await makeFolders(folder, 0o755);
-    // Another upload may be making the same folder.
+    // Another upload may be making the same directory.
     await mkdir(path, mode).then(
       () => chmod(path, mode),
       (error: unknown) => stat(path).catch(() => Promise.reject(error as Error)),
@@ -277,7 +277,7 @@ export async function installOverSftp(
   const { create } = changes;
   if (create !== undefined) await at("", (path) => makeFolders(path, create));
   await run([...changes.unlock, ...changes.prepare]);
-  // Folders go level by level. Large files go one at a time, since one fills the connection.
+  // Directories go level by level. Large files go one at a time, since one fills the connection.
   const waves = groupBy(changes.put, ({ kind, path, size }) =>
     kind === "directory"
       ? `0${String(path.split("/").length).padStart(4)}`

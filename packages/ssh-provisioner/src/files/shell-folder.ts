@@ -11,7 +11,7 @@ export function missingPrograms(forTree: boolean): string {
   return `for p in ${programs}; do command -v $p >/dev/null || echo $p; done; stat -c %f / >/dev/null 2>&1 || echo stat -c`;
 }
 
-/** A folder reached through a shell, which hashes files where they are and works under sudo. */
+/** A directory reached through a shell, which hashes files where they are and works under sudo. */
 export function shellFolder(
   shell: ShellSession,
   extraShells: Promise<ShellSession[]>,
@@ -117,7 +117,7 @@ export function shellFolder(
   };
 }
 
-/** Keeps find out of the excluded folders that it can tell as surely as we can. They may be huge, or unreadable. */
+/** Keeps find out of the excluded directories that it can tell as surely as we can. They may be huge, or unreadable. */
 function pruning(exclude: readonly string[]): string {
   if (exclude.some((pattern) => pattern.startsWith("!"))) return "";
   const tests = exclude

@@ -112,9 +112,9 @@ function linesOf(steps: readonly Step[], last = ""): string[] {
  * The script that makes the changes. Once it has printed `ready` and `marker`, it reads one file from byte `start`
  * on and then `marker`, or a tar archive of what is `staged` and then the empty file `seal`.
  *
- * Each folder that gains entries gets a private folder inside it, so on the same file system. All content lands
+ * Each directory that gains entries gets a private directory inside it, so on the same file system. All content lands
  * there and gets its mode and owner. Only if the input ends that way, and so is whole, is anything renamed
- * into place. A new folder moves with one rename, whatever it contains.
+ * into place. A new directory moves with one rename, whatever it contains.
  */
 export function installScript(
   root: string,
@@ -192,7 +192,7 @@ function receiving(items: Item[], seal: string, marker: string, start: number): 
   const [first] = items;
   if (!first) return [];
   if (!isOneFile(items))
-    // BusyBox ignores -p unless it is root. The staging folder keeps the files private all the same.
+    // BusyBox ignores -p unless it is root. The staging directory keeps the files private all the same.
     return ["(umask 0; tar -xpmof -)", `[ -f ${quotePath(seal)} ] || ${cutShort}`];
   return [
     `file=${quotePath(first.path)}`,

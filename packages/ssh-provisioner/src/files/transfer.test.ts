@@ -99,7 +99,7 @@ describe.concurrent.for([
       expect(names(source)).toContain("keep");
     });
 
-    test("replaces an entry of another kind, writes through no symlink, and empties no folder unasked", async () => {
+    test("replaces an entry of another kind, writes through no symlink, and empties no directory unasked", async () => {
       const outside = plant({ file: "safe" });
       const source = plant({ "a/file": "new", "b/file": "new", c: "new", d: "-> c", e: "new", f: "new" });
       const dest = plant({
@@ -111,7 +111,7 @@ describe.concurrent.for([
         f: `-> ${outside}`,
       });
       const before = survey(dest);
-      expect((await failure(copy(source, dest))).message).toContain("it is a folder");
+      expect((await failure(copy(source, dest))).message).toContain("it is a directory");
       expect(survey(dest)).toEqual(before);
       await copy(source, dest, { delete: true });
       expect(survey(dest)).toEqual(survey(source));
@@ -173,10 +173,10 @@ describe.concurrent.for([
         /nothing.*no such file/,
       );
       expect((await failure(copy(join(folder, "tree"), join(folder, "file")))).message).toContain(
-        "not a folder",
+        "not a directory",
       );
       expect((await failure(copy(join(folder, "file"), join(folder, "tree")))).message).toContain(
-        "it is a folder",
+        "it is a directory",
       );
       expect(names(folder)).toEqual(["file", "tree/", "tree/a"]);
     });
@@ -327,7 +327,7 @@ describe.concurrent("any host", async () => {
     expect((await failure(only.exec("true"))).code).toBe("SSH_NO_SHELL");
   });
 
-  test("refuses a decimal mode, and a deletion in the home folder", async () => {
+  test("refuses a decimal mode, and a deletion in the home directory", async () => {
     const source = scratch();
     expect((await failure(host.upload(source, "~/a", { mode: 644 }))).message).toContain("0o644");
     expect((await failure(host.upload(source, "~/", { delete: true }))).code).toBe("INVALID_INPUT");

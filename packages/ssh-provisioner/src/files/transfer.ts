@@ -25,7 +25,7 @@ export interface FolderRequest {
 const CLEANUP_TIMEOUT = "5s";
 const withoutShell = new WeakSet<Transport>();
 
-/** Works on a remote folder: through a shell if the host has the programs for it, and else over SFTP. */
+/** Works on a remote directory: through a shell if the host has the programs for it, and else over SFTP. */
 export async function withRemoteFolder<T>(
   host: HostContext,
   request: FolderRequest,
@@ -54,11 +54,11 @@ export async function withRemoteFolder<T>(
   }
 }
 
-/** Where a folder is, or will be once it is made. */
+/** Where a directory is, or will be once it is made. */
 export interface ResolvedFolder {
   /** Its absolute path, with no symlink in it. */
   path: string;
-  /** The deepest folder on that path that exists. */
+  /** The deepest directory on that path that exists. */
   existing: string;
 }
 
@@ -72,7 +72,7 @@ export async function resolveFolder(
     const existing = await folder.realPath(path);
     if (existing !== undefined) return { path: posix.join(existing, ...missing), existing };
     if (/^[~./]$/.test(path) || posix.basename(path) === "..")
-      throw remoteFailure(subject, root, `${path} is not a folder that this user can enter`);
+      throw remoteFailure(subject, root, `${path} is not a directory that this user can enter`);
     missing.unshift(posix.basename(path));
   }
 }

@@ -19,7 +19,7 @@ import { findExtraneous, findObstacle, type Plan, planChanges, samePermissions }
 import { type Owner, remoteFailure, type RemoteFolder } from "./remote-folder.js";
 import { withRemoteFolder, trackProgress } from "./transfer.js";
 
-/** What is to be in a remote folder. */
+/** What is to be in a remote directory. */
 export interface Payload {
   root: string;
   /** One file, or a tree that starts with its root. */
@@ -35,7 +35,7 @@ export interface UploadPlan extends Plan {
   removed: string[];
 }
 
-/** The size of the payload's file, if it has no other entry than that local file and its folder. */
+/** The size of the payload's file, if it has no other entry than that local file and its directory. */
 export function loneFileSize({ items }: Payload): number | undefined {
   const [only, ...others] = items.filter(({ path }) => path !== "");
   return others.length === 0 && only?.file !== undefined ? only.size : undefined;
@@ -124,7 +124,7 @@ export async function loadPayload(
   const entries = await scanLocal(source, await excluding(settings.exclude), signal);
   const top = entries[0] as FileEntry;
   if (top.kind === "other")
-    throw localFailure(source, "it is neither a file nor a folder. Pass a stream of it.");
+    throw localFailure(source, "it is neither a file nor a directory. Pass a stream of it.");
   if (top.kind === "file")
     return single(dest.endsWith("/") ? dest + basename(source) : dest, { ...top, file: source }, false);
 
@@ -133,7 +133,7 @@ export async function loadPayload(
     if (entry.kind === "file") return { ...entry, mode: mode ?? entry.mode, file: under(source, entry.path) };
     if (entry.kind === "directory") return { ...entry, mode: folderMode ?? entry.mode };
     if (entry.kind === "symlink") return entry;
-    warn?.(`Skipped ${under(source, entry.path)}, which is neither a file, a folder nor a symlink.`);
+    warn?.(`Skipped ${under(source, entry.path)}, which is neither a file, a directory nor a symlink.`);
     return [];
   });
   return { root: dest, items, keepsMode: false };
@@ -185,11 +185,11 @@ export async function planUpload(
   const { subject } = host.connection.route;
   const owner = await resolveOwner(folder, settings, subject, root);
   if ((found.get("")?.kind ?? "directory") !== "directory")
-    throw remoteFailure(subject, root, "it is not a folder. Remove it, or choose another place");
+    throw remoteFailure(subject, root, "it is not a directory. Remove it, or choose another place");
 
   const wanted = items.map((item) => {
     const there = found.get(item.path);
-    // A folder that is already there may be /tmp or /etc, and must not get the mode of a build's scratch folder.
+    // A directory that is already there may be /tmp or /etc, and must not get the mode of a build's scratch directory.
     const keeps = item.path === "" ? settings.directoryMode === undefined : keepsMode;
     return { ...item, ...owner, mode: keeps && there?.kind === item.kind ? there.mode : item.mode };
   });
@@ -208,7 +208,7 @@ export async function planUpload(
     throw remoteFailure(
       subject,
       under(root, obstacle.path),
-      `it is a folder, but the source is a file. ${advice}`,
+      `it is a directory, but the source is a file. ${advice}`,
     );
   }
 

@@ -1,7 +1,7 @@
-// The lifecycle that `ssh.file` and `ssh.directory` share: each is a copy of local content in a remote folder.
+// The lifecycle that `ssh.file` and `ssh.directory` share: each is a copy of local content in a remote directory.
 import { posix } from "node:path";
 import { abortable, type ResourceContext } from "@longshore/core";
-import { type Payload } from "../files/upload.js";
+import type { Payload } from "../files/upload.js";
 import { checkpointIn, type CopyCall } from "./copy-destination.js";
 import { removeCopy } from "./copy-removal.js";
 import { writeCopy, type Written } from "./copy-write.js";

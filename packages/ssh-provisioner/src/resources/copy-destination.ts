@@ -1,10 +1,10 @@
 // Reads the place of a copy on its host: through the declared path, or at the real paths where it was written.
-import { type ResourceContext } from "@longshore/core";
+import type { ResourceContext } from "@longshore/core";
 import { type FileEntries, type FileEntry, withParents } from "../files/entry.js";
 import { hashItems, type Item } from "../files/local.js";
-import { type RemoteFolder } from "../files/remote-folder.js";
+import type { RemoteFolder } from "../files/remote-folder.js";
 import { type ResolvedFolder, resolveFolder, withRemoteFolder } from "../files/transfer.js";
-import { type ResourceHost } from "./hosts.js";
+import type { ResourceHost } from "./hosts.js";
 import { type Checkpoint, type CopyInput, FOLDER, layout } from "./ownership.js";
 import type { CopyOutput } from "./types.js";
 
@@ -47,7 +47,7 @@ export function inFolder<T>(
   );
 }
 
-/** Works in the folder that the declared path leads to now. */
+/** Works in the directory that the declared path leads to now. */
 export function inDestination<T>(
   call: CopyCall,
   work: (folder: RemoteFolder, resolved: ResolvedFolder) => Promise<T>,
@@ -57,7 +57,7 @@ export function inDestination<T>(
   return inFolder(call, root, async (folder) => work(folder, await resolveFolder(folder, subject, root)));
 }
 
-/** Looks up real paths, and follows no symlink that has taken the place of a folder on the way. */
+/** Looks up real paths, and follows no symlink that has taken the place of a directory on the way. */
 export const atRealPaths = <T>(
   call: CopyCall,
   paths: readonly string[],

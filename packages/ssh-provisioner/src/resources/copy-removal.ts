@@ -23,7 +23,7 @@ import type { CopyOutput } from "./types.js";
 export interface Removal {
   root: RemoteFolder;
   found: FileEntries;
-  /** Parents come first. A folder goes only if it is empty by then. */
+  /** Parents come first. A directory goes only if it is empty by then. */
   removable: FileEntry[];
   /** Whether the resource owns or declares a real path. */
   covers: (path: string) => boolean;
@@ -78,7 +78,7 @@ export async function withRemoval<T>(
   });
 }
 
-/** Where the folders of unwritten neighbours lead to, for those that may declare one of `paths` through `~` or a symlink. */
+/** The real directories of unwritten neighbours that may declare one of `paths` through `~` or a symlink. */
 async function resolvePlanned(call: CopyCall, paths: readonly string[]): Promise<Map<string, string>> {
   const { host, input, context } = call;
   const names = new Set(paths.map((path) => posix.basename(path)));

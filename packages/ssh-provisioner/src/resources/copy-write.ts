@@ -3,8 +3,8 @@ import { randomBytes } from "node:crypto";
 import { changedPaths, isLongshoreError, type MaybeSecret } from "@longshore/core";
 import { type FileEntries, type FileEntry, withParents } from "../files/entry.js";
 import { type Excluded, excluding } from "../files/exclude.js";
-import { type RemoteFolder } from "../files/remote-folder.js";
-import { type ResolvedFolder } from "../files/transfer.js";
+import type { RemoteFolder } from "../files/remote-folder.js";
+import type { ResolvedFolder } from "../files/transfer.js";
 import { applyUpload, loneFileSize, type Payload, planUpload } from "../files/upload.js";
 import { checkpointIn, type CopyCall, existing, inDestination, remoteContents } from "./copy-destination.js";
 import { type LeftFiles, removeStaged, warnOfLeft } from "./copy-removal.js";
@@ -156,7 +156,7 @@ export async function writeCopy(
     Object.entries(contents).map(([path, content]) => [absolute(location.folder, path), content]),
   );
   const parents = ancestry(location.folder);
-  // Dropped folders that were not empty, and copies behind a symlink that has moved, stay owned while they exist.
+  // Dropped directories that were not empty, and copies behind a symlink that has moved, stay owned while they exist.
   const others = [...owned.keys()].filter((path) => !current.has(path) && !parents.includes(path));
   const [file = ""] = tree ? [] : current.keys();
   const lookFor = tree ? others : [file, ...others];

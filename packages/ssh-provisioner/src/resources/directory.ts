@@ -185,7 +185,7 @@ export function directoryResource(hosts: Hosts, copies: Copies): SshDirectoryRes
       if (items[0]?.kind !== "directory") throw refuse("is a file; use ssh.file");
       const contents = await localContents(items);
       const files = items.map(({ path, mode }): [string, string] => {
-        // The source's own mode, often that of a temporary folder, counts only when the destination is created.
+        // The source's own mode, often that of a temporary directory, counts only when the destination is created.
         const declaredMode = path === "" && input.directoryMode === undefined ? 0 : mode;
         return [path, `${declaredMode.toString(8)} ${contents.get(path) ?? ""}`];
       });
@@ -226,7 +226,7 @@ export function directoryResource(hosts: Hosts, copies: Copies): SshDirectoryRes
       ];
       if (paths.length + repairs.length === 0 && !context.interrupted) return { action: "same", paths };
 
-      // The input does not show what else is in a mirrored folder, nor what an unfinished update has added.
+      // The input does not show what else is in a mirrored directory, nor what an unfinished update has added.
       const mayDeleteMore = input.delete === true || checkpointIn(context) !== undefined;
       const deleted = mayDeleteMore ? await deletions(input, prior, context) : [];
       const all = [...new Set([...paths, ...[...repairs, ...deleted].flatMap(inputPath)])];

@@ -59,7 +59,7 @@ describe.concurrent("a preview", () => {
       ["create /added", "delete /extra", "delete /extra/file"],
     );
     expect((await failure(newStack().preview(mirror(plant({ extra: "a file" }), false)))).message).toContain(
-      "it is a folder",
+      "it is a directory",
     );
   });
 

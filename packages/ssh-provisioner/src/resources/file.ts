@@ -101,7 +101,7 @@ export function fileResource(hosts: Hosts, copies: Copies): SshFileResource {
         exclude: ["*"],
       }).catch((error: unknown) => Promise.reject(refuse(messageOf(error))));
       const [item] = items;
-      if (item?.kind !== "file") throw refuse("is a folder; use ssh.directory");
+      if (item?.kind !== "file") throw refuse("is a directory; use ssh.directory");
       const mode = input.source === undefined && !isSecret(input.content) ? parseMode(input.mode) : item.mode;
       const hash = holdsPlaceholder(input.content)
         ? knownAfterApply()

@@ -162,7 +162,7 @@ describe.concurrent.for([
     expect(names(root)).toEqual([]);
   });
 
-  test("parent folders that the stack made go with the last copy in them", async () => {
+  test("parent directories that the stack made go with the last copy in them", async () => {
     const { stack } = newStack();
     const root = scratch();
     const second = directory(join(root, "a/b/site"), plant({ x: "" }));

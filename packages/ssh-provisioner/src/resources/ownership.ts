@@ -30,7 +30,7 @@ export interface CopyRecord {
   checkpoint?: Checkpoint | undefined;
 }
 
-/** A file or a directory as paths below one remote folder. A directory's contents include that folder, as `""`. */
+/** A copy as paths below one remote directory. The contents of an `ssh.directory` include that root, as `""`. */
 export interface Layout {
   root: string;
   tree: boolean;
@@ -64,7 +64,7 @@ export function relative(folder: string, path: string): string | undefined {
   return path === folder ? "" : path.startsWith(prefix) ? path.slice(prefix.length) : undefined;
 }
 
-/** A real folder and those above it, up to but without the root. */
+/** A real directory and those above it, up to but without the root. */
 export const ancestry = (folder: string): string[] =>
   folder === "/" ? [] : [folder, ...ancestry(posix.dirname(folder))];
 
@@ -84,7 +84,7 @@ export function mergeOwned(...all: Iterable<readonly [string, MaybeSecret[]]>[])
 export function ownedPaths({ input, output, checkpoint }: CopyRecord, hostKey: string): OwnedPaths {
   const recorded = (stored: Pick<CopyOutput, "location" | "owned"> | undefined) =>
     stored?.location.hostKey === hostKey ? Object.entries(stored.owned ?? {}) : [];
-  // Release 0.1 recorded only the folders that it made, and deleted every file that it declared.
+  // Release 0.1 recorded only the directories that it made, and deleted every file that it declared.
   const assumed =
     output && !output.owned
       ? Object.entries(layout(input).contents)
@@ -97,7 +97,7 @@ export function ownedPaths({ input, output, checkpoint }: CopyRecord, hostKey: s
   return mergeOwned(assumed, recorded(output), recorded(checkpoint));
 }
 
-/** Whether the stack made anything for a copy, be it only a folder. */
+/** Whether the stack made anything for a copy, be it only a directory. */
 export const ownsAnything = (record: CopyRecord & { output: CopyOutput }): boolean =>
   ownedPaths(record, record.output.location.hostKey).size > 0;
 
@@ -137,7 +137,7 @@ export interface Neighbour {
   leaving: boolean;
   /** It is new, and no target of this run. */
   untargeted: boolean;
-  /** Its folder as declared and the paths in that, if it has not been written and so has no real path. */
+  /** Its directory as declared and the paths in that, if it has not been written and so has no real path. */
   planned: Layout | undefined;
   /** False if only the host key is the same, as it is for another name of the host, and also for a clone. */
   sameLogin: boolean;
@@ -153,7 +153,7 @@ function loginOf(connection: CopyInput["connection"]): string {
 
 const withoutUser = (login: string) => login.replace(/(?<=^ssh:\/\/)[^/?]*@/, "");
 
-/** `realFolders` says where the folders of those that are only planned lead to. */
+/** `realFolders` says where the directories of those that are only planned lead to. */
 export function neighbours(
   { connection }: CopyInput,
   hostKey: string,

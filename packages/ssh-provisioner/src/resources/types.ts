@@ -80,7 +80,7 @@ export type SshFileResource = GenericResource<
 
 /** The input of `ssh.directory`. */
 export interface SshDirectoryInput extends HostInput, FileSettings, FolderSettings {
-  /** The path of a local folder. */
+  /** The path of a local directory. */
   source: string;
   dest: string;
 }
@@ -90,7 +90,7 @@ export interface SshDirectoryOutput extends CopyOutput {
   dest: string;
   /** The hash of all file names and contents, in hex. */
   sha256: string;
-  /** The folders that were made, and so are removed again once they are empty. */
+  /** The directories that were made, and so are removed again once they are empty. */
   created: string[];
   /** The paths that a refresh found changed, missing or, under `delete`, extra. */
   drift: string[];
