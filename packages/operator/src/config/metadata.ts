@@ -12,7 +12,8 @@ export const SHARD = "longshore.dev/shard";
 
 export const isSuspended = ({ metadata }: LiveObject) => metadata.annotations?.[SUSPEND] === "true";
 
-export const isDeleting = ({ metadata }: LiveObject) => metadata.deletionTimestamp !== undefined;
+export const isDeleting = ({ metadata }: Pick<LiveObject, "metadata">) =>
+  metadata.deletionTimestamp !== undefined;
 
 /** Any new value of this annotation asks for a run. */
 export const reconcileRequest = ({ metadata }: LiveObject) => metadata.annotations?.[RECONCILE];
@@ -53,7 +54,9 @@ export function childVersion(child: LiveObject): string {
  * Changes when a child is replaced, or a field that was applied to it is edited or removed, since that takes the field
  * from its manager. Unlike {@link childVersion}, it ignores what controllers add: a status, annotations, finalizers.
  */
-export function appliedVersion({ metadata: { uid, managedFields = [] } }: LiveObject): string {
+export function appliedVersion({
+  metadata: { uid, managedFields = [] },
+}: Pick<LiveObject, "metadata">): string {
   const applied = managedFields.filter(({ operation, subresource }) => operation === "Apply" && !subresource);
   return fingerprint([uid, applied]);
 }

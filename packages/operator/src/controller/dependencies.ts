@@ -40,9 +40,8 @@ export interface Dependencies {
 interface Version {
   value: string;
   order: number;
-  /** Of a child: its {@link appliedVersion}. */
-  applied?: string;
-  deleting?: boolean;
+  /** Of a child that exists. Only a run that waits needs it, to tell an edit from what a controller adds. */
+  child?: Pick<LiveObject, "metadata">;
 }
 
 interface Dependency {
@@ -79,7 +78,7 @@ const ABSENT = fingerprint(undefined);
 const versionFor = (interest: Interest, object: LiveObject): Version => ({
   value: VERSIONS[interest](object),
   order: Number(object.metadata.resourceVersion),
-  ...(interest === "child" && { applied: appliedVersion(object), deleting: isDeleting(object) }),
+  ...(interest === "child" && { child: { metadata: object.metadata } }),
 });
 
 const reportedVersion = (interest: Interest, object: LiveObject, type: string): Version =>
@@ -93,9 +92,11 @@ const isStale = ({ seen, latest }: Dependency) =>
 function outdatesRun(dependency: Dependency): boolean {
   const { interest, ref, reader, seen, latest } = dependency;
   if (!seen || !latest || !isStale(dependency)) return false;
+  if (interest !== "child") return !reader.written.has(keyOf(ref));
   // The run may itself be deleting the child, and a new run could not create it again before it is gone.
-  if (interest === "child") return !latest.deleting && latest.applied !== seen.applied;
-  return !reader.written.has(keyOf(ref));
+  if (latest.child && isDeleting(latest.child)) return false;
+  const [before, now] = [seen, latest].map(({ child }) => child && appliedVersion(child));
+  return before !== now;
 }
 
 export function trackDependencies(options: {
@@ -252,7 +253,11 @@ export function trackDependencies(options: {
         end() {
           reader.running = false;
           preemption.stop();
-          for (const dependency of reader.dependencies.values()) if (isStale(dependency)) wake(dependency);
+          for (const dependency of reader.dependencies.values()) {
+            // The watch's cache holds on to the latest anyway.
+            if (dependency.seen) dependency.seen.child = undefined;
+            if (isStale(dependency)) wake(dependency);
+          }
           return allWatched;
         },
       };

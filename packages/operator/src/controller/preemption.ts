@@ -1,7 +1,7 @@
 // A run can wait for many minutes, perhaps for a rollout that a corrected input would fix. This cancels a run that
 // only waits once something that it relied on has changed, so that the next one starts from the current state.
 import type { Clock } from "@longshore/waiter";
-import { startTimer } from "../timing.js";
+import { startTimer } from "@longshore/waiter/internal";
 
 /** How long a change must stand. A run's own write shows in a watch before the run has recorded it. */
 const SETTLE_TIME = 1000;

@@ -1,7 +1,8 @@
 import { onAbort } from "@longshore/core/internal";
 import { type Backoff, backoffDelay, type Clock } from "@longshore/waiter";
+import { startTimer } from "@longshore/waiter/internal";
 import type { Worker } from "../reconcile/progress.js";
-import { createTokenBucket, startTimer } from "../timing.js";
+import { createTokenBucket } from "../token-bucket.js";
 
 /** What a run asks for next. With neither field, the key runs again only when it is added. */
 export interface Next {

@@ -2,8 +2,8 @@ import type { LongshoreEvent, Plugin } from "@longshore/core";
 import type { StackEvent } from "@longshore/engine";
 import type { LiveObject } from "@longshore/kube";
 import type { Clock } from "@longshore/waiter";
+import { startTimer } from "@longshore/waiter/internal";
 import { conditionsOf, statusOf } from "../status/status.js";
-import { startTimer } from "../timing.js";
 
 /** One run's share of the controller's concurrency. */
 export interface Worker {

@@ -38,7 +38,7 @@ import { isTerminal, terminal } from "../config/terminal.js";
 import { recordEvent } from "../status/event-recorder.js";
 import { failureReason, type RunState, type StatusCallback } from "../status/status.js";
 import { createStatusWriter } from "../status/writer.js";
-import { createTokenBucket } from "../timing.js";
+import { createTokenBucket } from "../token-bucket.js";
 import {
   createParent,
   createReads,

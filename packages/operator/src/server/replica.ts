@@ -3,6 +3,7 @@ import { abortable, isLongshoreError, LongshoreError, messageOf } from "@longsho
 import { linkAbort, onAbort } from "@longshore/core/internal";
 import { acquireLease, type Lease } from "@longshore/kube";
 import { retry, waitUntil } from "@longshore/waiter";
+import { startTimer } from "@longshore/waiter/internal";
 import {
   type Election,
   type Environment,
@@ -14,7 +15,6 @@ import { type ControllerConfig, startController } from "../controller/controller
 import { createWatches } from "../controller/watches.js";
 import type { WorkQueue } from "../controller/work-queue.js";
 import { generateCrd } from "../manifests/crd.js";
-import { startTimer } from "../timing.js";
 import { serveEndpoints } from "./endpoints.js";
 import type { Metrics } from "./metrics.js";
 

@@ -1,15 +1,5 @@
 import type { Clock } from "@longshore/waiter";
 
-/** Calls `callback` after a delay, unless the returned function is called first. */
-export function startTimer(clock: Clock, delay: number, callback: () => void): () => void {
-  const timer = new AbortController();
-  clock.sleep(delay, { signal: timer.signal }).then(
-    () => timer.signal.aborted || callback(),
-    () => undefined,
-  );
-  return () => timer.abort("the timer was cancelled");
-}
-
 /** A rate limiter that allows `burst` at once, and then one every `interval` milliseconds. */
 export function createTokenBucket(clock: Clock, { burst, interval }: { burst: number; interval: number }) {
   let fullAt = -Infinity;
