@@ -8,7 +8,7 @@ import {
 import type { Cluster } from "@longshore/kube";
 import { readinessRules } from "@longshore/readiness";
 import { createConfig } from "../actions/options.js";
-import type { DeployerOptions } from "../actions/options.js";
+import type { DeployerConfig, DeployerOptions } from "../actions/options.js";
 import { chartProviders } from "../charts/index.js";
 import { deployerHooks } from "../extensions/hooks.js";
 import type { ObjectContext } from "../objects/context.js";
@@ -70,6 +70,16 @@ export interface Operation extends ObjectContext {
   readonly redactor: Redactor;
 }
 
+const configs = new WeakMap<PluginContext, DeployerConfig>();
+
+/** The plugin's settings with their defaults. They are validated once for each connection, and not in every call. */
+function configFor(plugin: PluginContext, cluster: Cluster): DeployerConfig {
+  const known = configs.get(plugin);
+  const config = known?.cluster === cluster ? known : createConfig({ ...plugin.settings, cluster });
+  configs.set(plugin, config);
+  return config;
+}
+
 /** Runs `body` under the input's timeout, and keeps the input's secrets out of its events and errors. */
 export async function withOperation<T>(
   plugin: PluginContext,
@@ -77,7 +87,7 @@ export async function withOperation<T>(
   input: { timeout?: Duration },
   body: (operation: Operation) => Promise<T>,
 ): Promise<T> {
-  const env = createConfig({ ...plugin.settings, cluster: await plugin.connect() });
+  const env = configFor(plugin, await plugin.connect());
   const { clock, concurrency, targets } = env;
   const earlier = forecastOf(context);
   const cluster = earlier?.overlay(env.cluster) ?? env.cluster;
