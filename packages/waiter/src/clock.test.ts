@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { systemClock } from "./clock.js";
+import { startTimer, systemClock } from "./clock.js";
 import { manualClock } from "./manual-clock.js";
 
 afterEach(() => {
@@ -18,6 +18,22 @@ test("a sleep longer than Node's timers can hold does not end at once, and can b
   expect(await Promise.race([month, systemClock.sleep(5).then(() => "short")])).toBe("short");
   controller.abort();
   await expect(month).rejects.toMatchObject({ code: "ABORTED" });
+});
+
+test.for([
+  ["the system clock", systemClock],
+  ["any other clock", { ...systemClock, sleep: (...args) => systemClock.sleep(...args) }],
+])("a timer on %s fires unless it is cancelled or its signal fires first", async ([, clock]) => {
+  const fired = [];
+  const start = (name, signal?) => startTimer(clock, 0, () => fired.push(name), signal);
+  const controller = new AbortController();
+  start("cancelled")();
+  start("aborted before", AbortSignal.abort());
+  start("aborted after", controller.signal);
+  controller.abort();
+  start("left alone", new AbortController().signal);
+  await new Promise((resolve) => startTimer(clock, 0, resolve));
+  expect(fired).toEqual(["left alone"]);
 });
 
 test("a manual clock wakes each sleeper at its own time, also one that starts on the way", async () => {

@@ -27,6 +27,42 @@ export function sleepOn(timer: Timer): Clock["sleep"] {
     });
 }
 
+// setTimeout fires at once when given more than this.
+const LONGEST_TIMEOUT = 2 ** 31 - 1;
+
+const systemTimer: Timer = (milliseconds, wake) => {
+  const end = performance.now() + milliseconds;
+  // Node's timers round, and can fire a millisecond early.
+  const arm = (left: number) => setTimeout(fire, Math.min(Math.ceil(left), LONGEST_TIMEOUT));
+  const fire = () => {
+    const left = end - performance.now();
+    if (left > 0) timeout = arm(left);
+    else wake();
+  };
+  let timeout: NodeJS.Timeout = arm(milliseconds);
+  return () => clearTimeout(timeout);
+};
+
+const systemSleep = /* @__PURE__ */ sleepOn(systemTimer);
+
+/** Real time: the machine's time at start-up, plus what the monotonic clock has counted since. */
+export const systemClock: Clock = {
+  now: () => performance.timeOrigin + performance.now(),
+  sleep: systemSleep,
+};
+
+/** A timer, given a clock's `sleep`. */
+function timerOn(clock: Clock): Timer {
+  return (milliseconds, wake) => {
+    const { signal, abort } = linkAbort();
+    clock.sleep(milliseconds, { signal }).then(
+      () => signal.aborted || wake(),
+      () => undefined,
+    );
+    return () => abort("the timer was cancelled");
+  };
+}
+
 /** `setTimeout` on any clock. It never fires once the signal has, or once the function returned has been called. */
 export function startTimer(
   clock: Clock,
@@ -34,30 +70,15 @@ export function startTimer(
   fire: () => void,
   parent?: AbortSignal,
 ): () => void {
-  const { signal, abort, release } = linkAbort(parent);
-  clock.sleep(duration, { signal }).then(() => {
+  // Nearly every timer is cancelled, and cancelling a sleep costs a signal, an event and an error.
+  const timer = clock.sleep === systemSleep ? systemTimer : timerOn(clock);
+  const cancel = timer(parseDuration(duration), () => {
     release();
-    if (!signal.aborted) fire();
-  }, release);
-  return () => abort("the timer was cancelled");
+    fire();
+  });
+  const release = onAbort(parent, cancel);
+  return () => {
+    release();
+    cancel();
+  };
 }
-
-// setTimeout fires at once when given more than this.
-const LONGEST_TIMEOUT = 2 ** 31 - 1;
-
-/** Real time: the machine's time at start-up, plus what the monotonic clock has counted since. */
-export const systemClock: Clock = {
-  now: () => performance.timeOrigin + performance.now(),
-  sleep: sleepOn((milliseconds, wake) => {
-    const end = performance.now() + milliseconds;
-    // Node's timers round, and can fire a millisecond early.
-    const arm = (left: number) => setTimeout(fire, Math.min(Math.ceil(left), LONGEST_TIMEOUT));
-    const fire = () => {
-      const left = end - performance.now();
-      if (left > 0) timeout = arm(left);
-      else wake();
-    };
-    let timeout: NodeJS.Timeout = arm(milliseconds);
-    return () => clearTimeout(timeout);
-  }),
-};
