@@ -197,7 +197,7 @@ export function secretLayers(cluster: Cluster, { name, namespace, labels }: Secr
         write: crypto.randomUUID().slice(-12),
         sealed: before.slice(0, keep),
       };
-      const content = await promisify((await zlib()).gzip)(text);
+      const content = await gzip(text);
       const sealing = seal || content.length > PART_SIZE;
       if (sealing) index.sealed.push(await writeParts(content, index, signal));
       await writeHead(index, sealing ? undefined : content, signal);
@@ -281,3 +281,11 @@ export function secretDocument<T = unknown>(cluster: Cluster, location: SecretLo
 
 /** Loaded on first use, since it is a large part of what importing this package would cost. */
 const zlib = () => import("node:zlib");
+
+/** Below this size, handing the work to the thread pool costs more than doing it. */
+const SYNC_LIMIT = 16 * 1024;
+
+async function gzip(text: string): Promise<Buffer> {
+  const { gzip: inPool, gzipSync } = await zlib();
+  return text.length < SYNC_LIMIT ? gzipSync(text) : promisify(inPool)(text);
+}
