@@ -71,10 +71,14 @@ async function imageFindings(
   return [finding, ...missingPullSecrets(warnings)];
 }
 
+/** The kubelet gives a new watch of a Secret or ConfigMap one second to sync. It then reports an error, and tries again. */
+export const statusOfKubeletError = (answer: string): Finding["status"] =>
+  /failed to sync (secret|configmap) cache/.test(answer) ? "pending" : "stuck";
+
 function cannotStart(container: string, answer: string): Finding {
   return {
     evidence: { type: "start", container, answer },
-    status: "stuck",
+    status: statusOfKubeletError(answer),
     key: container,
     message: `container ${container} cannot start: ${answer}`,
   };

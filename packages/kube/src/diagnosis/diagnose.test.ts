@@ -189,6 +189,15 @@ describe("a container", () => {
     expect(await causesOf(backingOff, pull)).toMatchObject([{ answer: "manifest unknown" }]);
   });
 
+  test("whose kubelet was slow to read a Secret or a ConfigMap is only pending", async () => {
+    const slow = (kind: string) => `failed to sync ${kind} cache: timed out waiting for the condition`;
+    const mount = event("FailedMount", `MountVolume.SetUp failed for volume "site" : ${slow("configmap")}`);
+    expect([
+      await causesOf(pod(waiting("ContainerCreating")), mount),
+      await causesOf(pod(waiting("CreateContainerConfigError", slow("secret")))),
+    ]).toMatchObject([[{ type: "volume", status: "pending" }], [{ type: "start", status: "pending" }]]);
+  });
+
   test("whose image is being pulled is past the mount that once failed", async () => {
     const creating = pod(waiting("ContainerCreating"));
     const mount = event("FailedMount", 'MountVolume.SetUp failed for volume "tls" : secret "tls" not found');

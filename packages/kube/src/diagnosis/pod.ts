@@ -1,7 +1,7 @@
 import type { KubeObject } from "@longshore/readiness";
 import { at, conditionsOf, listAt, stringAt } from "@longshore/readiness/internal";
 import type { Finding } from "./cause.js";
-import { containerFindings, containersOf, missingConfig } from "./container.js";
+import { containerFindings, containersOf, missingConfig, statusOfKubeletError } from "./container.js";
 import { finalizerFindings } from "./finalizer.js";
 import { oneLine, type Reader } from "./reader.js";
 
@@ -59,7 +59,7 @@ async function setUpFindings(pod: KubeObject, reader: Reader): Promise<Finding[]
   if (conditionsOf(pod).get("PodReadyToStartContainers")?.status === "True") return [];
   return failures.map(({ reason, message }) =>
     /Mount|Volume/.test(reason)
-      ? (missingConfig(message, pod) ?? badVolume(message))
+      ? (missingConfig(message, pod) ?? badVolume(message, statusOfKubeletError(message)))
       : byNode(reason, message, "the node cannot set the pod up"),
   );
 }

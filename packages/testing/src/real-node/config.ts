@@ -76,8 +76,6 @@ const kubelet = ({ directory, cgroup }: Settings) => ({
   imageGCHighThresholdPercent: 100,
   evictionHard: { "nodefs.available": "0%" },
   localStorageCapacityIsolation: false,
-  // By default it watches them, and reports a failure to mount if a new watch has not synced within a second.
-  configMapAndSecretChangeDetectionStrategy: "Get",
   resolvConf: "",
   // There is no DNS. With this a look-up fails at once, and pods get no warning about it.
   clusterDNS: ["127.0.0.1"],

@@ -37,7 +37,9 @@ describe.concurrent("the real node", () => {
       files: { "www/index.html": "Hello" },
       command: ["sh", "-c", 'trap exit TERM; echo "up, and serving"; httpd -f -h /www & wait'],
     });
-    await pods.create("web", { containers: [{ name: "web", image: pinned }] }, { labels: { app: "web" } });
+    // On a busy machine, the first attempt to mount a token can time out, with a warning.
+    const spec = { automountServiceAccountToken: false, containers: [{ name: "web", image: pinned }] };
+    await pods.create("web", spec, { labels: { app: "web" } });
     const address = await kubectl("expose", "pod/web", "--port=80", "--output=jsonpath={.spec.clusterIP}");
     await pods.until("web", isReady);
 
