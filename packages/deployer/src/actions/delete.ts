@@ -134,6 +134,8 @@ export async function uninstall(run: ReleaseRun, options: DeletionOptions): Prom
   const plan = await planDeletion(run, [...record.inventory.values()], options);
   await carryOutDeletion(run, plan, "delete");
   await runHelmHooks(run, chart, "post-delete");
+  // What goes with a Namespace or a CRD is not left over.
+  for (const change of [...plan.along.values()].flat()) record.untrackHookObject(change);
   await deleteHookObjects(run);
   if (record.state.helm) await store.deleteHelmRecord();
   return plan;

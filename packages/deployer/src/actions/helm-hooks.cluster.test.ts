@@ -105,9 +105,11 @@ describe.concurrent("a chart's hooks", () => {
     await deployer.delete({ namespace, name: "guest" }, { deleteCrds: true });
     expect(await get("CustomResourceDefinition", second.name)).toBeDefined();
     expect(actions(await deployer.delete(ref, { deleteCrds: true }))).toEqual({
+      hook: "deleted",
       [first.name]: "deleted",
       [second.name]: "deleted",
     });
+    expect(site.events.filter(({ type }) => type === "release.leftover")).toEqual([]);
   });
 });
 
