@@ -39,6 +39,7 @@ export function createCloud() {
 
   function plugin(step: Step) {
     const sweeping = new Set<string>();
+    const declared = new Set<string>();
 
     function methods(kind: KindName) {
       function put(input: ThingInput, serial: number) {
@@ -50,11 +51,13 @@ export function createCloud() {
         const key = keyOf(kind, input);
         const serial = things.get(key)?.serial ?? -1;
         const user = [...things].find(([, { uses }]) => uses.includes(serial));
-        if (user && sweeping.has(`${kind}:${id}`)) misorders.push(`${key} before ${user[0]}`);
+        // What must make way for a new thing of the same name is deleted while its dependants stay.
+        const makesWay = kind === "deleteFirst" && declared.has(key);
+        if (user && sweeping.has(`${kind}:${id}`) && !makesWay) misorders.push(`${key} before ${user[0]}`);
         things.delete(key);
       }
       return {
-        check: (input) => input,
+        check: (input) => (declared.add(keyOf(kind, input)), input),
         create: (input, { interrupted }) =>
           step(() => {
             const found = things.get(keyOf(kind, input));
