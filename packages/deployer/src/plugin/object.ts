@@ -21,7 +21,6 @@ import {
   type ObjectParent,
   objectParents,
   type ObjectRef,
-  refOf,
   toPlainJson,
   waitFor,
 } from "@longshore/kube";
