@@ -31,7 +31,7 @@ export const npm = (cwd, ...args) =>
   exec(cwd, "npm", ...args, "--prefer-offline", "--no-audit", "--no-fund").then(printed);
 export const ourTool = (name) => join(root, "node_modules/.bin", name);
 
-/** The PATH, where each folder that has helm is replaced by a new one in `scratch` that has all its other programs. */
+/** The PATH, where each directory that has helm is replaced by a new one in `scratch` that has all its other programs. */
 export function pathWithoutHelm(scratch) {
   const folders = process.env.PATH.split(delimiter).map((folder, index) => {
     if (!existsSync(join(folder, "helm"))) return folder;
@@ -95,7 +95,7 @@ export function createProject(folder, dependencies, tarballs = {}) {
 
 export const demoDependencies = { zod: devDependencies.zod, "@types/node": devDependencies["@types/node"] };
 
-/** Compiles the folder `source` of a project into `out`, with declarations. */
+/** Compiles the directory `source` of a project into `out`, with declarations. */
 export async function compile(project, source, options) {
   const compilerOptions = {
     strict: true,

@@ -34,7 +34,7 @@ test("a cycle of files is refused, also through a type or a dynamic import", () 
   ]);
 });
 
-test("a cycle of folders is refused, although no file is in a cycle", () => {
+test("a cycle of directories is refused, although no file is in a cycle", () => {
   const files = {
     "x/a.ts": 'import "../y/b.js";',
     "x/b.ts": "",
@@ -44,7 +44,7 @@ test("a cycle of folders is refused, although no file is in a cycle", () => {
   expect(lint("no-cycle", files)).toEqual(["Import cycle: x/ → y/ → x/", "Import cycle: y/ → x/ → y/"]);
 });
 
-test("a folder imports only from the layers below it", () => {
+test("a directory imports only from the layers below it", () => {
   const files = {
     "x/a.ts": 'import "../y/a.js";',
     "y/a.ts": 'import "../x/a.js";',

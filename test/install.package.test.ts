@@ -180,7 +180,7 @@ function expectSameCode(dist) {
   }
 }
 
-/** Bundles the demo with esbuild as the manual says, and runs it in a folder with no node_modules above it. */
+/** Bundles the demo with esbuild as the manual says, and runs it in a directory with no node_modules above it. */
 async function runBundled(project) {
   const folder = `${project}-bundle`;
   await build({

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { definePlugin, defineResource } from "longshore";
 import { z } from "zod";
 
-/** A custom plugin. It writes one hosts file for each name, into a folder such as dnsmasq's `hostsdir`. */
+/** A custom plugin. It writes one hosts file for each name, into a directory such as dnsmasq's `hostsdir`. */
 export function dns(folder: string) {
   async function write({ name, address }: { name: string; address: string }) {
     await mkdir(folder, { recursive: true });

@@ -1,10 +1,10 @@
 import { fanOut, type SshConnection, type SshHost } from "longshore/ssh-provisioner";
 import { retry } from "longshore/waiter";
 
-/** A version of a service, and how it is run. All commands run in the folder that holds `releases` and `current`. */
+/** A version of a service, and how it is run. All commands run in the directory that holds `releases` and `current`. */
 export interface Release {
   version: string;
-  /** The local folder with its files. */
+  /** The local directory with its files. */
   files: string;
   root: string;
   restart: string;

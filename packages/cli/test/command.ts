@@ -15,7 +15,7 @@ interface Options {
   terminal?: boolean;
 }
 
-/** A working folder, and ways to run the built command in it. */
+/** A working directory, and ways to run the built command in it. */
 export function workspace({ onTestFinished }: TestContext) {
   const cwd = mkdtempSync(join(tmpdir(), "longshore-cli-"));
   onTestFinished(() => rmSync(cwd, { recursive: true }));

@@ -122,7 +122,7 @@ export interface DryRun {
    * the place of `steps` that were `unchecked`. Give them whatever the permissions, since `up` must find the same.
    */
   overwrites?: readonly { subject: string; path: string; before?: unknown }[];
-  /** The local files and folders that it would write. */
+  /** The local files and directories that it would write. */
   writes?: readonly string[];
 }
 

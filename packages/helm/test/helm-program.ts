@@ -39,6 +39,6 @@ export function configMap(name: string, actions: Record<string, string> = {}): s
   return `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n${data.length > 0 ? "data:\n" : ""}${data.join("")}`;
 }
 
-/** The same files, one folder down. */
+/** The same files, one directory down. */
 export const under = (folder: string, files: Files): Files =>
   Object.fromEntries(Object.entries(files).map(([path, content]) => [`${folder}/${path}`, content]));

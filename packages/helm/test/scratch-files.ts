@@ -5,7 +5,7 @@ import { onTestFinished, type TestContext } from "vitest";
 
 export type Files = Record<string, string | Uint8Array>;
 
-/** Writes files into a folder that is removed after the test. A concurrent test passes its context. */
+/** Writes files into a directory that is removed after the test. A concurrent test passes its context. */
 export async function scratchFolder(
   files: Files = {},
   context?: Pick<TestContext, "onTestFinished">,

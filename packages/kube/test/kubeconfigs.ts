@@ -20,7 +20,7 @@ export const kubeconfigText = (cluster: object, user: object, name = "test", con
 
 export const kubeconfigOf = (cluster: object, user: object): Secret => secret(kubeconfigText(cluster, user));
 
-/** A folder with these files, for the length of a test. */
+/** A directory with these files, for the length of a test. */
 export async function folderWith(
   { onTestFinished }: Pick<TestContext, "onTestFinished">,
   files: Record<string, string>,

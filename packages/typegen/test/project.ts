@@ -11,7 +11,7 @@ export function createProject() {
   mkdirSync(join(dir, "node_modules"));
   symlinkSync(umbrella.dir, join(dir, "node_modules/longshore"));
 
-  /** Writes files into a folder of the project, objects as JSON, and gives the folder's path. */
+  /** Writes files into a directory of the project, objects as JSON, and gives the directory's path. */
   function write(folder: string, files: Record<string, string | object>): string {
     for (const [name, content] of Object.entries(files)) {
       const path = join(dir, folder, name);

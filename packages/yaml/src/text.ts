@@ -47,7 +47,7 @@ export async function readText(file: string, signal?: AbortSignal): Promise<stri
 export function unreadable(path: string, cause: unknown): LongshoreError {
   const problem =
     codeOf(cause) === "ENOENT"
-      ? `there is no such file or folder. A relative path starts at ${process.cwd()}`
+      ? `there is no such file or directory. A relative path starts at ${process.cwd()}`
       : messageOf(cause);
   return new LongshoreError("MANIFEST_UNREADABLE", `Cannot read ${path}: ${problem}.`, {
     subject: path,

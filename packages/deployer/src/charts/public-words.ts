@@ -22,7 +22,7 @@ function vocabularyOf(prepared: PreparedChart): ReadonlySet<string> {
     const keys = Object.keys(value).filter((key) => !values.wrappedKeys.has(key));
     return [...keys, ...plainText(Object.values(value))];
   }
-  // Only what makes up a chart: its folder may also hold the program, or the file that a secret was read from.
+  // Only what makes up a chart: its directory may also hold the program, or the file that a secret was read from.
   const files = [...chart.files]
     .filter(([path]) => /^(charts\/[^/]+\/)*(templates\/|(Chart|values)\.yaml$)/.test(path))
     .map(([, data]) => new TextDecoder().decode(data));

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../test/scratch-files.js";
 import { createTempFolder, removeStaleTempFolders } from "./temp-folder.js";
 
-test("the folder of a dead process is removed, and not that of a live one or of another machine", async () => {
+test("the directory of a dead process is removed, and not that of a live one or of another machine", async () => {
   const directory = await scratchFolder();
   vi.stubEnv("TMPDIR", directory);
   onTestFinished(() => void vi.unstubAllEnvs());

@@ -7,13 +7,13 @@ import { currentProcess, isKnownDead } from "@longshore/lock";
 /** Processes of other machines or PID namespaces may share the directory, and their ids mean nothing here. */
 const prefix = () => `longshore-chart-${sha256(currentProcess().machine).slice(0, 8)}-`;
 
-/** A folder for one run of the helm program. Its name has this process's id, in case the process is killed. */
+/** A directory for one run of the helm program. Its name has this process's id, in case the process is killed. */
 export async function createTempFolder(): Promise<string> {
   await removeStaleTempFolders();
   return mkdtemp(join(tmpdir(), `${prefix()}${process.pid}-`));
 }
 
-/** Removes the folders of processes that died during a render. Those of other users cannot be removed, and stay. */
+/** Removes the directories of processes that died during a render. Those of other users cannot be removed, and stay. */
 export async function removeStaleTempFolders(): Promise<void> {
   const { machine } = currentProcess();
   const pattern = new RegExp(`^${prefix()}(\\d+)-\\w{6}$`);

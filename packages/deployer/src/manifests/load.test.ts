@@ -38,7 +38,7 @@ describe("sources", () => {
     ]);
   });
 
-  it("include a folder's manifests by name, and its subfolders only when asked", async () => {
+  it("include a directory's manifests by name, and its subdirectories only when asked", async () => {
     const folder = await scratchFolder({
       "b.yml": yaml("b"),
       "a.json": JSON.stringify(object("a")),
@@ -54,7 +54,7 @@ describe("sources", () => {
     ]);
   });
 
-  it("may not be a folder with no manifests, an empty path or a missing one, which would prune everything", async () => {
+  it("may not be a directory with no manifests, an empty path or a missing one, which would prune everything", async () => {
     const folder = await scratchFolder({ "sub/c.yaml": yaml("c") });
     await expect(loadManifests(folder)).rejects.toThrow(/no \.yaml.*recursive: true/);
     for (const path of ["", join(folder, "typo.yaml")]) {

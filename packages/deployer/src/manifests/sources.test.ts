@@ -58,7 +58,7 @@ it("a URL is downloaded with its login, which no error shows", async () => {
   expect(inspect(error, { depth: null })).not.toContain("hunter22");
 });
 
-describe("a Kustomize folder", () => {
+describe("a Kustomize directory", () => {
   const files = { "kustomization.yaml": "namePrefix: prod-\nresources: [a.yaml]\n", "a.yaml": yaml("a") };
 
   it("is built by kubectl, whose complaints are passed on", async () => {

@@ -1,4 +1,4 @@
-// Where manifests are read from: files, folders, globs, URLs and Kustomize.
+// Where manifests are read from: files, directories, globs, URLs and Kustomize.
 import { execFile } from "node:child_process";
 import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
@@ -18,7 +18,7 @@ const KUSTOMIZATIONS = ["kustomization.yaml", "kustomization.yml", "Kustomizatio
 
 export const isUrl = (source: string): boolean => /^https?:\/\/\S+$/i.test(source);
 
-/** Reads a URL, a file, a folder or a glob. A path that exists is never taken for a glob. */
+/** Reads a URL, a file, a directory or a glob. A path that exists is never taken for a glob. */
 export async function readLocation(location: string, signal?: AbortSignal): Promise<ManifestText[]> {
   if (isUrl(location)) return [await download(location, signal)];
   const stats = await stat(location).catch((error: unknown) => {
@@ -28,7 +28,7 @@ export async function readLocation(location: string, signal?: AbortSignal): Prom
   return readFiles(stats ? [location] : await expandGlob(location), signal);
 }
 
-/** Reads a folder's manifests in order of name, or builds it if it has a kustomization. */
+/** Reads a directory's manifests in order of name, or builds it if it has a kustomization. */
 export async function readFolder(
   folder: string,
   recursive: boolean,
@@ -39,8 +39,8 @@ export async function readFolder(
   const files = await findManifests(folder, recursive);
   if (files.length > 0) return readFiles(files, signal);
   // Going on with no objects would prune the whole release.
-  const advice = recursive ? "" : " To look in its subfolders, give { folder, recursive: true }.";
-  throw sourceError(folder, `The folder ${folder} has no .yaml, .yml or .json files.${advice}`);
+  const advice = recursive ? "" : " To look in its subdirectories, give { folder, recursive: true }.";
+  throw sourceError(folder, `The directory ${folder} has no .yaml, .yml or .json files.${advice}`);
 }
 
 function readFiles(files: readonly string[], signal?: AbortSignal): Promise<ManifestText[]> {

@@ -16,7 +16,7 @@ stringData: {username: postgres, host: "{{ .Release.Name }}.{{ .Release.Namespac
 ---
 `;
 
-/** A project whose folder is a chart with one template, and holds its state. */
+/** A project whose directory is a chart with one template, and holds its state. */
 async function project(context: TestContext, template: string) {
   const namespace = await shared.createNamespace("plugin");
   const chart = await scratchFolder(
@@ -121,7 +121,7 @@ describe.concurrent("a chart in a stack", { timeout: 240_000 }, () => {
     ["no template reads", "", 0],
     ["a template reads", configMap("a", { text: '.Files.Get "README.md"' }), 1],
   ] as const)(
-    "is not changed by state or a plan in its folder, with a file that %s",
+    "is not changed by state or a plan in its directory, with a file that %s",
     async ([, rest, count], context) => {
       const { chart, stack, release } = await project(context, LOGIN + rest);
       await stack.up(release());

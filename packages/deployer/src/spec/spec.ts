@@ -91,7 +91,7 @@ export interface DeletionOptions {
 
 /**
  * Where objects come from. A string is YAML or JSON if it has a line break or starts with `{`, and otherwise
- * a URL, a glob, or the path of a file, a folder or a Kustomize folder. Bytes are YAML or JSON, and so is a secret
+ * a URL, a glob, or the path of a file, a directory or a Kustomize directory. Bytes are YAML or JSON, and so is a secret
  * string that is not a URL. An object may be a List, and may hold secrets.
  */
 export type ManifestSource =

@@ -56,7 +56,7 @@ async function inflate(archive: Uint8Array, subject: string): Promise<Buffer> {
   }
 }
 
-/** Drops the one folder that holds everything. Undefined for the `._` file that macOS's tar puts beside it. */
+/** Drops the one directory that holds everything. Undefined for the `._` file that macOS's tar puts beside it. */
 function pathInChart({ path, type }: { path: string; type: string }, subject: string): string | undefined {
   const name = JSON.stringify(path);
   if (!["File", "OldFile", "ContiguousFile"].includes(type)) {
@@ -70,7 +70,7 @@ function pathInChart({ path, type }: { path: string; type: string }, subject: st
   const [folder, ...rest] = slashed.split("/");
   const inner = posix.normalize(rest.join("/"));
   if (folder === "" || folder === ".." || /^(\.\.?(\/|$)|\/|[a-z]:)/i.test(inner)) {
-    throw invalidChart(subject, `the entry ${name} of its archive is outside the chart's folder.`);
+    throw invalidChart(subject, `the entry ${name} of its archive is outside the chart's directory.`);
   }
   return inner;
 }

@@ -9,7 +9,7 @@ export interface LoadedChart {
   metadata: ChartMetadata;
   /** Sorted by path, with packaged subcharts unpacked. */
   files: ChartFiles;
-  /** Of the files, and so the same for a folder wherever it lies. */
+  /** Of the files, and so the same for a directory wherever it lies. */
   readonly digest: string;
 }
 
@@ -79,7 +79,7 @@ async function unpackSubcharts(
     if (!PACKAGED_SUBCHART.test(path)) unpacked.push([path, withoutMark(data)]);
     else {
       const subchart = await unpackChart(data, { ...budget, subject: `${budget.subject} (${path})` });
-      // Helm takes a subchart's name from its Chart.yaml, and a folder named *.tgz for an archive.
+      // Helm takes a subchart's name from its Chart.yaml, and a directory named *.tgz for an archive.
       for (const [inner, content] of await unpackSubcharts(subchart, budget, depth + 1)) {
         unpacked.push([`${path}.d/${inner}`, content]);
       }

@@ -8,13 +8,13 @@ import { isStackFile, isStackFolder } from "./stack-files.js";
 import type { ChartFiles } from "./types.js";
 
 /**
- * The files of a chart's folder that its `.helmignore` leaves in, without a stack's state and plans. A link is followed
- * if it stays inside the chart's Git work tree or, without one, the chart's parent folder.
+ * The files of a chart's directory that its `.helmignore` leaves in, without a stack's state and plans. A link is followed
+ * if it stays inside the chart's Git work tree or, without one, the chart's parent directory.
  */
 export async function readFolder(root: string, budget: Budget, signal?: AbortSignal): Promise<ChartFiles> {
   const names = readdirSync(root);
   // Checked first, so that a wrong path is not walked to the limit.
-  if (!names.includes("Chart.yaml")) throw invalidChart(root, "the folder has no Chart.yaml.");
+  if (!names.includes("Chart.yaml")) throw invalidChart(root, "the directory has no Chart.yaml.");
   if (names.includes(".helmignore")) checkLink(root, ".helmignore");
   const rules = names.includes(".helmignore") ? readFileSync(join(root, ".helmignore"), "utf8") : "";
   const ignored = parseHelmignore(rules, root);
@@ -23,11 +23,11 @@ export async function readFolder(root: string, budget: Budget, signal?: AbortSig
 
   async function walk(folder: string, parents: readonly string[], linked: boolean): Promise<void> {
     const real = realpathSync.native(join(root, folder));
-    if (parents.includes(real)) throw invalidChart(root, `${folder} is a link to a folder that holds it.`);
+    if (parents.includes(real)) throw invalidChart(root, `${folder} is a link to a directory that holds it.`);
     for (const entry of readdirSync(real, { withFileTypes: true })) {
       await pace();
       const { name } = entry;
-      // A linked folder may be a repository or a submodule.
+      // A linked directory may be a repository or a submodule.
       if (linked && isGitFolder(name)) continue;
       if (entry.isDirectory() && isStackFolder(name, () => readdirSync(join(real, name)))) continue;
       const path = folder + name;
@@ -62,7 +62,7 @@ function checkLink(root: string, path: string): void {
   const route = relative(boundary, target);
   const segments = route.split(sep);
   if (segments[0] === ".." || isAbsolute(route)) {
-    const place = workTree === undefined ? "parent folder" : "Git work tree";
+    const place = workTree === undefined ? "parent directory" : "Git work tree";
     const problem = `${path} is a link to ${target}, outside the chart's ${place} ${boundary}. Copy it into the chart, or list it in .helmignore.`;
     throw invalidChart(root, problem);
   }

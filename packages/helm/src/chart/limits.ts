@@ -8,7 +8,7 @@ export const MAX_CHART_FILES = 20_000;
 /** The most subcharts that a chart may have at all depths, with each alias counted as one. */
 export const MAX_SUBCHARTS = 5000;
 
-/** Counts what is read of one chart, across its folders and nested archives. */
+/** Counts what is read of one chart, across its directories and nested archives. */
 export interface Budget {
   /** The chart, for errors. */
   readonly subject: string;

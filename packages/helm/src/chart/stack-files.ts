@@ -1,10 +1,10 @@
-// A project may be a chart's folder too. What a stack writes there changes with every run, and must not be copied
-// into Helm's release record. A state folder and a plan may have any name, so they are recognised by their form.
+// A project may be a chart's directory too. What a stack writes there changes with every run, and must not be copied
+// into Helm's release record. A state directory and a plan may have any name, so they are recognised by their form.
 import { isRecord } from "@longshore/core/internal";
 
 const UUID = /^[\da-f-]{36}$/;
 
-/** The usual state folder, and the lock of a stack in any other, which holds nothing but a folder for its holder. */
+/** The usual state directory, and the lock of a stack in any other, which holds nothing but a directory for its holder. */
 export function isStackFolder(name: string, list: () => string[]): boolean {
   if (name === ".longshore" || /.\.lock\.[\da-f-]{36}$/.test(name)) return true;
   return name.endsWith(".lock") && list().every((entry) => UUID.test(entry));

@@ -48,7 +48,7 @@ function locks(entry: Dependency, { name, version, repository = "" }: Dependency
 
 const withoutSlash = (url = "") => url.replace(/\/$/, "");
 
-/** A folder holds whatever it holds today, and a server may answer with another chart. */
+/** A directory holds whatever it holds today, and a server may answer with another chart. */
 export function checkVersion(wanted: MissingDependency, found: ChartMetadata, subject: string): void {
   const fits = wanted.version === undefined || satisfies(found.version, wanted.version);
   if (found.name === wanted.name && fits) return;

@@ -35,7 +35,7 @@ function archiveOf(...entries: (HeaderData & { text?: string })[]): Buffer {
   return gzipSync(Buffer.concat([...blocks, Buffer.alloc(1024)]), { level: 1 });
 }
 
-describe("a folder", () => {
+describe("a directory", () => {
   it("has the files that helm package would take", async () => {
     const kept = [
       "files/a.txt",
@@ -96,14 +96,14 @@ describe("a folder", () => {
     expect(await pathsOf(join(root, "web"))).toContain("files/a.txt");
     await symlink("../web", join(root, "shared/back"));
     await expect(loadChart(join(root, "web"))).rejects.toMatchObject(
-      failure("CHART_INVALID", "is a link to a folder that holds it"),
+      failure("CHART_INVALID", "is a link to a directory that holds it"),
     );
   });
 
   it.each([
     ["inside its work tree", ".git/config", "files", "../../shared", undefined],
     ["out of its work tree", "charts/.git", "files", "../../shared", "outside the chart's Git work tree"],
-    ["out of its parent folder", "other", "files", "../../shared", "outside the chart's parent folder"],
+    ["out of its parent directory", "other", "files", "../../shared", "outside the chart's parent directory"],
     ["as its .helmignore", "other", ".helmignore", "../../shared/a.txt", "outside the chart's"],
     ["into .git", ".git/config", "files", "../../.git/config", "a link into .git"],
   ])("checks a link %s", async (_, marker, link, target, refusal) => {
@@ -152,7 +152,7 @@ describe("an archive", () => {
     expect(await loadChart(new Uint8Array(bytes))).toEqual(await loadChart(path));
   });
 
-  it("may have the folders, dots and extra files that tar adds", async () => {
+  it("may have the directories, dots and extra files that tar adds", async () => {
     const archive = archiveOf(
       { path: "web/", type: "Directory" },
       { path: "./web/a.txt" },
@@ -173,7 +173,7 @@ describe("an archive", () => {
     "a",
   ])("is refused with the entry %s", async (path) => {
     await expect(loadChart(archiveOf({ path }))).rejects.toMatchObject(
-      failure("CHART_INVALID", "outside the chart's folder"),
+      failure("CHART_INVALID", "outside the chart's directory"),
     );
   });
 

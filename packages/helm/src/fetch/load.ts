@@ -28,7 +28,7 @@ export async function loadChart(source: ChartSource, options: FetchOptions = {})
   return load(source, createBudget(describe(source)), options, []);
 }
 
-/** `dependents` are the folders that led to this one through `file://`. */
+/** `dependents` are the directories that led to this one through `file://`. */
 async function load(
   source: ChartSource,
   budget: Budget,
@@ -42,7 +42,7 @@ async function load(
     throwIfAborted(options.signal);
     throw fetchError(budget.subject, error);
   }
-  // `helm package` puts every dependency in. A downloaded archive is not trusted to name servers or folders.
+  // `helm package` puts every dependency in. A downloaded archive is not trusted to name servers or directories.
   if (content instanceof Uint8Array) return openChart(await unpackChart(content, budget), budget);
 
   const chart = await openChart(content, budget);
@@ -55,7 +55,7 @@ async function load(
       if (folder === undefined)
         throw invalidChart(
           budget.subject,
-          `its dependency ${name} is at a file:// path, which only a local folder may name.`,
+          `its dependency ${name} is at a file:// path, which only a local directory may name.`,
         );
       from = resolve(folder, repository.slice("file://".length));
       if (from === folder || dependents.includes(from))

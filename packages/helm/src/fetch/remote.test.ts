@@ -42,7 +42,7 @@ beforeAll(async () => {
 afterEach(() => vi.unstubAllEnvs());
 afterAll(() => rm(root, { recursive: true }));
 
-/** Serves a folder until the test ends, and notes the `Authorization` of each request. */
+/** Serves a directory until the test ends, and notes the `Authorization` of each request. */
 async function serve(
   folder: string,
   { authorization, tls }: { authorization?: string; tls?: { cert: string; key: string } } = {},
@@ -238,7 +238,7 @@ describe("a dependency that charts/ lacks", () => {
     },
   );
 
-  it("is followed through file:// folders, but not in a circle or to another version", async () => {
+  it("is followed through file:// directories, but not in a circle or to another version", async () => {
     const needs = (name: string, other: string, version = "1.0.0") =>
       under(name, dependent([{ name: other, version, repository: `file://../${other}` }], name));
     const folder = await scratchFolder({
@@ -264,11 +264,11 @@ describe("a dependency that charts/ lacks", () => {
         ],
       ]);
     await expect(renderChart({ chart: await packChart(filesWith(url)) })).rejects.toThrow(
-      "charts/ folder lacks web",
+      "charts/ directory lacks web",
     );
     expect(heard).toEqual([]);
     const chartProviders = [{ scheme: "git", fetch: async () => filesWith(`file://${root}/1.0.0`) }];
-    await expect(loadChart("git://shop", { chartProviders })).rejects.toThrow("only a local folder may name");
+    await expect(loadChart("git://shop", { chartProviders })).rejects.toThrow("only a local directory may name");
   });
 });
 

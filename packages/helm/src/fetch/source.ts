@@ -36,7 +36,7 @@ export interface RepositoryChart extends ChartAccess {
 }
 
 /**
- * Where a chart comes from. A string is a URL, the path of a folder or an archive, or else `repository/chart` for a
+ * Where a chart comes from. A string is a URL, the path of a directory or an archive, or else `repository/chart` for a
  * repository from `helm repo add`. Bytes are an archive.
  */
 export type ChartSource = string | Uint8Array | RemoteChart | RepositoryChart;

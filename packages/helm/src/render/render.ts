@@ -90,7 +90,7 @@ function checkInstallable({ metadata, subcharts }: Chart, { kubeVersion }: Capab
     .filter((name) => !present.includes(name));
   if (missing.length > 0) {
     throw refuse(
-      `its charts/ folder lacks ${missing.join(", ")}. Give each dependency a repository, and run \`helm dependency build\` before packaging.`,
+      `its charts/ directory lacks ${missing.join(", ")}. Give each dependency a repository, and run \`helm dependency build\` before packaging.`,
     );
   }
   if (metadata.kubeVersion && !satisfies(kubeVersion.normalized, metadata.kubeVersion))

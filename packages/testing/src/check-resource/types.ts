@@ -8,7 +8,7 @@ export interface CheckResourceOptions<Input, Output> {
   changes?: readonly Input[];
   /** Inputs that `check` must refuse. */
   invalid?: readonly unknown[];
-  /** Describes the world as plain data, such as a folder's listing. It shows stray writes and leftovers. */
+  /** Describes the world as plain data, such as a directory's listing. It shows stray writes and leftovers. */
   observe?: () => unknown;
   /** Alters or removes the external resource behind the resource's back, for `read` to notice. */
   tamper?: (output: Output) => unknown;

@@ -21,7 +21,7 @@ export interface ControlPlane extends ApiAccess {
   restartApiServer(whileDown?: () => unknown): Promise<void>;
 }
 
-// Socket files in the private folder, so that no other user gets past the API server. etcd wants "host:port".
+// Socket files in the private directory, so that no other user gets past the API server. etcd wants "host:port".
 const ETCD_SOCKET = "etcd:2379";
 const ETCD_FLAGS = [
   "--data-dir=etcd",

@@ -52,7 +52,7 @@ export interface SharedRealCluster extends SharedCluster, RealNodeAccess {
   readonly node: "real";
 }
 
-/** All that another process needs to use a cluster. It is stored in the cluster's folder. */
+/** All that another process needs to use a cluster. It is stored in the cluster's directory. */
 export interface ClusterRecord extends ApiAccess {
   version: 1;
   directory: string;
@@ -61,7 +61,7 @@ export interface ClusterRecord extends ApiAccess {
   real?: RealNodeRecord;
 }
 
-/** The file in a cluster's folder that holds its record. */
+/** The file in a cluster's directory that holds its record. */
 export const RECORD_FILE = "cluster.json";
 
 /** The handle for a cluster, whichever process started it. */

@@ -19,7 +19,7 @@ export interface TestRunnerProject {
 
 /**
  * For a global setup: starts a cluster that {@link sharedCluster} finds in this project's tests alone, and
- * returns the teardown. If `LONGSHORE_SIMULATED_CLUSTER` or `LONGSHORE_REAL_CLUSTER` names the folder of a
+ * returns the teardown. If `LONGSHORE_SIMULATED_CLUSTER` or `LONGSHORE_REAL_CLUSTER` names the directory of a
  * running cluster, that one is shared and left running.
  */
 export async function shareCluster(

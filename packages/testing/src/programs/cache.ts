@@ -51,7 +51,7 @@ export async function fillCache(
       // An image may fill the cache as root, and run its tests as another user.
       await chmod(sandbox.directory, 0o755);
       await sandbox.close({ keepFolder: true });
-      // A link whose folder someone removed.
+      // A link whose directory someone removed.
       if (!existsSync(entry)) await rm(entry, { force: true });
       await tryLink(prefix, entry);
     });

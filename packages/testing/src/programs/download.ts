@@ -11,7 +11,7 @@ import type { Release } from "./catalog.js";
 import type { ReportProgress } from "../options.js";
 
 interface Context {
-  /** An empty folder on the file system of the destination. */
+  /** An empty directory on the file system of the destination. */
   scratch: string;
   /** Serves `https://HOST/PATH` as `MIRROR/HOST/PATH`. */
   mirror?: string;

@@ -14,7 +14,7 @@ import { describe, expect, vi } from "vitest";
 import { failure, script, test } from "../../test/scratch.js";
 import { findProgram, type ProgramEvent } from "../index.js";
 
-/** A machine whose PATH is two empty folders. */
+/** A machine whose PATH is two empty directories. */
 function machine(folder: string) {
   const [first, second] = [join(folder, "first"), join(folder, "second")];
   const env: NodeJS.ProcessEnv = { PATH: `${first}:${second}`, LONGSHORE_CACHE: join(folder, "cache") };
@@ -61,7 +61,7 @@ describe("the search", () => {
   });
 
   test.for<[string, (folder: string) => unknown]>([
-    ["a folder", (folder) => mkdirSync(join(folder, "kubectl"))],
+    ["a directory", (folder) => mkdirSync(join(folder, "kubectl"))],
     ["a file that cannot run", (folder) => writeFileSync(join(folder, "kubectl"), "")],
     ["gcloud's dispatcher", (folder) => ["kubectl", "kubectl.1.33"].map((name) => script(folder, name))],
   ])("passes over %s", async ([, plant], { folder }) => {
@@ -180,7 +180,7 @@ describe("the cache", () => {
     expect(events.map(({ type }) => type)).not.toContain("testing.waiting");
   });
 
-  test("is filled again when an entry's folder was removed", async ({ folder }) => {
+  test("is filled again when an entry's directory was removed", async ({ folder }) => {
     const { find, conda, calls } = machine(folder);
     conda();
     rmSync(dirname(dirname(realpathSync(await find("helm")))), { recursive: true });

@@ -19,7 +19,7 @@ export interface FindProgramOptions extends StartOptions {
 const ARCHITECTURES: Partial<Record<string, "amd64" | "arm64">> = { x64: "amd64", arm64: "arm64" };
 
 /**
- * The absolute path of a program. It looks at the override (`LONGSHORE_HELM`), in the folder `LONGSHORE_BIN`,
+ * The absolute path of a program. It looks at the override (`LONGSHORE_HELM`), in the directory `LONGSHORE_BIN`,
  * on `PATH`, and then in a cache, which it fills from conda-forge or, with no conda client, from the upstream
  * releases. Failing that it throws `TESTING_PROGRAM_MISSING`, which says what to install.
  */

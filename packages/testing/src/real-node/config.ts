@@ -10,7 +10,7 @@ interface Settings {
   image: string;
   cniPlugins: string;
   runc: string;
-  /** Whether the folder is on overlayfs, as in a container. The kernel stacks no overlay on it. */
+  /** Whether the directory is on overlayfs, as in a container. The kernel stacks no overlay on it. */
   onOverlay: boolean;
 }
 

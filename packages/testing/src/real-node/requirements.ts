@@ -19,7 +19,7 @@ const SYSTEM_PROGRAMS = [
   "nsenter",
 ];
 
-/** The folder of the CNI plugins, if they are installed. */
+/** The directory of the CNI plugins, if they are installed. */
 export function findCniPlugins(): string | undefined {
   const { LONGSHORE_CNI } = process.env;
   const folders = LONGSHORE_CNI ? [LONGSHORE_CNI] : ["/usr/lib/cni", "/opt/cni/bin", "/usr/libexec/cni"];

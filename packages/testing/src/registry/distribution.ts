@@ -56,7 +56,7 @@ async function issue(sandbox: Sandbox) {
   return {
     certificate,
     ca: issuer.cert,
-    // Alone in its folder, which is the form that skopeo's --cert-dir takes.
+    // Alone in its directory, which is the form that skopeo's --cert-dir takes.
     caFile: await sandbox.write("ca/ca.crt", issuer.cert),
     files: {
       certificate: await sandbox.write("server.crt", certificate.cert),

@@ -6,7 +6,7 @@ import { test } from "../../test/scratch.js";
 import { createMarker, guardScript } from "./guard.js";
 import { run } from "./process.js";
 
-test("what is mounted in a server's folder is not removed with it", async ({ folder }) => {
+test("what is mounted in a server's directory is not removed with it", async ({ folder }) => {
   const name = `${basename(folder)}-server`;
   for (const path of ["data", `${name}/mounted`]) mkdirSync(join(folder, path), { recursive: true });
   writeFileSync(join(folder, "data/kept"), "");

@@ -21,8 +21,8 @@ export const withMarker = (marker: number, command: Command): Command => [
  * The shell script that cleans up after a sandbox. It runs in a session of its own, out of Ctrl-C's reach,
  * and acts when its input ends, which the kernel sees to however the owner dies.
  *
- * Its arguments are the folder, the name that it shares with a cgroup, and a marker. Each line of input replaces
- * the list of processes to end, and the line `keep` spares the folder.
+ * Its arguments are the directory, the name that it shares with a cgroup, and a marker. Each line of input replaces
+ * the list of processes to end, and the line `keep` spares the directory.
  */
 export const guardScript = `
 trap '' HUP INT TERM

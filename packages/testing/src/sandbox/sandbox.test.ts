@@ -27,7 +27,7 @@ describe.concurrent("a registry, an SSH server and a command on it leave nothing
   });
 });
 
-test("a program that cannot be run is reported, and its folder removed", async () => {
+test("a program that cannot be run is reported, and its directory removed", async () => {
   let directory = "";
   const starting = inSandbox({ name: "test" }, (sandbox) => {
     ({ directory } = sandbox);

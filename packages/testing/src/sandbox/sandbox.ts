@@ -8,18 +8,18 @@ import { throwIfAborted } from "@longshore/core/internal";
 import { type Command, type Daemon, startDaemon } from "./process.js";
 import { createMarker, guardScript, withMarker } from "./guard.js";
 
-/** A temporary folder and the processes that work in it. None of it outlives this process. */
+/** A temporary directory and the processes that work in it. None of it outlives this process. */
 export interface Sandbox {
   readonly directory: string;
   /** Unique on this machine. A top-level cgroup of this name is removed with the rest. */
   readonly name: string;
   /** Writes a file that by default only its owner reads, and returns its path. */
   write(file: string, content: string, mode?: number): Promise<string>;
-  /** Starts a program in the folder, with its output in `NAME.log`. */
+  /** Starts a program in the directory, with its output in `NAME.log`. */
   start(name: string, command: Command, env?: NodeJS.ProcessEnv): Daemon;
   /** Has `close` also end something that lives in this process. */
   defer(close: () => void): void;
-  /** Ends every process and removes the folder. Later calls wait for the first. */
+  /** Ends every process and removes the directory. Later calls wait for the first. */
   close(options?: { keepFolder?: boolean }): Promise<void>;
 }
 

@@ -8,7 +8,7 @@ import { type EtcFiles, readEtc, replaceEtc, type Wrap } from "./etc.js";
 const ID = 60_999;
 
 /**
- * As root, sshd confines its unprivileged half to an account and an empty folder, and leaves it to the system's
+ * As root, sshd confines its unprivileged half to an account and an empty directory, and leaves it to the system's
  * package to make them. This supplies what `check` misses, and returns how to run sshd with `etc` and that account.
  */
 export async function prepareSeparation(sandbox: Sandbox, check: Command, etc: EtcFiles): Promise<Wrap> {

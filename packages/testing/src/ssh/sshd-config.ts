@@ -27,7 +27,7 @@ export function sshdConfig(settings: SshdSettings): string {
     "PermitRootLogin prohibit-password",
     "PasswordAuthentication no",
     "KbdInteractiveAuthentication no",
-    // It refuses any path below a folder that all can write to, as /tmp is.
+    // It refuses any path below a directory that all can write to, as /tmp is.
     "StrictModes no",
     "PidFile none",
     "MaxStartups 1000",

@@ -42,7 +42,7 @@ export interface TestSshServer {
   /** All that a client needs to connect, and nothing else. */
   readonly connection: { host: string; port: number; username: string; privateKey: string; hostKey: string };
   /**
-   * An empty scratch folder, which is `$HOME` in commands and is removed by `stop`. Sessions start in the user's
+   * An empty scratch directory, which is `$HOME` in commands and is removed by `stop`. Sessions start in the user's
    * real home, so build every remote path from this one.
    */
   readonly directory: string;
