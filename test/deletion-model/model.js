@@ -1,14 +1,15 @@
 // Random sequences of edits, renames, mistakes and interruptions, and what must hold after each run.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
+import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { KINDS, programOf, stackAt } from "./program.js";
 
-/** A Lehmer generator. */
+/** Hashes a counter, since a linear generator gives consecutive seeds the same first choices. */
 function seeded(seed) {
-  let state = ((seed * 2_654_435_761) % 2_147_483_646) + 1;
-  return (below) => (state = (state * 48_271) % 2_147_483_647) % below;
+  let count = 0;
+  return (below) => createHash("sha256").update(`${seed} ${count++}`).digest().readUInt32BE() % below;
 }
 
 const slotOf = (thing) => new RegExp(`(${KINDS.join("|")})-[xy]`).exec(thing)?.[0];
