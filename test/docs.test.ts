@@ -70,8 +70,9 @@ test("the error codes in the source are those in the tables of the manual", () =
   const firstCells = pages.flatMap(
     ({ text }) => text.split(/^## Errors$|^## Shared codes$/m)[1]?.match(/^\|[^|]*/gm) ?? [],
   );
+  // An environment variable and a code of the distribution spec look like ours.
   expect(find(firstCells, new RegExp(`\`(${code})\``, "g"))).toEqual(
-    find(sources, new RegExp(`"(?!SSH_AUTH_SOCK)(${code})"`, "g")),
+    find(sources, new RegExp(`"(?!SSH_AUTH_SOCK|MANIFEST_BLOB_UNKNOWN)(${code})"`, "g")),
   );
 });
 

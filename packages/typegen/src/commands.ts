@@ -12,7 +12,8 @@ export const typesCommands: CommandGroup = {
   commands: [
     {
       usage: "chart <chart>",
-      description: "write the type of a chart's values; <chart> is a directory, an archive, a URL or repo/chart",
+      description:
+        "write the type of a chart's values; <chart> is a directory, an archive, a URL or repo/chart",
       options: {
         "--repo <url>": "the repository that has the chart of this name",
         "--chart-version <range>": "the version of a remote chart (default: the newest)",
@@ -23,7 +24,8 @@ export const typesCommands: CommandGroup = {
     },
     {
       usage: "crds [sources...]",
-      description: "write the types of custom resources; sources are files, directories, globs or URLs of CRDs",
+      description:
+        "write the types of custom resources; sources are files, directories, globs or URLs of CRDs",
       options: {
         "--cluster": "read the CRDs of the kubeconfig's current cluster",
         "--context <name>": "read the CRDs of the cluster of this kubeconfig context",

@@ -56,7 +56,10 @@ export function checkObject(value: unknown, origin: Origin, { generated = false 
   expectString(value.apiVersion, "apiVersion");
   expectString(value.kind, "kind");
   if (value.kind === "Kustomization" && String(value.apiVersion).startsWith("kustomize.config.k8s.io/")) {
-    throw invalidAt(origin, "this is input for kustomize. Give its directory as the source, and it is built.");
+    throw invalidAt(
+      origin,
+      "this is input for kustomize. Give its directory as the source, and it is built.",
+    );
   }
 
   const metadata = isRecord(value.metadata) ? value.metadata : {};

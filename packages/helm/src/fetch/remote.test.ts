@@ -268,7 +268,9 @@ describe("a dependency that charts/ lacks", () => {
     );
     expect(heard).toEqual([]);
     const chartProviders = [{ scheme: "git", fetch: async () => filesWith(`file://${root}/1.0.0`) }];
-    await expect(loadChart("git://shop", { chartProviders })).rejects.toThrow("only a local directory may name");
+    await expect(loadChart("git://shop", { chartProviders })).rejects.toThrow(
+      "only a local directory may name",
+    );
   });
 });
 
