@@ -14,6 +14,7 @@ import { notYetStable } from "@longshore/kube/internal";
 import { assess } from "@longshore/readiness";
 import type { ObjectContext } from "../objects/context.js";
 import { withSkipAdvice, withTimeoutAdvice } from "../objects/errors.js";
+import { rounded } from "../objects/exact-integers.js";
 import { isCrd, servedKinds } from "../objects/kinds.js";
 import { readinessOf } from "../spec/settings.js";
 import type { ReleaseSettings } from "../spec/spec.js";
@@ -47,7 +48,8 @@ export async function notYetReady(
   const findMissing = missingPrerequisites(kube);
   const pending: LiveObject[] = [];
   const ready: LiveObject[] = [];
-  for (const ofKind of groupBy(objects, kindKey).values()) {
+  // Readiness rules get the numbers that a watch gives them, and no `bigint`.
+  for (const ofKind of groupBy(objects.map(rounded), kindKey).values()) {
     const hasStatus = (await cluster.discover(ofKind[0] as LiveObject, { signal }))?.hasStatus;
     for (const live of ofKind) {
       const isReady = assess(live, { rules, hasStatus }).status === "ready";

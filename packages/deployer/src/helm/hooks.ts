@@ -24,7 +24,7 @@ import type { ReleaseEvent } from "../spec/events.js";
 import type { HelmHookEvent, ObjectChange } from "../spec/results.js";
 import { optionsFor, readinessOf } from "../spec/settings.js";
 import type { ReleaseSettings } from "../spec/spec.js";
-import { HELM_FIELD_MANAGER } from "./ownership.js";
+import { HELM_FIELD_MANAGER, HOOK_OF } from "./ownership.js";
 
 /** A hook as Helm's record holds it. */
 export interface HelmHook {
@@ -156,9 +156,6 @@ export interface HookDecision {
   /** Whether the hook's delete policies may delete it. */
   owned: boolean;
 }
-
-/** Names the release whose hook created an object. Helm gives hooks no ownership metadata. */
-const HOOK_OF = "longshore.dev/hook-of";
 
 export const runsToCompletion = (kind: KindRef) => ["Pod", "Job.batch"].includes(kindKey(kind));
 const isVolume = (kind: KindRef) => /^PersistentVolume(Claim)?$/.test(kindKey(kind));

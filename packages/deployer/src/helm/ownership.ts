@@ -70,9 +70,19 @@ export function recordOf({ kind, metadata: { labels = {}, namespace = "" } }: Ma
   return name && releaseId({ name, namespace });
 }
 
+/** Names the release whose hook created an object. Helm gives hooks no ownership metadata. */
+export const HOOK_OF = "longshore.dev/hook-of";
+
+/** The release whose hook created an object, and whether that hook runs when the release is deleted. */
+export function hookOf({ metadata: { annotations = {} } }: Manifest): ReturnType<Owner["hookOf"]> {
+  const id = annotations[HOOK_OF];
+  return id ? { id, onDelete: /(pre|post)-delete/i.test(annotations["helm.sh/hook"] ?? "") } : undefined;
+}
+
 const conventions = {
   ownerOf,
   recordOf,
+  hookOf,
   isOwnershipKey: (key: string) =>
     [OWN_RELEASE, OWN_RELEASE_NAMESPACE, RESOURCE_KEY, RELEASE_NAME, RELEASE_NAMESPACE].includes(key),
   alsoUpdates: (manager: string) => manager === HELM_FIELD_MANAGER,

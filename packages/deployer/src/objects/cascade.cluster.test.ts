@@ -1,7 +1,7 @@
 import type { Manifest } from "@longshore/kube";
 import { describe } from "vitest";
 import { configMap, namespaceOf, service, widgets } from "../../test/objects.js";
-import { actions, type Site, test } from "../../test/release.js";
+import { actions, eventually, type Site, test, timeoutOf } from "../../test/release.js";
 
 const warnings = ({ events }: Site) =>
   events.flatMap(({ type, message }) => (type === "release.warning" ? message : []));
@@ -37,6 +37,14 @@ describe.concurrent("a Namespace stays, with a warning,", () => {
           overrides: [{ match: { name: "data" }, policy: "keep" }],
         }),
       /data would be deleted with it, and its policy is keep/,
+    ],
+    [
+      "an unmanaged object with helm's policy keep",
+      ({ cluster }, namespace) =>
+        cluster.create(
+          configMap("data", {}, { namespace, annotations: { "helm.sh/resource-policy": "keep" } }),
+        ),
+      /data would be deleted with it, and its helm.sh\/resource-policy is keep/,
     ],
   ])("while it holds %s", async ([, fill, reason], { site, expect }) => {
     const inner = `${site.namespace}-inner`;
@@ -88,6 +96,44 @@ test.concurrent("a diff lists what goes with a Namespace, but not what Kubernete
   ]);
 });
 
+test.concurrent("a metrics API, which cannot be listed, does not stop a Namespace's deletion", async ({
+  site,
+  expect,
+}) => {
+  const { ref, cluster } = site;
+  const inner = `${site.namespace}-inner`;
+  await site.deployer.reconcile({ ...ref, manifests: [namespaceOf(inner)] });
+  const group = "external.metrics.k8s.io";
+  const kind = { apiVersion: `${group}/v1beta1`, kind: "ExternalMetricValueList" };
+  const metrics = { ...kind, group, plural: "queue", namespaced: true, hasStatus: false };
+  const withMetrics: typeof cluster = {
+    ...cluster,
+    resources: async (options) => [...(await cluster.resources(options)), metrics],
+    list: (selector, options) =>
+      selector.kind === kind.kind
+        ? Promise.reject(new Error("no such metric"))
+        : cluster.list(selector, options),
+  };
+  const spec = { ...ref, manifests: [], deleteNamespaces: true };
+  expect(actions(await site.deployerWith({ cluster: withMetrics }).diff(spec))).toEqual({
+    [inner]: "deleted",
+  });
+});
+
+test.concurrent("a timeout says what a Namespace waits for", async ({ site, expect }) => {
+  const { ref, cluster, clock } = site;
+  const inner = `${site.namespace}-inner`;
+  await site.deployer.reconcile({ ...ref, manifests: [namespaceOf(inner)] });
+  await cluster.create(configMap("held", {}, { namespace: inner, finalizers: ["example.test/hold"] }));
+  await cluster.delete({ apiVersion: "v1", kind: "Namespace", name: inner });
+  await eventually(async () =>
+    JSON.stringify(await site.get("Namespace", inner)).includes("example.test/hold"),
+  );
+  const deletion = site.deployerWith({ clock }).delete(ref, { deleteNamespaces: true });
+  const { message } = await timeoutOf(site, deletion, /Waiting for Namespace \S+ to be deleted/);
+  expect(message).toMatch(/is still being deleted\. .*example.test\/hold/);
+});
+
 describe.concurrent("a CRD", () => {
   async function setUp({ deployer, ref, cluster, namespace }: Site) {
     const { crd, widget, kind, name } = widgets(namespace);
@@ -111,6 +157,25 @@ describe.concurrent("a CRD", () => {
     await deployer.reconcile({ ...ref, manifests: [crd] });
     await deployer.delete({ namespace, name: "db" });
     expect(actions(await deployer.reconcile(without))).toEqual({ "by-hand": "deleted", [name]: "deleted" });
+  });
+
+  test("is looked into in its storage version, which needs no conversion", async ({ site, expect }) => {
+    const { ref, cluster, namespace } = site;
+    const { crd, name, kind } = widgets(namespace);
+    const { versions } = crd.spec as { versions: object[] };
+    versions.unshift({ ...versions[0], name: "v1beta1", storage: false });
+    await site.deployer.reconcile({ ...ref, manifests: [crd] });
+    const listed: string[] = [];
+    const spying: typeof cluster = {
+      ...cluster,
+      list(selector, options) {
+        if (selector.kind === kind.kind) listed.push(selector.apiVersion);
+        return cluster.list(selector, options);
+      },
+    };
+    const spec = { ...ref, manifests: [], deleteCrds: true };
+    expect(actions(await site.deployerWith({ cluster: spying }).diff(spec))).toEqual({ [name]: "deleted" });
+    expect(listed).toEqual([kind.apiVersion]);
   });
 
   test("goes if a group with all deletes the objects of its kind", async ({ site, expect }) => {

@@ -2,6 +2,7 @@
 import { isLongshoreError } from "@longshore/core";
 import { groupBy, ignoreCodes, mapConcurrent } from "@longshore/core/internal";
 import { describeObject, type KindRef, keyOf, kindKey, type LiveObject, refOf } from "@longshore/kube";
+import { at, listAt, stringAt } from "@longshore/readiness/internal";
 import type { ObjectChange } from "../spec/results.js";
 import type { ObjectContext } from "./context.js";
 import { isCrd, servedKinds } from "./kinds.js";
@@ -40,12 +41,13 @@ export async function planCascade(
   for (const live of objects) {
     const recordOf = owner.recordOf(live);
     if (live.metadata.deletionTimestamp || deletes(live) || recordOf === owner.id) continue;
-    const left = whyLeft(live);
-    if (left === undefined && (await isImplied(live))) continue;
+    if (whyLeft(live) === undefined && (await isImplied(live))) continue;
+    const left = whyLeft(live) ?? owner.keepReason(live);
     const manager = recordOf ?? owner.ownerOf(live)?.id;
     if (left === undefined && (await stack?.deletes(live, signal))) continue;
     if (left === undefined && manager === undefined) {
-      if (!isBuiltIn(live)) along.push({ ...refOf(live), action: "deleted", reason });
+      if (await isWorthListing(context, owner, live))
+        along.push({ ...refOf(live), action: "deleted", reason });
     } else if (await stillExists(context, live)) {
       const why =
         left ?? (recordOf ? `it holds the record of ${recordOf}` : `it belongs to ${manager ?? ""}`);
@@ -59,17 +61,20 @@ export async function planCascade(
 }
 
 /** Kinds that store nothing, or only what has happened to other objects. */
-const NOT_CONTENT = /^(Binding|Event(\.events\.k8s\.io)?|\w+\.(authorization|metrics)\.k8s\.io)$/;
+const NOT_CONTENT =
+  /^(Binding|Event(\.events\.k8s\.io)?|\w+\.authorization\.k8s\.io|[\w.]+\.metrics\.k8s\.io)$/;
 
 /** The metadata of the objects in a Namespace or of a CRD's kind, and the kinds that may not be listed. */
 async function listContents(
-  { cluster, signal, concurrency }: ObjectContext,
+  { cluster, signal, concurrency, emit }: ObjectContext,
   container: LiveObject,
 ): Promise<{ objects: LiveObject[]; forbidden: string[] }> {
   const namespace = isCrd(container) ? undefined : container.metadata.name;
   const served: KindRef[] = isCrd(container)
-    ? servedKinds(container)
-    : (await cluster.resources({ signal, refresh: true })).filter(({ namespaced }) => namespaced);
+    ? storedFirst(container)
+    : (await cluster.resources({ signal, refresh: true, onEvent: emit })).filter(
+        ({ namespaced }) => namespaced,
+      );
   // Each version of a kind serves the same objects, and discovery has the preferred one first.
   const kinds = [...groupBy(served, kindKey)].filter(([key]) => !NOT_CONTENT.test(key));
   const forbidden: string[] = [];
@@ -85,6 +90,13 @@ async function listContents(
     }
   });
   return { objects: lists.flat(), forbidden: forbidden.sort() };
+}
+
+/** A CRD's served kinds. Reading the storage version needs no conversion webhook, which may be gone by now. */
+function storedFirst(crd: LiveObject): KindRef[] {
+  const stored = listAt(crd, "spec.versions").find((version) => at(version, "storage") === true);
+  const isStored = ({ apiVersion }: KindRef) => apiVersion.endsWith(`/${stringAt(stored, "name") ?? ""}`);
+  return servedKinds(crd).sort((a, b) => Number(isStored(b)) - Number(isStored(a)));
 }
 
 /** Whether a kind is no longer served, or has no collection. */
@@ -124,6 +136,15 @@ function impliedBy(
     }
     return ownerReferences.length > 0;
   };
+}
+
+/** Whether an unmanaged object is listed as deleted. A saved plan holds `up` to that list. */
+async function isWorthListing(context: ObjectContext, owner: Owner, live: LiveObject): Promise<boolean> {
+  const hook = owner.hookOf(live);
+  if (!hook) return !isBuiltIn(live);
+  // A delete hook creates its objects after the plan was made. Only a volume holds more than the chart does.
+  if (hook.onDelete && kindKey(live) !== "PersistentVolumeClaim") return false;
+  return stillExists(context, live);
 }
 
 /** Whether Kubernetes puts an object into every Namespace. */

@@ -1,6 +1,7 @@
 import { isLongshoreError, type LongshoreError } from "@longshore/core";
 import { ignoreCodes, mapConcurrent } from "@longshore/core/internal";
 import { type Cluster, describeObject, keyOf, type LiveObject, type ObjectRef, refOf } from "@longshore/kube";
+import { listAt, stringAt } from "@longshore/readiness/internal";
 import { waitUntil } from "@longshore/waiter";
 import { matches } from "../spec/settings.js";
 import type { ObjectChange, ObjectDiff } from "../spec/results.js";
@@ -8,7 +9,7 @@ import type { DeletionGroup, DeletionOptions } from "../spec/spec.js";
 import { type Deletion, planCascade } from "./cascade.js";
 import type { ObjectContext } from "./context.js";
 import { bulleted, explainTimeout, throwAll, withTimeoutAdvice } from "./errors.js";
-import { toServedVersions } from "./kinds.js";
+import { isNamespace, toServedVersions } from "./kinds.js";
 import { observe } from "./observe.js";
 import { cascades, type DeletionStep, orderDeletion, selects } from "./order.js";
 import type { InventoryEntry, Owner } from "./target.js";
@@ -294,5 +295,9 @@ function describeBlocker(live: LiveObject): string {
   const finalizers = live.metadata.finalizers ?? [];
   const why =
     finalizers.length > 0 ? `is held by the finalizer ${finalizers.join(" and ")}` : "is still being deleted";
-  return `${describeObject(refOf(live))} ${why}`;
+  // A Namespace says in its conditions what it waits for, such as an API service that is down.
+  const causes = (isNamespace(live) ? listAt(live, "status.conditions") : []).flatMap((condition) =>
+    stringAt(condition, "status") === "True" ? (stringAt(condition, "message") ?? []) : [],
+  );
+  return [`${describeObject(refOf(live))} ${why}`, ...causes].join(". ");
 }

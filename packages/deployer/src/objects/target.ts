@@ -21,6 +21,8 @@ export interface Owner extends Ownership {
   readonly ownerOf: (object: Manifest) => Ownership | undefined;
   /** The id of the release, or the stack, whose record an object stores. */
   readonly recordOf: (object: Manifest) => string | undefined;
+  /** The release whose hook created an object, and whether that hook runs when the release is deleted. */
+  readonly hookOf: (object: Manifest) => { id: string; onDelete: boolean } | undefined;
   /** Whether a label or annotation is one by which any owner marks objects. */
   readonly isOwnershipKey: (key: string) => boolean;
   /** Whether an owner's field manager also writes whole manifests with updates, and not only with applies. */

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { widgets } from "../../test/objects.js";
+import { chartFiles, configMap, hookOn, job, widgets } from "../../test/objects.js";
 import { CONFIG, cluster, config, type Program, setUp } from "../../test/plugin-stack.js";
+import { scratchFolder } from "../../test/scratch-files.js";
 
 type Scope = Parameters<Program>[0];
 
@@ -124,6 +125,49 @@ it.concurrent.for(["before", "after"])(
     expect((await stepsOfNamespace()) ?? []).toEqual([]);
   },
 );
+
+it.concurrent.for(["before", "after"])(
+  "a Namespace lists the same if a release with hooks and a CRD are deleted %s it",
+  async (when, context) => {
+    const { stack, namespace, name, inner } = await setUpWithNamespace();
+    const { crd, widget } = widgets(namespace);
+    const chart = await scratchFolder(
+      chartFiles([job("migrate", { metadata: hookOn("pre-install") })]),
+      context,
+    );
+    const container = ({ kubernetes }: Scope) =>
+      kubernetes.object("ns", { manifest: inner, deleteNamespaces: true, takeOwnership: true });
+    await stack.up(async (scope) => {
+      if (when === "before") await container(scope);
+      await scope.kubernetes.release("app", { namespace: name, chart });
+      await scope.kubernetes.object("crd", { manifest: crd, deleteCrds: true });
+      if (when === "after") await container(scope);
+    });
+    await cluster.create({ ...widget("by-hand"), metadata: { name: "by-hand", namespace: name } });
+    const { changes } = await stack.preview(() => Promise.resolve());
+    expect(changes.find(({ id }) => id === "ns")?.steps?.map(({ subject }) => subject)).toEqual([
+      `Widget ${name}/by-hand`,
+      `Namespace ${name}`,
+    ]);
+  },
+);
+
+it.concurrent("what a delete hook leaves in a Namespace does not differ from the plan", async (context) => {
+  const { stack, name, inner } = await setUpWithNamespace();
+  const chart = await scratchFolder(chartFiles([configMap("script", {}, hookOn("pre-delete"))]), context);
+  const container = ({ kubernetes }: Scope) =>
+    kubernetes.object("ns", { manifest: inner, deleteNamespaces: true });
+  await stack.up(async (scope) => {
+    await container(scope);
+    await scope.kubernetes.release("app", { namespace: name, chart });
+  });
+  const stepsOfNamespace = async () =>
+    (await stack.preview(() => Promise.resolve())).changes.find(({ id }) => id === "ns")?.steps;
+  const planned = await stepsOfNamespace();
+  await stack.up(container);
+  expect(await cluster.get({ ...CONFIG, namespace: name, name: "script" })).toBeDefined();
+  expect(await stepsOfNamespace()).toEqual(planned);
+});
 
 describe.concurrent("a CRD", () => {
   it.for([true, false])(

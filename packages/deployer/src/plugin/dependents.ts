@@ -5,6 +5,7 @@ import { diffDeletion } from "../actions/delete.js";
 import { createConfig } from "../actions/options.js";
 import { createDeployer } from "../deployer.js";
 import {
+  hookOf,
   isKeptByHelm,
   ownerOf,
   RESOURCE_KEY,
@@ -85,6 +86,9 @@ export function leavingLookup(
   return async (live, signal) => {
     const key = keyOf(refOf(live));
     const record = recordOf(live);
+    const ownerId = record ?? ownerOf(live)?.id ?? hookOf(live)?.id;
+    // An unmanaged object is listed with both its CRD and its Namespace, since either may be deleted first.
+    if (ownerId === undefined) return false;
     // A preview has taken the resources whose deletion came earlier out of its state.
     if (forecastOf(context)?.removed.has(record ?? key)) return true;
     for (const { kind, input, output, checkpoint, leaving, found } of context.siblings?.() ?? []) {
@@ -94,10 +98,10 @@ export function leavingLookup(
       if (!leaving || found || !location) continue;
       if (kind === "object" && location.ref && keyOf(location.ref) === key) {
         const isKept = (input as { policy?: string }).policy === "keep" || isKeptByHelm(live);
-        return !isKept && ownerOf(live)?.id === resourceOwner(location.owner).id;
+        return !isKept && ownerId === resourceOwner(location.owner).id;
       }
       const { id } = releaseOwner(location, false);
-      if (kind !== "release" || id !== (record ?? ownerOf(live)?.id)) continue;
+      if (kind !== "release" || id !== ownerId) continue;
       if (!planned.has(id)) planned.set(id, plan(location, signal));
       const keys = await planned.get(id);
       return keys !== undefined && (record !== undefined || keys.has(key));

@@ -12,6 +12,7 @@ import {
   type Manifest,
   type ObjectRef,
   type ObjectSelector,
+  type RequestOptions,
   refOf,
 } from "@longshore/kube";
 import { withCrds } from "../charts/cluster-reads.js";
@@ -19,6 +20,7 @@ import { ownerOf } from "../helm/ownership.js";
 import type { SourcedObject } from "../manifests/index.js";
 import type { EarlierChanges } from "../objects/context.js";
 import { type Decision, decide } from "../objects/decide.js";
+import { rounded } from "../objects/exact-integers.js";
 import { definedKind, isCrd } from "../objects/kinds.js";
 import type { Owner } from "../objects/target.js";
 
@@ -167,14 +169,16 @@ export class Forecast implements EarlierChanges {
       if (!isLongshoreError(error, "KUBE_UNKNOWN_KIND") || !this.defines(kind)) throw error;
       return undefined;
     };
+    const copyOf = <T>(object: T, { exactIntegers }: RequestOptions = {}) =>
+      structuredClone(exactIntegers ? object : rounded(object));
     const get: Reads["get"] = async (ref, options) => {
       const outcome = this.outcomes.get(keyOf(ref));
-      return outcome ? structuredClone(outcome.object) : cluster.get(ref, options).catch(unlessDefined(ref));
+      return outcome ? copyOf(outcome.object, options) : cluster.get(ref, options).catch(unlessDefined(ref));
     };
     const list: Reads["list"] = async (selector, options) => {
       const live = (await cluster.list(selector, options).catch(unlessDefined(selector))) ?? [];
       const written = this.#within(selector).flatMap(({ object }) =>
-        object && hasLabels(object, selector) ? structuredClone(object) : [],
+        object && hasLabels(object, selector) ? copyOf(object, options) : [],
       );
       const all = [...live.filter((object) => !this.affects(refOf(object))), ...written];
       return written.length > 0 ? all.sort(inListOrder) : all;

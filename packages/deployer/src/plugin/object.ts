@@ -224,7 +224,7 @@ export function objectResource(plugin: PluginContext): Omit<ObjectResource, "tak
         const digests = `${target.hash} ${fingerprint(live, target.object, owner.manager)}`;
         // A weak password could be guessed from its digest.
         applied = { uid: live.metadata.uid, fingerprint: secretPaths.size > 0 ? secret(digests) : digests };
-        await awaitObject(operation, input, live);
+        await awaitObject(operation, input, rounded(live));
         if (isCrd(live) && input.until !== false) await awaitDiscovery(operation, [live]);
       }
       const exports = await readExports(operation, exportsOf(input, ref), ref.namespace, (live) =>

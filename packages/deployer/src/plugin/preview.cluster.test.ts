@@ -1,11 +1,13 @@
 import { holdsPlaceholder } from "@longshore/core";
 import { createStack, memoryState } from "@longshore/engine";
-import { connectCluster, type Manifest } from "@longshore/kube";
+import { connectCluster, groupOf, type Manifest } from "@longshore/kube";
+import type { Rule } from "@longshore/readiness";
 import { describe, expect, it } from "vitest";
-import { chartYaml, configMap, helm3 } from "../../test/helm.js";
+import { chartYaml, configMap, helm3, helm4 } from "../../test/helm.js";
 import { chartFiles, widgets } from "../../test/objects.js";
 import { actions, CONFIG, cluster, config, type Program, setUp, shared } from "../../test/plugin-stack.js";
 import { scratchFolder } from "../../test/scratch-files.js";
+import { helmRenderer } from "../charts/index.js";
 import { kubernetes } from "./index.js";
 
 describe.concurrent("a preview", () => {
@@ -193,6 +195,35 @@ describe.concurrent("a preview", () => {
     expect(limited.changes.map(({ steps }) => steps)).toEqual(full.changes.map(({ steps }) => steps));
     for (const { unchecked } of limited.changes)
       expect(unchecked).toEqual([expect.stringContaining("compared on the client")]);
+  });
+
+  it("gives a chart's lookup and a readiness rule no bigint", async (context) => {
+    const namespace = await shared.createNamespace("preview");
+    const { crd, widget, kind } = widgets(namespace);
+    const sizes = new Set<string>();
+    const rule: Rule = {
+      group: groupOf(kind),
+      kind: kind.kind,
+      assess({ spec }) {
+        sizes.add(typeof (spec as { size: unknown }).size);
+        return { status: "ready", reason: "Ready", message: "It is ready." };
+      },
+    };
+    const renderer = helmRenderer({ command: helm4.command });
+    const plugins = [kubernetes({ cluster: { ...cluster, namespace }, rules: [rule], renderer })];
+    const stack = createStack({ name: "shop", plugins, state: memoryState() });
+    const size = `{{ (lookup \`${kind.apiVersion}\` \`Widget\` .Release.Namespace \`b\`).spec.size }}`;
+    const chart = await scratchFolder(chartFiles([config("seen", { size })]), context);
+    const program: Program = async ({ kubernetes }) => {
+      const spec = { size: 2n ** 53n + 1n };
+      await kubernetes.release("a", { manifests: [crd, widget("a", spec)] });
+      await kubernetes.object("b", { manifest: widget("b", spec) });
+      await kubernetes.release("reader", { chart });
+    };
+    await stack.up(({ kubernetes }) => kubernetes.release("a", { manifests: crd }));
+    expect((await stack.preview(program)).changes.at(-1)?.steps).toMatchObject([{ action: "create" }]);
+    await stack.up(program);
+    expect([...sizes]).toEqual(["number"]);
   });
 
   it("holds up to a plan that was made without write permission", async (context) => {
