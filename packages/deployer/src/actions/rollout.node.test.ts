@@ -38,11 +38,12 @@ describe.concurrent("on a real node", () => {
   }) => {
     const { deployer, ref, cluster, namespace } = site;
     const node = sharedCluster({ node: "real" });
-    const run = (script: string) => {
+    const run = (script: string, gracePeriod?: number) => {
       const container = {
         command: ["sh", "-c", script],
         envFrom: [{ secretRef: { name: "login" } }],
-        readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1 },
+        // A busy kubelet goes on probing a container for seconds before it reports the crash.
+        readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1, failureThreshold: 1000 },
       };
       const manifests = [
         deployment("web", { image: node.image, container }),
@@ -52,7 +53,7 @@ describe.concurrent("on a real node", () => {
         ...ref,
         manifests,
         rollbackOnFailure: true,
-        readiness: { gracePeriod: 0 },
+        readiness: { gracePeriod },
       });
     };
     async function page(): Promise<string> {
@@ -67,7 +68,7 @@ describe.concurrent("on a real node", () => {
 
     await run("mkdir -p /tmp/www; echo one > /tmp/www/index.html; exec httpd -f -p 8080 -h /tmp/www");
     expect(await page()).toContain("one");
-    const { message } = await failureOf(run("echo cannot log in with $PASSWORD; exit 3"));
+    const { message } = await failureOf(run("echo cannot log in with $PASSWORD; exit 3", 0));
     expect(message).toMatch(/cannot log in with (?!hunter2).*It was rolled back to revision 1/s);
     expect(await page()).toContain("one");
   });
