@@ -119,13 +119,14 @@ async function besideStalled(count: number) {
 
   async function latency(prefix: string): Promise<number> {
     const samples: number[] = [];
-    for (let index = 0; index < 21; index++) {
+    // Enough to take several seconds, so that a slow moment of the machine does not move the median.
+    for (let index = 0; index < 101; index++) {
       const name = `${prefix}${index}`;
       samples.push(
         await time(() => Promise.all([once(successes, `Shop ${namespace}/${name}`), create(name)])),
       );
     }
-    return samples.sort((a, b) => a - b)[10] ?? 0;
+    return samples.sort((a, b) => a - b)[50] ?? 0;
   }
 
   await latency("warm");
