@@ -37,7 +37,8 @@ export async function openChart(given: ChartFiles, budget: Budget): Promise<Load
  * which a template or, by `tpl`, a value must name.
  */
 export function renderedFiles(files: ChartFiles, values: unknown): ChartFiles {
-  return readsFiles(files, values) ? files : new Map([...files].filter(([path]) => RENDERED_FILE.test(path)));
+  if (readsFiles(sourcesOf(files, values, isOwnSource))) return files;
+  return new Map([...files].filter(([path]) => RENDERED_FILE.test(path)));
 }
 
 /**
@@ -45,19 +46,19 @@ export function renderedFiles(files: ChartFiles, values: unknown): ChartFiles {
  * and any file that `.Files` gives.
  */
 export function templateSources(files: ChartFiles, values: unknown): string[] {
-  return textsOf(files, values, readsFiles(files, values) ? () => true : isOwnSource);
+  const own = sourcesOf(files, values, isOwnSource);
+  return readsFiles(own) ? sourcesOf(files, values, () => true) : own;
 }
 
 const isOwnSource = (path: string) => RENDERED_FILE.test(path) && !CRD_FILE.test(path);
 
-const readsFiles = (files: ChartFiles, values: unknown) =>
-  textsOf(files, values, isOwnSource).some((text) => /[."`]Files\b/.test(text));
+const readsFiles = (sources: readonly string[]) => sources.some((text) => /[."`]Files\b/.test(text));
 
-function textsOf(files: ChartFiles, values: unknown, includes: (path: string) => boolean): string[] {
-  const texts = [...files]
+function sourcesOf(files: ChartFiles, values: unknown, includes: (path: string) => boolean): string[] {
+  const sources = [...files]
     .filter(([path]) => includes(path))
     .map(([, data]) => Buffer.from(data.buffer, data.byteOffset, data.length).toString("latin1"));
-  return [...texts, JSON.stringify(values)];
+  return [...sources, JSON.stringify(values)];
 }
 
 /** Releases store this, to tell whether their chart has changed. */
