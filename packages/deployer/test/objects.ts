@@ -118,3 +118,23 @@ export function chartFiles(
 }
 
 export const hookOn = (events: string, more = {}) => ({ annotations: { "helm.sh/hook": events, ...more } });
+
+/** A webhook that calls the Service `hook`, for that namespace only. `more` adds fields, such as its `rules`. */
+export const webhookIn = (namespace: string, more: object, ca?: string): Manifest => ({
+  apiVersion: "admissionregistration.k8s.io/v1",
+  kind: "ValidatingWebhookConfiguration",
+  metadata: { name: namespace },
+  webhooks: [
+    {
+      name: "hook.example.test",
+      admissionReviewVersions: ["v1"],
+      sideEffects: "None",
+      namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
+      clientConfig: {
+        service: { namespace, name: "hook" },
+        caBundle: ca && Buffer.from(ca).toString("base64"),
+      },
+      ...more,
+    },
+  ],
+});

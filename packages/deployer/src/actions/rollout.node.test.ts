@@ -6,30 +6,14 @@ import { secret } from "@longshore/core";
 import type { Manifest } from "@longshore/kube";
 import { createCertificate, sharedCluster } from "@longshore/testing";
 import { describe } from "vitest";
-import { configMap, deployment, secretOf, service } from "../../test/objects.js";
-import { actions, eventually, failureOf, test } from "../../test/release.js";
+import { configMap, deployment, secretOf, service, webhookIn } from "../../test/objects.js";
+import { actions, eventually, failureOf, test, untilRefused } from "../../test/release.js";
 
 /** A webhook behind the Service `hook`, for one namespace. Whenever it does not answer, the request is refused. */
-const webhook = (namespace: string, resources: string[], ca?: string): Manifest => ({
-  apiVersion: "admissionregistration.k8s.io/v1",
-  kind: "ValidatingWebhookConfiguration",
-  metadata: { name: namespace },
-  webhooks: [
-    {
-      name: "hook.example.test",
-      admissionReviewVersions: ["v1"],
-      sideEffects: "None",
-      failurePolicy: "Fail",
-      timeoutSeconds: 2,
-      namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
-      rules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources }],
-      clientConfig: {
-        service: { namespace, name: "hook" },
-        caBundle: ca && Buffer.from(ca).toString("base64"),
-      },
-    },
-  ],
-});
+function webhook(namespace: string, resources: string[], ca?: string): Manifest {
+  const rules = [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources }];
+  return webhookIn(namespace, { failurePolicy: "Fail", timeoutSeconds: 2, rules }, ca);
+}
 
 describe.concurrent("on a real node", () => {
   test("a rollout serves when the run ends, and a crashing upgrade is explained and rolled back", async ({
@@ -122,7 +106,7 @@ describe.concurrent("on a real node", () => {
     expect,
     onTestFinished,
   }) => {
-    const { deployer, ref, namespace, cluster, events } = site;
+    const { deployer, ref, namespace, events } = site;
     const node = sharedCluster({ node: "real" });
     const identity = await createCertificate({ hosts: [`hook.${namespace}.svc`] });
     const admitted: string[] = [];
@@ -156,12 +140,7 @@ describe.concurrent("on a real node", () => {
       });
     await eventually(() => site.get("ConfigMap", "kube-root-ca.crt"));
     await run(0, []);
-    await eventually(() =>
-      cluster.create(configMap("probe", {}, { namespace }), { dryRun: true }).then(
-        () => false,
-        () => true,
-      ),
-    );
+    await untilRefused(site, configMap("probe", {}, { namespace }));
     expect(actions(await run(1, [configMap("a")]))).toMatchObject({ a: "created" });
     expect(events).toContainEqual(
       expect.objectContaining({ type: "release.deferred", subject: `ConfigMap ${namespace}/a` }),

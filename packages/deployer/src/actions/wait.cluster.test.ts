@@ -1,7 +1,16 @@
 import type { Manifest } from "@longshore/kube";
 import { simulate } from "@longshore/testing";
 import { describe } from "vitest";
-import { chartFiles, configMap, deployment, hookOn, job, service, widgets } from "../../test/objects.js";
+import {
+  chartFiles,
+  configMap,
+  deployment,
+  hookOn,
+  job,
+  service,
+  webhookIn,
+  widgets,
+} from "../../test/objects.js";
 import { eventually, failureOf, type Site, test, timeoutOf, untilRefused } from "../../test/release.js";
 import { scratchFolder } from "../../test/scratch-files.js";
 import type { ReleaseSpec } from "../index.js";
@@ -27,22 +36,7 @@ const start = (site: Site, spec: ReleaseSpec, signal?: AbortSignal) =>
 const timeoutMessage = async (site: Site, spec: ReleaseSpec, event: RegExp) =>
   (await timeoutOf(site, start(site, spec), event)).message;
 
-/** A webhook that calls the Service `hook`, for the site's namespace only. */
-const webhookFor = ({ namespace }: Site, rules: object[] = []): Manifest => ({
-  apiVersion: "admissionregistration.k8s.io/v1",
-  kind: "ValidatingWebhookConfiguration",
-  metadata: { name: namespace },
-  webhooks: [
-    {
-      name: "hook.example.test",
-      admissionReviewVersions: ["v1"],
-      sideEffects: "None",
-      clientConfig: { service: { namespace, name: "hook" } },
-      namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
-      rules,
-    },
-  ],
-});
+const webhookFor = ({ namespace }: Site, rules: object[] = []) => webhookIn(namespace, { rules });
 
 describe.concurrent("a timeout", () => {
   test("of a hook says how to leave it out", async ({ site, expect, onTestFinished }) => {

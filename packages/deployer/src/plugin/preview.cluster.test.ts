@@ -2,13 +2,27 @@ import { holdsPlaceholder } from "@longshore/core";
 import { createStack, memoryState } from "@longshore/engine";
 import { connectCluster, groupOf, type Manifest } from "@longshore/kube";
 import type { Rule } from "@longshore/readiness";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, type TestContext } from "vitest";
 import { chartYaml, configMap, helm3, helm4 } from "../../test/helm.js";
 import { chartFiles, widgets } from "../../test/objects.js";
 import { actions, CONFIG, cluster, config, type Program, setUp, shared } from "../../test/plugin-stack.js";
 import { scratchFolder } from "../../test/scratch-files.js";
 import { helmRenderer } from "../charts/index.js";
 import { kubernetes } from "./index.js";
+
+/** A user who may only get and list these resources in a new namespace, and one stack there for any user. */
+async function withReader({ onTestFinished }: TestContext, resources: string[]) {
+  const namespace = await shared.createNamespace("preview");
+  const rules = [{ apiGroups: [""], resources, verbs: ["get", "list"] }];
+  const reader = await connectCluster({
+    kubeconfig: await shared.kubeconfigFor({ serviceAccount: "reader", namespace, rules }),
+  });
+  onTestFinished(() => reader.close());
+  const state = memoryState();
+  const stackAs = (user: typeof cluster) =>
+    createStack({ name: "shop", plugins: [kubernetes({ cluster: { ...user, namespace } })], state });
+  return { namespace, reader, stackAs };
+}
 
 describe.concurrent("a preview", () => {
   it("lists the objects of a new release, and goes on past its exports", async () => {
@@ -172,15 +186,7 @@ describe.concurrent("a preview", () => {
   });
 
   it("needs only get and list, and says that it then compares on the client", async (context) => {
-    const namespace = await shared.createNamespace("preview");
-    const rules = [{ apiGroups: [""], resources: ["configmaps", "secrets"], verbs: ["get", "list"] }];
-    const reader = await connectCluster({
-      kubeconfig: await shared.kubeconfigFor({ serviceAccount: "reader", namespace, rules }),
-    });
-    context.onTestFinished(() => reader.close());
-    const state = memoryState();
-    const stackAs = (user: typeof cluster) =>
-      createStack({ name: "shop", plugins: [kubernetes({ cluster: { ...user, namespace } })], state });
+    const { reader, stackAs } = await withReader(context, ["configmaps", "secrets"]);
     const program =
       (data: Record<string, string>, other: string): Program =>
       async ({ kubernetes }) => [
@@ -227,15 +233,7 @@ describe.concurrent("a preview", () => {
   });
 
   it("holds up to a plan that was made without write permission", async (context) => {
-    const namespace = await shared.createNamespace("preview");
-    const rules = [{ apiGroups: [""], resources: ["services", "secrets"], verbs: ["get", "list"] }];
-    const reader = await connectCluster({
-      kubeconfig: await shared.kubeconfigFor({ serviceAccount: "reader", namespace, rules }),
-    });
-    context.onTestFinished(() => reader.close());
-    const state = memoryState();
-    const stackAs = (user: typeof cluster) =>
-      createStack({ name: "shop", plugins: [kubernetes({ cluster: { ...user, namespace } })], state });
+    const { namespace, reader, stackAs } = await withReader(context, ["services", "secrets"]);
     const kind = { apiVersion: "v1", kind: "Service" };
     const program =
       (type: string): Program =>
