@@ -65,6 +65,8 @@ export function openApi(config: RestConfig, options: ConnectOptions): Api {
         body: body?.text,
         headersTimeout: limit,
         bodyTimeout: limit,
+        // Undici would close the connection after a DELETE, which has a body here.
+        reset: false,
       },
       { signal, streaming },
     );
