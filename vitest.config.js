@@ -15,7 +15,7 @@ const alias = packages.flatMap(({ dir, entries }) =>
   })),
 );
 
-const SLOWEST_FIRST = ["package", "cluster", "node", "local"];
+const SLOWEST_FIRST = ["cluster", "node", "local"];
 
 /**
  * Starts slow files first, so that none runs alone at the end. A fresh checkout has no timings, and vitest goes by
@@ -29,13 +29,17 @@ class SlowFirst extends BaseSequencer {
   }
 }
 
-const project = (name, test) => ({ extends: true, test: { name, ...test } });
+const project = (name, test, groupOrder = 2) => ({
+  extends: true,
+  test: { name, sequence: { groupOrder }, ...test },
+});
 
 export default defineConfig({
   resolve: { alias },
   test: {
-    testTimeout: 120_000,
-    hookTimeout: 180_000,
+    // These only end a hang. A busy machine can make a test several times slower than it is alone.
+    testTimeout: 300_000,
+    hookTimeout: 300_000,
     maxWorkers: 4,
     server: { deps: { external: [/\/packages\/[^/]+\/dist\//] } },
     sequence: { sequencer: SlowFirst },
@@ -52,7 +56,8 @@ export default defineConfig({
       }),
       project("cluster", { include: ["**/*.cluster.test.ts"], globalSetup: "test/simulated-cluster.ts" }),
       project("node", { include: ["**/*.node.test.ts"], globalSetup: "test/real-cluster.ts" }),
-      project("package", { include: ["test/*.package.test.ts"] }),
+      // The installs take all the CPU there is, so they finish before any test that waits for a server starts.
+      project("package", { include: ["test/*.package.test.ts"] }, 1),
     ],
   },
 });

@@ -270,7 +270,7 @@ test("from a git URL with scripts off, an import and the command say what to do"
   await expect(run(project, join(installed, bin.longshore), "--help")).rejects.toThrow(advice);
 });
 
-test("someone who only wants SSH installs no Kubernetes client", { timeout: 600_000 }, async () => {
+test("someone who only wants SSH installs no Kubernetes client", async () => {
   const project = await createProject(join(scratch, "ssh"), { "@longshore/ssh-provisioner": "*" }, singles);
   await npm(project, "install", "--ignore-scripts");
   expect(await readdir(join(project, "node_modules/@longshore"))).toEqual([

@@ -21,7 +21,7 @@ async function linkPackage(cwd: string) {
   );
 }
 
-test("the tutorial's commands print what it shows", { timeout: 300_000 }, async ({ onTestFinished }) => {
+test("the tutorial's commands print what it shows", async ({ onTestFinished }) => {
   const cwd = await mkdtemp(join(tmpdir(), "longshore-tutorial-"));
   onTestFinished(() => rm(cwd, { recursive: true }));
   // Until the page sets KUBECONFIG, no command may find the cluster of whoever runs the tests.

@@ -9,9 +9,9 @@ import { install, pack } from "./bundle.ts";
 
 const cluster = sharedCluster();
 
-test("a chart and its image go through one file, and run from the inner registry", {
-  timeout: 240_000,
-}, async ({ onTestFinished }) => {
+test("a chart and its image go through one file, and run from the inner registry", async ({
+  onTestFinished,
+}) => {
   const folder = await mkdtemp(join(tmpdir(), "longshore-air-gap-"));
   const [outer, namespace] = await Promise.all([startRegistry(), cluster.createNamespace("air-gap")]);
   const connection = await connectCluster({ kubeconfig: cluster.kubeconfig });

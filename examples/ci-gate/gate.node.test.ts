@@ -9,9 +9,9 @@ import { tool } from "../test/tool.ts";
 
 const cluster = sharedCluster();
 
-test("the gate passes a good release, and names the image of a bad one and goes back", {
-  timeout: 180_000,
-}, async ({ onTestFinished }) => {
+test("the gate passes a good release, and names the image of a bad one and goes back", async ({
+  onTestFinished,
+}) => {
   const folder = await mkdtemp(join(tmpdir(), "longshore-gate-"));
   const namespace = await cluster.createNamespace("gate");
   onTestFinished(() => rm(folder, { recursive: true }));

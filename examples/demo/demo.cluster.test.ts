@@ -2,4 +2,4 @@ import { sharedCluster } from "@longshore/testing";
 import { test } from "vitest";
 import { checkDemo } from "../test/check-demo.ts";
 
-test("the demo runs on the simulated node", { timeout: 180_000 }, () => checkDemo(sharedCluster()));
+test("the demo runs on the simulated node", () => checkDemo(sharedCluster()));

@@ -5,7 +5,7 @@ import { checkDemo } from "../test/check-demo.ts";
 
 const cluster = sharedCluster();
 
-test("the demo runs on the real node, and its Service answers", { timeout: 240_000 }, () =>
+test("the demo runs on the real node, and its Service answers", () =>
   checkDemo(cluster, async (ip) => {
     // kube-proxy learns of a ready pod a moment after the Deployment does.
     const page = await retry(
@@ -13,5 +13,4 @@ test("the demo runs on the real node, and its Service answers", { timeout: 240_0
       { timeout: "60s", backoff: { max: "1s" } },
     );
     expect(page).toBe("Hello from Longshore\n");
-  }),
-);
+  }));

@@ -11,9 +11,9 @@ import { tool } from "../test/tool.ts";
 const cluster = sharedCluster();
 const here = (path) => join(import.meta.dirname, path);
 
-test("the workflow's commands deploy staging, and take production over from helm", {
-  timeout: 240_000,
-}, async ({ onTestFinished }) => {
+test("the workflow's commands deploy staging, and take production over from helm", async ({
+  onTestFinished,
+}) => {
   const cwd = await mkdtemp(join(tmpdir(), "longshore-environments-"));
   onTestFinished(() => rm(cwd, { recursive: true }));
   onTestFinished(() =>

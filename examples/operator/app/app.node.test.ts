@@ -43,9 +43,9 @@ async function operatorDeployment(folder) {
   return deployment;
 }
 
-test("two replicas run in the cluster from the manifests, and serve an App through a failover", {
-  timeout: 300_000,
-}, async ({ onTestFinished }) => {
+test("two replicas run in the cluster from the manifests, and serve an App through a failover", async ({
+  onTestFinished,
+}) => {
   const folder = await mkdtemp(join(tmpdir(), "longshore-app-"));
   onTestFinished(() => rm(folder, { recursive: true }));
   onTestFinished(() =>

@@ -18,9 +18,9 @@ async function pushChart({ host }, folder) {
   return `oci://${host}/charts/web:0.1.0`;
 }
 
-test("a DeployItem is deployed, checked, exported, repaired on its schedule, and removed", {
-  timeout: 300_000,
-}, async ({ onTestFinished }) => {
+test("a DeployItem is deployed, checked, exported, repaired on its schedule, and removed", async ({
+  onTestFinished,
+}) => {
   const [registry, namespace] = await Promise.all([startRegistry(), testCluster.createNamespace("item")]);
   onTestFinished(() => registry.stop());
   const folder = await mkdtemp(join(tmpdir(), "longshore-chart-"));

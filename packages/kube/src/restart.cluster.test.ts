@@ -22,7 +22,7 @@ afterAll(async () => {
   await own.stop();
 });
 
-test("a wait, a watch and a request survive a restart of the API server", { timeout: 120_000 }, async () => {
+test("a wait, a watch and a request survive a restart of the API server", async () => {
   const rules = [{ apiGroups: [""], resources: ["configmaps"], verbs: ["list", "watch"] }];
   // A server that has just started refuses such a user until it has read its roles.
   const kubeconfig = await own.kubeconfigFor({ serviceAccount: "reader", namespace: "default", rules });

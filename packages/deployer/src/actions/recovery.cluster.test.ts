@@ -109,7 +109,7 @@ describe.concurrent("after kill -9", () => {
     expect(await deployer.delete(site.ref).then(passed)).toEqual(DELETE);
   });
 
-  test("at each of them, the next run converges and a delete leaves no orphan", { timeout: 240_000 }, async ({
+  test("at each of them, the next run converges and a delete leaves no orphan", async ({
     site: { server },
     expect,
     onTestFinished,
@@ -160,7 +160,7 @@ function dyingAfter(cluster: Cluster, writes: number): Cluster {
   return { ...cluster, ...(Object.fromEntries(verbs) as Partial<Cluster>) };
 }
 
-describe.concurrent("after a crash at each single write", { timeout: 240_000 }, () => {
+describe.concurrent("after a crash at each single write", () => {
   /** Lets `call` die one write later each time, until it lives. Returns how often it died. */
   async function eachDeath(
     site: Site,

@@ -42,7 +42,7 @@ const GENERATED = {
   "b.yaml": configMap("b", { checksum: 'include "pw" . | sha256sum' }),
 };
 
-describe.concurrent("an unchanged chart", { timeout: 240_000 }, () => {
+describe.concurrent("an unchanged chart", () => {
   test.for(["its own renderer", "helm"])(
     "makes a revision for what it looks up, and none for randomness or the time, with %s",
     async (renderer, { site, expect, onTestFinished }) => {

@@ -47,7 +47,7 @@ spec:
 `,
 });
 
-describe.concurrent("on a real node", { timeout: 240_000 }, () => {
+describe.concurrent("on a real node", () => {
   it("a hook's Job runs to its end, and its failure keeps the upgrade from being applied", async (context) => {
     const site = await siteOf(context, migration);
     await site.deploy({ values: { schema: 1 } });

@@ -51,7 +51,7 @@ const exists = (site: HelmSite, ...names: string[]) =>
     ),
   );
 
-describe.concurrent("a chart's hooks", { timeout: 240_000 }, () => {
+describe.concurrent("a chart's hooks", () => {
   it("run around each operation, by weight and then by name, and not when nothing changed", async (context) => {
     const around = ["install", "upgrade", "rollback", "delete"].flatMap((verb) => [
       `pre-${verb}`,
@@ -185,7 +185,7 @@ describe.concurrent("a chart's hooks", { timeout: 240_000 }, () => {
   });
 });
 
-describe.concurrent("crds/", { timeout: 240_000 }, () => {
+describe.concurrent("crds/", () => {
   it("are created once, updated or skipped by choice, and outlive the release", async (context) => {
     const crdIn = (namespace: string) => String(shopChart(namespace)["crds/thing.yaml"]);
     const site = await helmSite(context, (namespace) => ({
@@ -215,7 +215,7 @@ describe.concurrent("crds/", { timeout: 240_000 }, () => {
   });
 });
 
-describe.concurrent("Helm's record", { timeout: 240_000 }, () => {
+describe.concurrent("Helm's record", () => {
   it("is not written in the manifest-only mode", async (context) => {
     const site = await helmSite(context, chartOf(hook("setup", "pre-install")));
     await site.deploy({ helmRecord: false });

@@ -77,7 +77,7 @@ const statuses = async ({ helm }: HelmSite) =>
     ({ status, description }) => `${status}: ${description}`,
   );
 
-describe.concurrent.each(helms)("Helm $major", { timeout: 240_000 }, (helm) => {
+describe.concurrent.each(helms)("Helm $major", (helm) => {
   it("and Longshore leave equal objects and records after an install, an upgrade and an uninstall", async (context) => {
     const [ours, theirs] = await Promise.all([shop(context, helm), shop(context, helm)]);
 
@@ -186,7 +186,7 @@ describe.concurrent.each(helms)("Helm $major", { timeout: 240_000 }, (helm) => {
   });
 });
 
-describe.concurrent("a release that changes hands", { timeout: 240_000 }, () => {
+describe.concurrent("a release that changes hands", () => {
   const files = () => ({
     "Chart.yaml": chartYaml("shop"),
     "templates/a.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {{ toJson .Values }}",

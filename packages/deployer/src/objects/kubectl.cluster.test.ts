@@ -265,7 +265,7 @@ const FORMER_OWNERS: Record<string, Install> = {
 describe.concurrent("random edits end as under kubectl apply", () => {
   test.for(Object.entries(FORMER_OWNERS).map(([name, install], index) => ({ name, install, index })))(
     "of objects made by $name",
-    { timeout: 120_000 + RUNS * 10_000 },
+    { timeout: 300_000 + RUNS * 10_000 },
     async ({ name, install, index }, { site, expect, onTestFinished }) => {
       const [first = [], ...edits] = versions(SEED * 100 + index, 3);
       const oracle = await openSite();

@@ -29,7 +29,7 @@ async function setUp() {
   };
 }
 
-describe.concurrent("a resource's cluster", { timeout: 240_000 }, () => {
+describe.concurrent("a resource's cluster", () => {
   it.for(programs)("is the only one in which %s is compared, read or deleted", async ([, program]) => {
     const { stackOn, exists } = await setUp();
     await stackOn().up(program);

@@ -7,7 +7,7 @@ import { actions, CONFIG, cluster, config, type Program, setUp, shared } from ".
 import { skippingClock } from "../../test/skipping-clock.js";
 import { kubernetes } from "./index.js";
 
-describe.concurrent("kubernetes.object", { timeout: 240_000 }, () => {
+describe.concurrent("kubernetes.object", () => {
   const sized =
     (size: string, name = "a"): Program =>
     ({ kubernetes }) =>
@@ -115,7 +115,7 @@ describe.concurrent("kubernetes.object", { timeout: 240_000 }, () => {
   });
 });
 
-describe.concurrent("kubernetes.wait", { timeout: 240_000 }, () => {
+describe.concurrent("kubernetes.wait", () => {
   it("holds a program back in every run, or only in the first", async () => {
     const { stack, namespace, ref, edit, events } = await setUp();
     await cluster.apply({ ...config("a", { open: "no" }), metadata: { name: "a", namespace } });
@@ -174,7 +174,7 @@ describe.concurrent("kubernetes.wait", { timeout: 240_000 }, () => {
   });
 });
 
-describe.concurrent("the plugin", { timeout: 240_000 }, () => {
+describe.concurrent("the plugin", () => {
   it("leaves a given connection open, under any name", async () => {
     const namespace = await shared.createNamespace("plugin");
     const stack = createStack({

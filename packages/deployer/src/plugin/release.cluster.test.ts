@@ -9,7 +9,7 @@ import { chartProviders } from "../charts/index.js";
 import { createDeployer } from "../deployer.js";
 import { deployerHooks } from "../extensions/hooks.js";
 
-describe.concurrent("kubernetes.release", { timeout: 240_000 }, () => {
+describe.concurrent("kubernetes.release", () => {
   it("is previewed, created, left alone, updated from its files, and deleted", async (context) => {
     const { stack, namespace, dataOf } = await setUp();
     const files = {

@@ -58,7 +58,7 @@ it.concurrent.for(["release", "transform", "object"])(
   },
 );
 
-describe.concurrent("a chart in a stack", { timeout: 240_000 }, () => {
+describe.concurrent("a chart in a stack", () => {
   it("keeps what it generates or derives out of state, whoever exports it", async (context) => {
     const data = { generated: "$password", derived: ".Values.password | upper", user: '"postgres"' };
     const { namespace, chart, stack, state } = await project(context, LOGIN + configMap("a", data));

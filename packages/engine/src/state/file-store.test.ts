@@ -33,15 +33,11 @@ testStoreContract(async () => {
   };
 });
 
-test.for(seeds(1))(
-  "the world converges after a fault at any step (seed %i)",
-  { timeout: 180_000 },
-  async (seed) => {
-    const folder = scratch();
-    await checkModel(fileState(folder), seed, { size: 4, concurrency: 8 });
-    expect(readdirSync(folder)).toEqual([]);
-  },
-);
+test.for(seeds(1))("the world converges after a fault at any step (seed %i)", async (seed) => {
+  const folder = scratch();
+  await checkModel(fileState(folder), seed, { size: 4, concurrency: 8 });
+  expect(readdirSync(folder)).toEqual([]);
+});
 
 describe("the file", () => {
   function open() {

@@ -39,12 +39,8 @@ async function open() {
 
 testStoreContract(open);
 
-test.for(seeds(1))(
-  "the world converges after a fault at any step (seed %i)",
-  { timeout: 180_000 },
-  async (seed) => {
-    const { store, leftovers } = await open();
-    await checkModel(store, seed, { size: 2, concurrency: 8 });
-    expect(await leftovers()).toEqual([]);
-  },
-);
+test.for(seeds(1))("the world converges after a fault at any step (seed %i)", async (seed) => {
+  const { store, leftovers } = await open();
+  await checkModel(store, seed, { size: 2, concurrency: 8 });
+  expect(await leftovers()).toEqual([]);
+});

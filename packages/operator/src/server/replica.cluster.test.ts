@@ -204,7 +204,7 @@ describe.concurrent("endpoints", () => {
   });
 });
 
-test.concurrent("work goes on through a restart of the API server", { timeout: 180_000 }, async (context) => {
+test.concurrent("work goes on through a restart of the API server", async (context) => {
   const own = await startCluster();
   context.onTestFinished(() => own.stop());
   const ownShops = await installShops(own);

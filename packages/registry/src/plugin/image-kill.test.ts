@@ -32,36 +32,32 @@ vi.mock("node:fs/promises", async (original) => {
 // The copied locks name this process, which stands for the killed one.
 vi.mock("@longshore/lock", async (original) => ({ ...(await original()), holderState: () => "dead" }));
 
-test.for(["layout", "app.tar"])(
-  "after any kill, destroy removes all of %s",
-  { timeout: 300_000 },
-  async (file) => {
-    const server = await fakeRegistry();
-    const [disk, copies] = [scratch(), scratch()];
-    const plugins = [registry(setUp().settings)];
-    const stack = createStack({ name: "shop", plugins, state: fileState(disk) });
-    const tree = () => readdirSync(disk, { recursive: true }).sort();
+test.for(["layout", "app.tar"])("after any kill, destroy removes all of %s", async (file) => {
+  const server = await fakeRegistry();
+  const [disk, copies] = [scratch(), scratch()];
+  const plugins = [registry(setUp().settings)];
+  const stack = createStack({ name: "shop", plugins, state: fileState(disk) });
+  const tree = () => readdirSync(disk, { recursive: true }).sort();
 
-    let count = 0;
-    let last = "";
-    hooks.beforeCall = (path) => {
-      if (!String(path).startsWith(disk) || last === (last = tree().join())) return;
-      cpSync(disk, join(copies, String(count++)), { recursive: true });
-    };
-    for (const version of ["created", "updated"]) {
-      const name = server.put(image([layer(version)]));
-      await stack.up(({ registry }) => registry.image("web", { name, to: join(disk, "new", file) }));
-    }
+  let count = 0;
+  let last = "";
+  hooks.beforeCall = (path) => {
+    if (!String(path).startsWith(disk) || last === (last = tree().join())) return;
+    cpSync(disk, join(copies, String(count++)), { recursive: true });
+  };
+  for (const version of ["created", "updated"]) {
+    const name = server.put(image([layer(version)]));
+    await stack.up(({ registry }) => registry.image("web", { name, to: join(disk, "new", file) }));
+  }
+  await stack.destroy();
+  hooks.beforeCall = () => {};
+
+  expect(count).toBeGreaterThan(20);
+  for (let point = 0; point < count; point++) {
+    rmSync(disk, { recursive: true });
+    cpSync(join(copies, String(point)), disk, { recursive: true });
+    const before = tree();
     await stack.destroy();
-    hooks.beforeCall = () => {};
-
-    expect(count).toBeGreaterThan(20);
-    for (let point = 0; point < count; point++) {
-      rmSync(disk, { recursive: true });
-      cpSync(join(copies, String(point)), disk, { recursive: true });
-      const before = tree();
-      await stack.destroy();
-      expect(tree(), `from ${before.join(" ")}`).toEqual([]);
-    }
-  },
-);
+    expect(tree(), `from ${before.join(" ")}`).toEqual([]);
+  }
+});

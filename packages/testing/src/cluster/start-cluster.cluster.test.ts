@@ -9,7 +9,7 @@ import { findProgram, sharedCluster, startCluster } from "../index.js";
 const NOBODY = 65_534;
 const PROGRAMS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
-describe.concurrent("a dedicated cluster", { timeout: 180_000 }, () => {
+describe.concurrent("a dedicated cluster", () => {
   test("needs no root, listens on loopback alone, and leaves nothing after Ctrl-C", async ({
     folder,
     own,

@@ -14,10 +14,7 @@ const kubectl = (...args: string[]) => cluster.kubectl(["--namespace", pods.name
 const wget = async (url: string) => cluster.exec([await findProgram("busybox"), "wget", "-qO-", url]);
 
 describe.concurrent("the real node", () => {
-  test("runs beside another, and leaves nothing when its owner is killed", { timeout: 180_000 }, async ({
-    folder,
-    own,
-  }) => {
+  test("runs beside another, and leaves nothing when its owner is killed", async ({ folder, own }) => {
     const body = `
       const cluster = await testing.startCluster({ node: "real" });
       await cluster.kubectl(["run", "idle", "--image", cluster.image]);
