@@ -136,6 +136,14 @@ describe.concurrent("known_hosts", () => {
     expect((await failure(host.exec("true"))).code).toBe("SSH_HOST_KEY_CHANGED");
   });
 
+  test("that is none lets the config trust no new host, as in ssh", async () => {
+    for (const mode of ["accept-new", "no"]) {
+      const config = configWith(`StrictHostKeyChecking ${mode}\nUserKnownHostsFile none\n`);
+      expect(await withSsh(config)).toMatch(/Host key verification failed[^]*exit 255\n$/);
+      expect((await failure(connect({ ...unpinned, config }))).code).toBe("SSH_HOST_KEY_UNKNOWN");
+    }
+  });
+
   test("that is the system's is read, and never written", async () => {
     const system = fileWith(`${name} ${ourKey}\n`);
     const config = configWith(`UserKnownHostsFile none\nGlobalKnownHostsFile ${system}\n`);

@@ -107,7 +107,14 @@ export async function resolveRoute(given: SshConnection, signal?: AbortSignal, d
       "agent is true, but SSH_AUTH_SOCK is not set. Start ssh-agent, or give its socket",
       "SSH_AUTH_FAILED",
     );
-  const trustsNew = /^(accept-new|no|off|false)$/i.test(setting("stricthostkeychecking") ?? "");
+  const knownHosts =
+    given.knownHosts === undefined
+      ? paths("userknownhostsfile", USER_KNOWN_HOSTS)
+      : [given.knownHosts].flat().map(expandHome);
+  // OpenSSH trusts no new host where the config gives it no file to record the key in.
+  const trustsNew =
+    /^(accept-new|no|off|false)$/i.test(setting("stricthostkeychecking") ?? "") &&
+    (knownHosts.length > 0 || given.knownHosts !== undefined);
   const hostKey = given.hostKey ?? (trustsNew ? "accept-new" : "known");
 
   const route: Route = {
@@ -128,10 +135,7 @@ export async function resolveRoute(given: SshConnection, signal?: AbortSignal, d
       hostKey === "known" || hostKey === "accept-new" || hostKey === "any" ? hostKey : [hostKey].flat(),
     keyName: keyAlias ?? knownHostsName(host, port),
     fallbackKeyName: keyAlias === undefined && port !== 22 ? knownHostsName(host, 22) : undefined,
-    knownHosts:
-      given.knownHosts === undefined
-        ? paths("userknownhostsfile", USER_KNOWN_HOSTS)
-        : [given.knownHosts].flat().map(expandHome),
+    knownHosts,
     systemKnownHosts: given.knownHosts === undefined ? paths("globalknownhostsfile", SYSTEM_KNOWN_HOSTS) : [],
     revokedKeys: paths("revokedhostkeys", []),
     hashKnownHosts: isOn("hashknownhosts"),
