@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { secret } from "@longshore/core";
-import { describe, expect, it, type TestContext } from "vitest";
+import { describe, expect, it, type TestContext, vi } from "vitest";
 import { chartYaml, configMap, helm4 } from "../../test/helm.js";
 import { scratchFolder } from "../../test/scratch-files.js";
 import { caught, cluster, dataOf, namespace, prints, renderWith, shared } from "../../test/render.js";
@@ -65,7 +65,8 @@ describe.concurrent("the helm program", () => {
     stop.abort();
     expect(await rendering).toMatchObject({ code: "ABORTED" });
     const id = await pid();
-    expect(() => process.kill(id, 0)).toThrow("ESRCH");
+    // The abort sends SIGKILL, and does not wait for the process to be reaped.
+    await vi.waitFor(() => expect(() => process.kill(id, 0)).toThrow("ESRCH"), { timeout: 30_000 });
   });
 
   it("gives way to a renderer of your own", async (context) => {
