@@ -18,6 +18,7 @@ import { basic, demand, fakeRegistry, withHeaders } from "../../test/fake-regist
 import { blobsIn, entriesIn, failure, pathIn, scratch, setUp } from "../../test/setup.js";
 import { type ImageInput, registry, registryCredentials } from "../index.js";
 import { removeFromLayout } from "../store/layout.js";
+import { LAYOUT_MARKER } from "../store/layout-index.js";
 
 const base = layer("base");
 const web = image([base, layer("web")]);
@@ -274,6 +275,24 @@ test("a directory that existed before the layout stays, whichever image goes las
   await up({ second });
   await up({});
   expect(readdirSync(to)).toEqual([]);
+});
+
+test.each([
+  ["directory", {}],
+  ["layout", { "index.json": '{"schemaVersion":2,"manifests":[]}', "oci-layout": LAYOUT_MARKER }],
+])("an empty %s that existed stays after a creation that ended before it wrote", async (_, files) => {
+  const { plugin, name } = await start();
+  const to = scratch();
+  for (const [file, text] of Object.entries(files)) writeFileSync(join(to, file), text);
+  const stop = new AbortController();
+  const create = () => (stop.abort(), Promise.reject(stop.signal.reason));
+  const plugins = [
+    definePlugin({ name: "registry", resources: { image: { ...plugin.resources!.image, create } } }),
+  ];
+  const stack = createStack({ name: "shop", plugins, state: memoryState() });
+  await failure(stack.up(({ registry }) => registry.image("web", { name, to }), { signal: stop.signal }));
+  expect((await stack.destroy()).changes).toMatchObject([{ action: "delete", reason: "interrupted" }]);
+  expect(readdirSync(to).sort()).toEqual(Object.keys(files));
 });
 
 test("`adopt` replaces a file at the tar's path, which is then the stack's", async () => {

@@ -165,13 +165,10 @@ export function imageResource(runner: Runner, plugin: string): Resource<ImageInp
       const copy = storedCopy(output);
       if (copy) await removeCopy(copy, { signal });
     },
-    async discard(input, context) {
-      const begun = context.checkpoint as LocalCopy | undefined;
-      // Without a checkpoint, the proof is that `find` saw nothing before the creation.
-      const copy = begun ?? (await newCopy(input, context).catch(() => undefined));
-      if (!copy) return;
-      const made = begun ?? { ...copy, createdDepth: undefined };
-      await removeCopy(made, { signal: context.signal, leftoversOnly: begun?.adopted });
+    async discard(_input, { checkpoint, signal }) {
+      // A creation that saved no checkpoint wrote nothing.
+      const begun = checkpoint as LocalCopy | undefined;
+      if (begun) await removeCopy(begun, { signal, leftoversOnly: begun.adopted });
     },
     async read({ output }) {
       const state = await inspectCopy(output);
